@@ -1,0 +1,47 @@
+"""Look at any value in a debugger without killing, hanging or changing the program."""
+
+# Every interpreter start imports this file, so the public names are loaded on first use.
+__version__ = "0.1.0"
+
+__all__ = [
+    "Placeholder",
+    "describe",
+    "install",
+    "is_installed",
+    "safe_dir",
+    "safe_getattr",
+    "safe_repr",
+    "set_trace",
+    "uninstall",
+]
+
+_HOMES = {
+    "Placeholder": "core.placeholder",
+    "describe": "hosts.plain",
+    "install": "_boot",
+    "is_installed": "_boot",
+    "safe_dir": "core.wrappers",
+    "safe_getattr": "core.wrappers",
+    "safe_repr": "core.wrappers",
+    "set_trace": "hosts.pdb",
+    "uninstall": "_boot",
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from safeinspect._boot import install, is_installed, uninstall
+    from safeinspect.core.placeholder import Placeholder
+    from safeinspect.core.wrappers import safe_dir, safe_getattr, safe_repr
+    from safeinspect.hosts.pdb import set_trace
+    from safeinspect.hosts.plain import describe
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = __import__(f"{__name__}.{_HOMES[name]}", fromlist=[name])
+        value = globals()[name] = getattr(home, name)
+        return value
+
+    def __dir__() -> "list[str]":
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Reading values safely. Nothing in here imports a debugger."""

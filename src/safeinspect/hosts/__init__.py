@@ -1,0 +1,1 @@
+"""One adapter for each tool that shows values."""

@@ -1,0 +1,1 @@
+"""Running looks in a forked copy of the paused process."""
