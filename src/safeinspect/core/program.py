@@ -1,0 +1,88 @@
+"""Where the debugged program's own files are, as opposed to those of the tool that runs it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import FrameType
+
+# Editors run debuggers and test runners from their own folders, outside any environment.
+_TOOL_FOLDERS = frozenset(
+    ("site-packages", "dist-packages", "debugpy", "pydev", "_pydevd_bundle", "_pydev_bundle", "vscode_pytest")
+)
+_TOOL_PREFIXES = ("pydevd", "pydevconsole", "_pydev", "_jb_", "ms-python.")
+_module_namespace = ModuleType.__dict__["__dict__"].__get__
+
+
+def module_file(name: str) -> str:
+    """The absolute path of a loaded module, or "" if it has none. A lazy module is not woken."""
+    module = sys.modules.get(name)
+    path = _module_namespace(module).get("__file__") if issubclass(type(module), ModuleType) else None
+    return _locate(path) if type(path) is str else ""
+
+
+def project_folders() -> Iterator[str]:
+    """Folders that may lie inside the user's project, likeliest first."""
+    script = module_file("__main__")
+    if _is_users_file(script):
+        yield os.path.dirname(script)
+    try:
+        working_directory = os.getcwd()
+    except OSError:
+        pass
+    else:
+        yield working_directory
+    # A test that has moved to a temporary folder is still on the stack.
+    for path in reversed(_files_on_stack()):
+        if _is_users_file(path):
+            yield os.path.dirname(path)
+            break
+
+
+def _locate(path: str) -> str:
+    if os.path.isabs(path):
+        return path
+    if not path or path.startswith("<"):
+        return ""
+    # Debuggers leave a script's path as it was typed, and the program may have changed directory since.
+    # They do put the script's folder on sys.path.
+    typed = os.path.normpath(path)
+    tail = os.sep + typed.rpartition(os.pardir + os.sep)[2]
+    for folder in sys.path:
+        if type(folder) is str and os.path.isabs(folder):
+            candidate = os.path.join(folder, os.path.basename(typed))
+            if candidate.endswith(tail) and os.path.isfile(candidate):
+                return candidate
+    # The shell's PWD does not follow os.chdir.
+    for folder in (os.curdir, os.environ.get("PWD", os.curdir)):
+        if os.path.isfile(os.path.join(folder, typed)):
+            return os.path.abspath(os.path.join(folder, typed))
+    return ""
+
+
+def _files_on_stack() -> list[str]:
+    paths = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        paths.append(frame.f_code.co_filename)
+        frame = frame.f_back
+    return paths
+
+
+def _is_users_file(path: str) -> bool:
+    if not os.path.isabs(path):
+        return False
+    path = os.path.normcase(os.path.normpath(path))
+    if any(part in _TOOL_FOLDERS or part.startswith(_TOOL_PREFIXES) for part in path.split(os.sep)):
+        return False
+    installed = (
+        os.path.dirname(os.__file__),
+        os.path.dirname(os.path.dirname(__file__)),
+        os.path.join(sys.prefix, "Scripts" if os.name == "nt" else "bin"),
+    )
+    return not path.startswith(tuple(os.path.normcase(folder) + os.sep for folder in installed))
