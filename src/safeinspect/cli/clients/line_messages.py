@@ -1,0 +1,115 @@
+"""The line protocol's command numbers, and the XML in its answers."""
+
+from __future__ import annotations
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from safeinspect.cli.clients.errors import Refused
+from safeinspect.cli.clients.rows import Row, Rows
+from safeinspect.cli.clients.session import Frame, Stop
+
+
+class Command(IntEnum):
+    RUN = 101
+    THREAD_SUSPENDED = 105
+    RESUME = 106
+    STEP_IN = 107
+    STEP_OVER = 108
+    STEP_OUT = 109
+    GET_VARIABLE = 110
+    SET_BREAKPOINT = 111
+    EVALUATE = 113
+    GET_FRAME = 114
+    EXECUTE = 115
+    WRITE_TO_CONSOLE = 116
+    CHANGE_VARIABLE = 117
+    GET_COMPLETIONS = 120
+    ADD_EXCEPTION_BREAKPOINT = 122
+    STEP_CAUGHT_EXCEPTION = 137
+    SHOW_RETURN_VALUES = 146
+    LOAD_FULL_VALUE = 151
+    VERSION = 501
+    ERROR = 901
+
+
+_REASONS: dict[int, str] = {
+    Command.SET_BREAKPOINT: "breakpoint",
+    Command.STEP_IN: "step",
+    Command.STEP_OVER: "step",
+    Command.STEP_OUT: "step",
+    Command.ADD_EXCEPTION_BREAKPOINT: "exception",
+    Command.STEP_CAUGHT_EXCEPTION: "exception",
+}
+_ROW_FIELDS = {"name", "type", "value", "isContainer", "isErrorOnEval"}
+_KEY_ID = re.compile(r" \(\d+\)$")
+
+
+class Address(NamedTuple):
+    """The debugger keeps no objects: each request walks to one by name, from FRAME, GLOBAL or EXPRESSION."""
+
+    scope: str
+    path: tuple[str, ...] = ()
+
+    def child(self, name: str) -> Address:
+        return Address(self.scope, (*self.path, name))
+
+    @property
+    def target(self) -> str:
+        """What to assign to, in order to change the row."""
+        first, *rest = self.path
+        if self.scope == "GLOBAL":
+            first += "." + key_text(rest.pop(0)).strip("'")
+        return first + "".join(map(_accessor, rest))
+
+
+def key_text(name: str) -> str:
+    """A dict entry's name, less the id that some versions append."""
+    return _KEY_ID.sub("", name)
+
+
+def _accessor(name: str) -> str:
+    if name.isidentifier():
+        return f".{name}"
+    return f"[{int(name) if name.isdigit() else key_text(name)}]"
+
+
+def elements(xml: str, tag: str) -> list[ElementTree.Element]:
+    try:
+        return list(ElementTree.fromstring(xml).iter(tag))
+    except ElementTree.ParseError as error:
+        raise Refused(f"the answer is not XML ({error}): {xml[:500]!r}") from error
+
+
+def parse_rows(xml: str, parent: Address) -> Rows:
+    return Rows(_row(element.attrib, parent) for element in elements(xml, "var"))
+
+
+def _row(fields: dict[str, str], parent: Address) -> Row:
+    name, type_name = unquote(fields.get("name", "")), fields.get("type", "")
+    expandable = fields.get("isContainer") == "True"
+    return Row(
+        name=name,
+        type=type_name,
+        text=unquote(fields.get("value", "")),
+        expandable=expandable,
+        lazy=expandable and type_name == "Placeholder",
+        failed=fields.get("isErrorOnEval") == "True",
+        raw={key: value for key, value in fields.items() if key not in _ROW_FIELDS},
+        address=parent.child(name),
+    )
+
+
+def parse_stop(xml: str) -> tuple[Stop, str]:
+    """The stop, and the value of the breakpoint's log expression."""
+    (thread,) = elements(xml, "thread")
+    frames = [
+        Frame(frame.attrib["id"], frame.attrib["name"], unquote(frame.attrib["file"]), int(frame.attrib["line"]))
+        for frame in thread.iter("frame")
+    ]
+    code = thread.get("stop_reason", "")
+    reason = _REASONS.get(int(code) if code.isdigit() else 0, "pause")
+    return Stop(reason, thread.attrib["id"], frames), unquote(thread.get("message", ""))
