@@ -1,0 +1,56 @@
+"""Each test starts from a clean environment and must leave no process behind."""
+
+import contextlib
+import ctypes
+import os
+import sys
+
+import psutil
+import pytest
+
+from harness.environments import DEBUGGERS
+from harness.processes import ends
+
+PR_SET_CHILD_SUBREAPER = 36
+FOREIGN_VARIABLES = ("SAFEINSPECT", "PYDEVD_", "DEBUGPY_", "PYTHONPATH", "PYTHONBREAKPOINT", "NO_COLOR", "FORCE_COLOR")
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        for environment in DEBUGGERS.values():
+            environment.refresh_start_up_files()
+    if sys.platform == "linux":
+        # Orphans become our children, so the watchdog finds them without looking at anyone else's processes.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if os.name == "posix":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(monkeypatch, tmp_path_factory):
+    """This test's SAFEINSPECT_CACHE_DIR, the only one of our variables that is set."""
+    for name in list(os.environ):
+        if name.startswith(FOREIGN_VARIABLES):
+            monkeypatch.delenv(name)
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SAFEINSPECT_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def orphan_watchdog():
+    """Fail a test that leaves a process running. Those of wider-scoped fixtures started earlier and are spared."""
+    earlier = set(psutil.Process().children())
+    yield
+    orphans = []
+    while children := set(psutil.Process().children()) - earlier:
+        for child in children:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if not ends(child.pid):
+                    orphans.append(f"{child.pid}: {' '.join(child.cmdline())}")
+                    child.kill()
+                child.wait(10)
+    if orphans:
+        pytest.fail("processes were left running:\n" + "\n".join(orphans), pytrace=False)
