@@ -17,7 +17,15 @@ if sys.platform != "win32":
 
 _FORMAT_LINE = b"safeinspect crash record 1\n"
 _MOST_BYTES = 1024 * 1024
-_SIGNS_OF_A_CRASH = (b"Fatal Python error", b"Windows fatal exception", b"most recent call first")
+# Windows reports exceptions before anything has had the chance to handle them. Those left out here are routine.
+_SIGNS_OF_A_CRASH = (
+    b"Fatal Python error",
+    b"exception: access violation",
+    b"exception: stack overflow",
+    b"exception: int divide by zero",
+    b"exception: page error",
+    b"exception: code 0xc0",
+)
 
 
 def folder() -> str:
@@ -149,8 +157,8 @@ def _culprits(marker_body: bytes) -> list[tuple[str, str]]:
     for thread, look in looks.items():
         if any(b"Current thread 0x%0*x " % (width, thread) in last_words for width in (8, 16)):
             return [look]
-    # No Python thread is named when the fault is in a native worker, which any of the looks may have started.
-    return [] if b"Current thread 0x" in last_words else list(looks.values())
+    # The fault was in some other thread, to which any of the looks may have handed work.
+    return list(looks.values())
 
 
 def _line(member: str, file: str) -> bytes:

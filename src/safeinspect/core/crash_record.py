@@ -23,7 +23,7 @@ class _Process:
 
     def __init__(self) -> None:
         self.pid = os.getpid()
-        self.lock = _thread.RLock()  # type: ignore[attr-defined]
+        self.lock = _thread.RLock()
         self.looks: list[attempting] = []
         self.marker: FileIO | None = None
         self.undo: list[Callable[[], object]] = []
@@ -78,9 +78,9 @@ class attempting:
             self.thread, self.name = _thread_id(), (self._member, _home(self._member))
             with process.lock:
                 process.looks.append(self)
-                # This comes first so that the signal stack which faulthandler never removes is undone too.
-                crash_witness.watch_thread(self._undo)
                 process.update_marker()
+                # This comes second because faulthandler sets up its own signal stack only once, and counts on it after.
+                crash_witness.watch_thread(self._undo)
         except Exception:
             pass
         except BaseException:

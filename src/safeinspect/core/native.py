@@ -22,7 +22,7 @@ def system_library() -> Any:
     if sys.platform == "win32":
 
         class Kernel(ctypes.PyDLL):
-            _func_flags_ = ctypes._FUNCFLAG_PYTHONAPI  # Without PyDLL's cdecl flag.
+            _func_flags_ = ctypes.PyDLL._func_flags_ & ~ctypes.CDLL._func_flags_  # Keep the GIL, but not as cdecl.
 
         return Kernel("kernel32")
     return ctypes.PyDLL(None)

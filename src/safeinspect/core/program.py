@@ -16,7 +16,7 @@ _TOOL_FOLDERS = frozenset(
     ("site-packages", "dist-packages", "debugpy", "pydev", "_pydevd_bundle", "_pydev_bundle", "vscode_pytest")
 )
 _TOOL_PREFIXES = ("pydevd", "pydevconsole", "_pydev", "_jb_", "ms-python.")
-_module_namespace = ModuleType.__dict__["__dict__"].__get__
+_module_namespace = vars(ModuleType)["__dict__"].__get__
 
 
 def module_file(name: str) -> str:

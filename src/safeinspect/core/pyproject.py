@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _PARSERS = ("tomllib", "tomli", "pip._vendor.tomli")
+_MISNAMED_TABLES = ("[safeinspect]", "[tools.safeinspect]")
 # UTF-32 comes first because its little-endian mark begins with UTF-16's.
 _MARKED_ENCODINGS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -49,8 +50,9 @@ def read_table(path: str) -> dict[str, object]:
     tables = [table for name, table in tool.items() if name.lower() == "safeinspect"] if type(tool) is dict else []
     if len(tables) > 1 or any(type(table) is not dict for table in tables):
         raise ValueError("must have [tool.safeinspect] as a single table")
-    if not tables and "[safeinspect]" in _bare_lines(text):
-        raise ValueError("has [safeinspect] where [tool.safeinspect] is expected")
+    misnamed = [line for line in _bare_lines(text) if line in _MISNAMED_TABLES]
+    if misnamed and not tables:
+        raise ValueError(f"has {misnamed[0]} where [tool.safeinspect] is expected")
     table: dict[str, object] = tables[0] if tables else {}
     return table
 
@@ -70,10 +72,11 @@ def _bare_lines(text: str) -> list[str]:
 
 def _mentions_table(text: str) -> bool:
     """Whether the file is worth parsing. Listing safeinspect as a dependency does not count."""
+    has_bare_tool_table = "[tool]" in "".join(text.split())
     return any(
         "tool.safeinspect" in line
-        or line.startswith(("[safeinspect]", "tool={"))
-        or (line.startswith(("safeinspect.", "safeinspect={")) and "[tool]" in text)
+        or line.startswith((*_MISNAMED_TABLES, "tool={"))
+        or (has_bare_tool_table and line.startswith(("safeinspect.", "safeinspect=")))
         for line in _bare_lines(text)
     )
 

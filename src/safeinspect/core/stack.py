@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+from types import SimpleNamespace
 
 from safeinspect.core.native import system_library, unpatched
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
 # Room for any architecture's saved registers; aarch64 needs 4,560 bytes.
-_CONTEXT_WORDS = 2048
+_CONTEXT_WORDS = 1280
 # Linux stops a growing stack this far from the mapping below it.
 _LINUX_GUARD_GAP = 1024 * 1024
 _WINDOWS_GUARD_PAGES = 4 * 4096
@@ -28,22 +28,21 @@ def stack_left() -> int | None:
     if _pointer_index is None:
         return None
     try:
-        known = getattr(_thread_state, "known", None)
-        if known is None or (known[0] is not None and known[0] != _stack_rlimit(_RLIMIT_STACK)):
-            known = _thread_state.known = _measure()
-        _, low, high, context, words = known
-        _capture(context)
-        pointer: int = words[_pointer_index]
+        stack = getattr(_thread_state, "stack", None)
+        if stack is None or (stack.rlimit and stack.rlimit != _stack_rlimit(_RLIMIT_STACK)):
+            stack = _thread_state.stack = _measure()
+        _capture(stack.registers)
+        left: int = stack.registers[_pointer_index] - stack.low
     except Exception:
         return None
     # Outside the bounds lies the stack of some coroutine library, whose size we cannot know.
-    return pointer - low if low <= pointer <= high else None
+    return left if 0 <= left <= stack.high - stack.low else None
 
 
-def _measure() -> tuple[object, int, int, Any, Any]:
-    """The rlimit that the bounds depend on (if any), the bounds, and this thread's buffer for registers.
+def _measure() -> SimpleNamespace:
+    """This thread's bounds, the rlimit that they depend on (if any), and a buffer for its registers.
 
-    One function, because the caller may have no Python frames to spare.
+    It calls no other Python function, because the caller may have no frames to spare.
     """
     rlimit = None
     start, size = ctypes.c_size_t(), ctypes.c_size_t()
@@ -72,25 +71,24 @@ def _measure() -> tuple[object, int, int, Any, Any]:
                 floor = int(below.rpartition(b"\n")[2].split()[0].split(b"-")[1], 16) + _LINUX_GUARD_GAP
                 rlimit = _stack_rlimit(_RLIMIT_STACK)
                 low = min(bottom, max(floor, top - rlimit[0]) if rlimit[0] >= 0 else floor)
-    words = _Context()
-    # Windows wants 16-byte alignment. Every allocator gives that to a block of this size on 64-bit systems.
-    return rlimit, low, high, ctypes.byref(words), words
+    # 64-bit Windows wants the buffer aligned to 16 bytes, which its allocator does.
+    return SimpleNamespace(low=low, high=high, rlimit=rlimit, registers=_Context())
 
 
 def _find_pointer_index() -> int | None:
     """Which saved register is the stack pointer: the lowest of those that follow the depth of the C stack."""
-    _, low, high, context, words = _thread_state.known = _measure()
+    stack = _thread_state.stack = _measure()
 
     def registers_at(depth: int) -> list[int]:
         if depth:
             return next(map(registers_at, [depth - 1]))  # A call through C, which a plain call need not be.
-        _capture(context)
-        return list(words)
+        _capture(stack.registers)
+        return list(stack.registers)
 
     candidates = [
         (shallow, index)
         for index, (shallow, middle, deep) in enumerate(zip(registers_at(0), registers_at(1), registers_at(2)))
-        if low <= deep < middle < shallow <= high
+        if stack.low <= deep < middle < shallow <= stack.high
     ]
     return min(candidates)[1] if candidates else None
 
