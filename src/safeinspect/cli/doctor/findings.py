@@ -1,0 +1,54 @@
+"""What doctor found. `--json` prints these fields as they are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from safeinspect.cli.clients.debugger import Kind
+
+
+@dataclass(frozen=True)
+class Problem:
+    what: str
+    fix: str
+
+
+class UnusableError(Exception):
+    """No session can be tried."""
+
+    def __init__(self, what: str, fix: str) -> None:
+        super().__init__(what)
+        self.problem = Problem(what, fix)
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: object
+    source: str
+
+
+@dataclass
+class Check:
+    """One debugger, and how its session went."""
+
+    name: str
+    kind: Kind
+    folder: str
+    editor: str | None = None  # "vscode" or "pycharm", for a copy that an editor bundles.
+    configuration: str | None = None  # The editor's run configuration whose variables the session had.
+    protected: bool = False
+    proof: str | None = None  # How the hostile member read.
+    mode: str | None = None
+    mode_reason: str | None = None
+    loaded_from: str | None = None
+    settings: dict[str, Setting] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class Report:
+    python: str
+    python_version: str | None = None
+    protected: bool = False
+    debuggers: list[Check] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)

@@ -1,0 +1,58 @@
+"""The report, for people."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterator
+
+from safeinspect.cli.doctor.findings import Check, Problem, Report
+from safeinspect.cli.terminal import paint
+
+_LABEL_WIDTH = 12
+
+
+def lines(report: Report) -> Iterator[str]:
+    yield f"Python {report.python_version} at {report.python}" if report.python_version else report.python
+    yield from _problems(report.problems)
+    for check in report.debuggers:
+        yield ""
+        yield from _check(check)
+    yield ""
+    unprotected = sum(not check.protected for check in report.debuggers)
+    if report.protected:
+        yield paint("Protected.", "green")
+    elif report.debuggers:
+        yield paint(f"Not protected under {unprotected} of {len(report.debuggers)} debuggers.", "red")
+    else:
+        yield paint("Protection could not be checked.", "red")
+
+
+def _check(check: Check) -> Iterator[str]:
+    verdict = paint("protected", "green") if check.protected else paint("NOT protected", "red")
+    yield f"{paint(check.name, 'bold')}: {verdict}"
+    yield _entry("debugger", check.folder)
+    if check.configuration:
+        yield _entry("run as", check.configuration)
+    if check.protected:
+        yield _entry("safeinspect", str(check.loaded_from))
+        yield _entry("proof", str(check.proof))
+        yield _entry("mode", f"{check.mode} ({check.mode_reason})")
+        chosen = [
+            f"{name} = {json.dumps(setting.value, ensure_ascii=False)} (from {setting.source})"
+            for name, setting in check.settings.items()
+            if setting.source != "default"
+        ]
+        yield _entry("settings", "\n".join([*chosen, "the rest are defaults"]) if chosen else "all defaults")
+    yield from _problems(check.problems)
+
+
+def _problems(problems: list[Problem]) -> Iterator[str]:
+    for problem in problems:
+        yield paint(_entry("problem", problem.what), "yellow")
+        yield _entry("fix", problem.fix)
+
+
+def _entry(label: str, text: str) -> str:
+    start = f"  {label:<{_LABEL_WIDTH}} "
+    return start + textwrap.indent(text, " " * len(start)).lstrip()

@@ -1,0 +1,197 @@
+"""`safeinspect doctor`, against real debuggers and interpreters."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from harness import ROOT, run
+
+DEFAULT_MODE = "snapshot" if sys.platform == "linux" else "guard"
+
+
+@pytest.fixture
+def doctor(tmp_path):
+    """Run doctor in the test's folder, which is also its home."""
+
+    def doctor(*arguments, **env):
+        env = {"HOME": tmp_path, "USERPROFILE": tmp_path, "VSCODE_EXTENSIONS": None, **env}
+        return run(sys.executable, "-m", "safeinspect", "doctor", *arguments, env=env, cwd=tmp_path)
+
+    return doctor
+
+
+@pytest.fixture
+def check(doctor, debugger):
+    """The JSON findings for the current debugger alone."""
+
+    def check(python=debugger.python, folder=debugger.folder, **env):
+        result = doctor("--json", "--python", python, "--debugger", folder, **env)
+        (found,) = json.loads(result.stdout)["debuggers"]
+        assert result.returncode == (0 if found["protected"] else 1)
+        return found
+
+    return check
+
+
+@pytest.fixture(scope="module")
+def bare_python(tmp_path_factory):
+    """An interpreter in which nothing is installed."""
+    folder = tmp_path_factory.mktemp("bare") / "the venv"
+    run(sys.executable, "-m", "venv", "--without-pip", folder).check_returncode()
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def only_problem(found):
+    (problem,) = found["problems"]
+    return f"{problem['what']} {problem['fix']}"
+
+
+def test_installed_debugger(doctor, debugger):
+    """The installed debugger is found, and a real look proves it protected."""
+    report = json.loads(doctor("--json", "--python", debugger.python).stdout)
+    found = report["debuggers"][0]
+    assert (found["kind"], found["folder"]) == (debugger.kind, str(debugger.folder))
+    assert (found["protected"], found["mode"], found["problems"]) == (True, DEFAULT_MODE, [])
+    assert found["proof"].startswith("<recursion: Hostile.endless")
+    assert found["settings"]["timeout"]["source"] == "default"
+
+
+@pytest.mark.debuggers("debugpy")
+def test_settings_and_their_sources(doctor, debugger, write):
+    """The text names the mode, why it was chosen, each setting's source, and the setting that was ignored."""
+    file = write("[tool.safeinspect]\ntimeout = 1.5\ntimeuot = 2", "pyproject.toml")
+    result = doctor("--python", debugger.python, "--debugger", debugger.folder, SAFEINSPECT_MODE="static")
+    assert result.returncode == 0
+    assert "static (set by SAFEINSPECT_MODE)" in result.stdout
+    assert f"timeout = 1.5 (from {file})" in result.stdout
+    assert "unknown setting 'timeuot'" in result.stdout
+    assert result.stdout.endswith("Protected.\n")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_fallback_is_reported(check):
+    """The mode is the one that the look really had."""
+    found = check(SAFEINSPECT_MAX_PROCESS_MB="1")
+    assert (found["protected"], found["mode"]) == (True, "guard")
+    assert "max_process_mb" in found["mode_reason"]
+
+
+def test_switched_off(check):
+    """SAFEINSPECT=0 is named as the cause."""
+    assert "Remove SAFEINSPECT from the environment" in only_problem(check(SAFEINSPECT="0"))
+
+
+@pytest.mark.debuggers("debugpy")
+def test_interpreter_is_probed_as_it_is(check, bare_python):
+    """Doctor does not lend its own package to an interpreter that lacks it."""
+    found = check(bare_python)
+    assert not found["protected"]
+    assert "cannot import safeinspect" in only_problem(found)
+    assert "safeinspect setup sitecustomize --python" in only_problem(found)
+
+
+@pytest.mark.debuggers("debugpy")
+def test_uninstalled_at_start_up(check, write):
+    """A plugin that is loaded but switched off does not pass."""
+    hook = write("import safeinspect\nsafeinspect.uninstall()", "site/sitecustomize.py")
+    assert "safeinspect.uninstall()" in only_problem(check(PYTHONPATH=hook.parent))
+
+
+@pytest.mark.debuggers("debugpy")
+def test_plugin_that_cannot_start(check, write):
+    """The plugin's own reason for giving up is passed on."""
+    hook = write("import sys\nsys.modules['safeinspect.hosts.pydevd'] = None", "site/sitecustomize.py")
+    assert "could not start: ModuleNotFoundError" in only_problem(check(PYTHONPATH=hook.parent))
+
+
+@pytest.mark.debuggers("debugpy")
+def test_importable_but_not_loaded(check, bare_python, tmp_path):
+    """Having the package on the path is told apart from having it installed."""
+    (tmp_path / "site" / "safeinspect").mkdir(parents=True)
+    (tmp_path / "site/safeinspect/__init__.py").write_bytes((ROOT / "src/safeinspect/__init__.py").read_bytes())
+    assert "nothing loads it at start-up" in only_problem(check(bare_python, PYTHONPATH=tmp_path / "site"))
+
+
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("script", ["pydevd.py", "debugpy/adapter/__main__.py"])
+def test_broken_debugger(check, write, tmp_path, script):
+    """A damaged debugger is not blamed on safeinspect, and its error is shown."""
+    write("import half_of_the_debugger", f"damaged/{script}")
+    problem = only_problem(check(folder=tmp_path / "damaged"))
+    assert "even without safeinspect" in problem
+    assert "half_of_the_debugger" in problem
+
+
+@pytest.mark.posix
+@pytest.mark.debuggers("debugpy", "pycharm")
+def test_bundled_debugger_before_and_after_setup(doctor, debugger, bare_python, tmp_path):
+    """An editor's newest copy is found, and the fix that doctor gives for it works."""
+    editor = "vscode" if debugger.kind == "debugpy" else "pycharm"
+    place = {
+        "vscode": ".vscode/extensions/ms-python.debugpy-2026.{}.0-linux-x64/bundled/libs",
+        "pycharm": "pycharm-2026.{}/plugins/python-ce/helpers/pydev",
+    }[editor]
+    for version in (9, 10):
+        (tmp_path / place.format(version)).parent.mkdir(parents=True)
+        (tmp_path / place.format(version)).symlink_to(debugger.folder)
+
+    def bundled():
+        report = json.loads(doctor("--json", "--python", bare_python).stdout)
+        (found,) = (found for found in report["debuggers"] if found["folder"].startswith(str(tmp_path)))
+        return found
+
+    before = bundled()
+    assert (before["folder"], before["protected"]) == (str(tmp_path / place.format(10)), False)
+    assert only_problem(before).endswith(f"safeinspect setup {editor}")
+    run(sys.executable, "-m", "safeinspect", "setup", editor, tmp_path).check_returncode()
+    after = bundled()
+    assert (after["protected"], after["problems"]) == (True, [])
+    assert after["configuration"]
+
+
+@pytest.mark.posix
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(
+    ("launch_json", "expected"),
+    [
+        ('{\n"configurations": [}', "launch.json cannot be read: line 2"),
+        (
+            '{"configurations": [{"name": "a", "type": "debugpy", "request": "launch", "env": {"SAFEINSPECT": "0"}}]}',
+            'Remove SAFEINSPECT from "a" in .vscode/launch.json',
+        ),
+    ],
+    ids=["broken", "switched-off"],
+)
+def test_faults_in_launch_json(doctor, debugger, bare_python, write, tmp_path, launch_json, expected):
+    """A fault in the editor's configuration is located."""
+    write(launch_json, ".vscode/launch.json")
+    libs = tmp_path / "extensions/ms-python.debugpy-2026.1.0/bundled/libs"
+    libs.parent.mkdir(parents=True)
+    libs.symlink_to(debugger.folder)
+    assert expected in doctor("--python", bare_python, VSCODE_EXTENSIONS=tmp_path / "extensions").stdout
+
+
+def test_no_debugger(doctor, bare_python):
+    """With nothing to check, doctor fails and says how to get a debugger."""
+    result = doctor("--python", bare_python)
+    assert result.returncode == 1
+    assert "pip install debugpy" in result.stdout or "NOT protected" in result.stdout  # This machine may have PyCharm.
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--python", "no-such-python"], "no-such-python is not a program"),
+        (["--python", "."], ". is not a program"),
+        pytest.param(["--python", "false"], "is not a working Python (exit code 1)", marks=pytest.mark.posix),
+        (["--debugger", "nowhere"], "There is no debugger in"),
+    ],
+)
+def test_bad_input(doctor, arguments, expected):
+    """Bad input is named and has a fix, in JSON too."""
+    result = doctor("--json", *arguments)
+    assert result.returncode == 1
+    assert expected in only_problem(json.loads(result.stdout))
