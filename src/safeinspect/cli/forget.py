@@ -21,13 +21,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"No crashes are on record in {crash_files.folder()}")
     for member, file in crashes:
         if (member, file) not in remaining:
-            print(_printable(f"Forgot {member} ({file})" if file else f"Forgot {member}"))
+            print(f"Forgot {member} ({file})" if file else f"Forgot {member}")
     if remaining:
         members = ", ".join(member for member, _ in remaining)
         print(f"safeinspect: cannot forget {members}: cannot delete from {crash_files.folder()}", file=sys.stderr)
     return 1 if remaining else 0
-
-
-def _printable(line: str) -> str:
-    encoding = sys.stdout.encoding or "utf-8"
-    return line.encode(encoding, "backslashreplace").decode(encoding)

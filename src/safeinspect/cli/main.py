@@ -9,11 +9,12 @@ import sys
 from collections.abc import Sequence
 
 import safeinspect
-from safeinspect.cli import demo, doctor, setup
+from safeinspect.cli import demo, doctor, forget, setup
 
 _SUBCOMMANDS = {
     "demo": demo,
     "doctor": doctor,
+    "forget": forget,
     "setup": setup,
 }
 _INTERRUPTED = 130
