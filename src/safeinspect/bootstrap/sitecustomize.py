@@ -7,6 +7,8 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def _protect() -> None:
+    if "safeinspect._boot" in sys.modules:
+        return  # It is installed here after all, and has started or said why not.
     if sys.hexversion < 0x030900F0:
         raise RuntimeError("Python 3.9 or later is needed")
     # The folder above the package may be another environment's site-packages, so it stays for one import only.

@@ -26,14 +26,14 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         plan = _plan(arguments)
         for change in plan.changes:
-            _say(change.diff() if arguments.dry_run else change.apply())
+            print(change.diff() if arguments.dry_run else change.apply())
     except (SetupError, OSError) as error:
         print(f"safeinspect setup: {error}", file=sys.stderr)
         return 1
     if not plan.changes:
-        _say("Nothing to remove." if arguments.remove else "Nothing to change.")
+        print("Nothing to remove." if arguments.remove else "Nothing to change.")
     for note in plan.notes:
-        _say(f"Note: {note}")
+        print(f"Note: {note}")
     return 0
 
 
@@ -49,9 +49,3 @@ def _plan(arguments: argparse.Namespace) -> Plan:
         else editor.plan(arguments.project, python_path.bootstrap_folder())
     )
     return plan
-
-
-def _say(text: str) -> None:
-    # A diff can hold bytes that are not UTF-8, and a console may lack a path's accents.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
