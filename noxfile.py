@@ -73,9 +73,13 @@ def heavy(session: nox.Session) -> None:
 def torchdata(session: nox.Session) -> None:
     """The torchdata release whose iterator kills debuggers, and the one that fixed it."""
     conda_install(session, "pytorch=1.13.1=cpu*", "numpy<2")
-    python = python_of(session)
-    install(session, python, "--no-deps", "torchdata==0.5.1")
-    install(session, python, "--no-deps", "--target", str(root_of(session) / "torchdata-0.6.0"), "torchdata==0.6.0")
+    install(session, python_of(session), "--no-deps", "torchdata==0.5.1")
+    # The fixed release cannot be imported without a newer torch.
+    fixed = root_of(session) / "torchdata-0.6.0"
+    if not (fixed / "bin/python").exists():
+        create = ("micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix", fixed)
+        session.run_install(*create, "python=3.9", "pytorch=2.0.0=cpu*", "numpy<2", external=True)
+    install(session, fixed / "bin/python", "--no-deps", "torchdata==0.6.0")
     prepare(session, "torchdata", groups=["torchdata"], debuggers=("debugpy", "pycharm223"))
     run_tests(session)
 

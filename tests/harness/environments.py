@@ -9,7 +9,7 @@ from safeinspect.cli.clients import Debugger
 
 ROOT = Path(__file__).parents[2]
 PREFIX = Path(sys.prefix)
-FIXED_TORCHDATA = PREFIX / "torchdata-0.6.0"
+FIXED_TORCHDATA = PREFIX / "torchdata-0.6.0/lib/python3.9/site-packages"  # With the torch that it needs.
 
 
 @dataclass(frozen=True)
