@@ -203,3 +203,22 @@ def test_pycharm_groups_pages_and_late_values(stock):
     assert client.find("half").text == "__pydevd_value_async"
     assert client.load_values([client.find("half")])["half"].text in ("1/2", "Fraction(1, 2)")
     assert client.children(client.evaluate("[half]", keep_as="kept"))["0"].type == "Fraction"
+
+
+def test_subprocess(stock, debugger, new_client, write):
+    """A subprocess is debugged by a client of its own."""
+    child = write("answer = 42\npass  # BREAK", "child.py")
+    source = "import subprocess, sys\nsubprocess.run([sys.executable, 'child.py'], check=True)"
+    setup = Setup(marked_breakpoints(child))
+    if debugger.kind == "debugpy":
+        parent = stock(source, options={"subProcess": True}, wait=False)
+        announcement = parent.wait_for_event("debugpyAttach")
+        client = new_client()
+        client.attach(announcement["connect"]["port"], setup, announcement)
+    else:
+        parent = stock(source, options=["--multiprocess"], wait=False)
+        client = parent.accept_subprocess(setup)
+    client.wait_for_stop()
+    assert client.locals()["answer"].text.endswith("42")
+    assert client.finish() is None
+    assert parent.finish() == 0

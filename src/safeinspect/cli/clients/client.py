@@ -104,8 +104,11 @@ class Client(ABC):
         self._leave("out")
         return self.wait_for_stop()
 
-    def finish(self) -> int:
-        """Resume if paused, and return the exit code: negative for a signal. The output is complete afterwards."""
+    def finish(self) -> int | None:
+        """Resume if paused, and wait for the program's end and the last of its output.
+
+        The exit code is negative for a signal, and None for a process that this client did not start.
+        """
         if self._stop is not None:
             self.resume()
         exit_code = self._mailbox.wait_for_exit(self.run_timeout)

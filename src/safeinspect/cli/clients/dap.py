@@ -229,6 +229,8 @@ class DapClient(Client):
             self._mailbox.end(code - 256 if code in _SIGNAL_EXIT_CODES else code)
         else:
             self._mailbox.put(event, body)
+            if event == "terminated":
+                self._mailbox.end()
 
     def _end_launched(self, adapter: ProcessTree) -> None:
         # The program has a process group of its own. Until we know it, only the adapter can end it.

@@ -65,13 +65,13 @@ class Mailbox:
         with self._changed:
             return self._wait(lambda: re.search(pattern, self.output()), f"output matching {pattern!r}", seconds)
 
-    def wait_for_exit(self, seconds: float) -> int:
+    def wait_for_exit(self, seconds: float) -> int | None:
+        def ended() -> bool:
+            return self.exit_code is not None if self._exit_code_due else self._over
+
         with self._changed:
-            if not self._changed.wait_for(lambda: self.exit_code is not None, seconds):
-                if self._over and not self._exit_code_due:
-                    raise Died("its exit code was known", None, self.output())
+            if not self._changed.wait_for(ended, seconds):
                 raise Hung("the program to end", seconds, self.output())
-            assert self.exit_code is not None
             return self.exit_code
 
     def _wait(self, look: Callable[[], T | None], awaited: str, seconds: float) -> T:
