@@ -1,0 +1,15 @@
+"""Switches safeinspect on. pydevd imports this as it starts, and anything raised here would stop it."""
+
+import sys
+
+from _pydevd_bundle.pydevd_extension_api import DebuggerEventHandler
+
+
+class SafeInspect(DebuggerEventHandler):  # type: ignore[misc]
+    def on_debugger_modules_loaded(self, **_: object) -> None:
+        try:
+            from safeinspect._boot import activate
+        except Exception as error:
+            sys.stderr.write(f"safeinspect: protection is off: {error!r}\n")
+        else:
+            activate()

@@ -1,0 +1,77 @@
+"""Replacing a tool's functions, and putting them back."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+from safeinspect.core import static
+
+# Takes the function that it replaces, and then that function's arguments.
+Wrapper = Callable[..., Any]
+
+
+class UnexpectedInternals(RuntimeError):
+    pass
+
+
+def stock(function: Any) -> Any:
+    """The tool's own function, whether or not it is wrapped now."""
+    return getattr(function, "_safeinspect_original", function)
+
+
+class Patches:
+    def __init__(self, module_prefixes: tuple[str, ...] = ()) -> None:
+        self._module_prefixes = module_prefixes
+        self._undo: list[Callable[[], object]] = []
+        self._wrappers: set[object] = set()
+
+    @property
+    def applied(self) -> bool:
+        return bool(self._undo)
+
+    def on_undo(self, action: Callable[[], object]) -> None:
+        self._undo.append(action)
+
+    def undo(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+        self._wrappers.clear()
+
+    def replace(self, owner: Any, name: str, value: object) -> None:
+        self.on_undo(functools.partial(setattr, owner, name, vars(owner)[name]))
+        setattr(owner, name, value)
+
+    def wrap(self, owner: Any, name: str, wrapper: Wrapper, *, everywhere: bool = True) -> None:
+        """Wrap a method of a class, or a function of a module under every name that the tool has for it."""
+        if isinstance(owner, type):
+            owner = static.find_in_class(owner, name)[0] or owner
+        original = vars(owner).get(name)
+        if not callable(original):
+            raise UnexpectedInternals(f"this version of the tool has no {owner.__name__}.{name}")
+        if original in self._wrappers:
+            return
+
+        @functools.wraps(original)
+        def wrapped(*arguments: Any, **keywords: Any) -> Any:
+            # The tool may have stored it somewhere that undo() cannot reach.
+            if wrapped not in self._wrappers:
+                return original(*arguments, **keywords)
+            return wrapper(original, *arguments, **keywords)
+
+        vars(wrapped)["_safeinspect_original"] = original
+        self._wrappers.add(wrapped)
+        if everywhere and isinstance(owner, types.ModuleType):
+            self._rebind(name, original, wrapped)
+            self.on_undo(functools.partial(self._rebind, name, wrapped, original))
+        if vars(owner)[name] is not wrapped:
+            self.replace(owner, name, wrapped)
+
+    def _rebind(self, name: str, old: object, new: object) -> None:
+        for module_name, module in list(sys.modules.items()):
+            ours = module_name.startswith(self._module_prefixes) and type(module) is types.ModuleType
+            if ours and vars(module).get(name) is old:
+                vars(module)[name] = new

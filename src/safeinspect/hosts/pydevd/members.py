@@ -1,0 +1,120 @@
+"""Taking the debugger's member listings apart, so that each getter runs by itself.
+
+A lister is a function of the debugger's that walks `dir` and calls `getattr`. Given a stand-in, it lists tokens in
+place of values. Given another, it shows how it would have written one member's exception.
+"""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from operator import methodcaller
+from typing import Any, NamedTuple
+
+from _pydevd_bundle import pydevd_resolver
+
+from safeinspect.core.formatter import DEFAULT_LISTER
+from safeinspect.hosts.patches import Patches, stock
+
+IS_PYCHARM = hasattr(pydevd_resolver.DefaultResolver, "_getPyDictionary")
+_DEFAULT = "_getPyDictionary" if IS_PYCHARM else "_get_py_dictionary"
+PANDAS_LISTER = "pandas"
+PANDAS_PLUGIN = "pydevd_plugins.extensions.types.pydevd_plugin_pandas_types"
+
+
+class Token(NamedTuple):
+    attribute: str
+    lister: str
+
+
+class _Thread(_thread._local):
+    deferred: tuple[object] | None = None
+
+
+_this_thread = _Thread()
+
+
+@contextlib.contextmanager
+def deferring(value: object) -> Iterator[None]:
+    """Inside this block, the listers give tokens for this value's members."""
+    outer, _this_thread.deferred = _this_thread.deferred, (value,)
+    try:
+        yield
+    finally:
+        _this_thread.deferred = outer
+
+
+def drops_routines(lister: str) -> bool:
+    return lister == PANDAS_LISTER or (IS_PYCHARM and lister == DEFAULT_LISTER)
+
+
+def tokens_for(names: list[str]) -> dict[str, Token]:
+    return _list(DEFAULT_LISTER, _Recorder(names, DEFAULT_LISTER), names) if names else {}
+
+
+def error_text(lister: str, error: Exception) -> str | None:
+    """What the lister shows for a member that raises this; None if it leaves the member out."""
+    # A generator that has finished throws from C, so that no frame of ours gets into the traceback.
+    finished = (each for each in ())
+    next(finished, None)
+    namespace = {
+        "__dir__": lambda self: ["member"],
+        "throw": staticmethod(partial(finished.throw, error)),
+        "member": property(methodcaller("throw")),
+    }
+    traceback = vars(BaseException)["__traceback__"].__get__(error)
+    try:
+        shown: str | None = _list(lister, type("StandIn", (), namespace)(), ["member"]).get("member")
+    finally:
+        BaseException.with_traceback(error, traceback)
+    return shown
+
+
+def _list(lister: str, stand_in: object, names: list[str]) -> dict[str, Any]:
+    if lister == PANDAS_LISTER:
+        return stock(sys.modules[PANDAS_PLUGIN]._get_dictionary)(stand_in, {})  # type: ignore[no-any-return]
+    listed = stock(getattr(pydevd_resolver.DefaultResolver, _DEFAULT))(pydevd_resolver.defaultResolver, stand_in, names)
+    return listed if IS_PYCHARM else listed[0]  # type: ignore[no-any-return]
+
+
+class _Recorder:
+    def __init__(self, names: list[str], lister: str) -> None:
+        self.state = names, lister
+
+    def __dir__(self) -> list[str]:
+        return object.__getattribute__(self, "state")[0]  # type: ignore[no-any-return]
+
+    def __getattribute__(self, name: str) -> Token:
+        return Token(name, object.__getattribute__(self, "state")[1])
+
+
+def _is_deferred(value: object) -> bool:
+    return _this_thread.deferred is not None and _this_thread.deferred[0] is value
+
+
+def _list_members(
+    original: Callable[..., Any], resolver: Any, value: object, names: Any = None, *more: Any, **keywords: Any
+) -> Any:
+    if _is_deferred(value):
+        from_dict = any((*more, *keywords.values()))
+        if not names:
+            names, from_dict = (resolver.get_names(value), False) if IS_PYCHARM else resolver.get_names(value)
+        if names and not from_dict:
+            names = [name for name in names if type(name) is str]
+            return original(resolver, _Recorder(names, DEFAULT_LISTER), names)
+        if from_dict:
+            return original(resolver, value, names, True)
+    return original(resolver, value, names, *more, **keywords)
+
+
+def _list_table(original: Callable[..., Any], value: object, *arguments: Any) -> Any:
+    return original(_Recorder(dir(value), PANDAS_LISTER) if _is_deferred(value) else value, *arguments)
+
+
+def apply(patches: Patches) -> None:
+    patches.wrap(pydevd_resolver.DefaultResolver, _DEFAULT, _list_members)
+    if hasattr(sys.modules.get(PANDAS_PLUGIN), "_get_dictionary"):
+        patches.wrap(sys.modules[PANDAS_PLUGIN], "_get_dictionary", _list_table)

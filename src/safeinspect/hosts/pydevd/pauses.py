@@ -1,0 +1,128 @@
+"""The inspector of each paused thread, which lives from the stop to the resume."""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from _pydevd_bundle import pydevd_constants
+
+from safeinspect.core import blame, log
+from safeinspect.core.depth import headroom
+from safeinspect.core.inspector import Inspector
+from safeinspect.core.nodes import Node
+from safeinspect.hosts.patches import Patches, Wrapper
+from safeinspect.hosts.pydevd import formatters, tracer
+
+
+class Pause:
+    def __init__(self) -> None:
+        self.context: str | None = None  # the kind of request that is being served, where that matters
+        self.names: dict[tuple[int, str], Node] = {}  # by the parent's key (0 for none) and what the IDE calls it
+        self.token = os.urandom(2).hex()
+        self._inspector: Inspector | None = None
+
+    @property
+    def inspector(self) -> Inspector:
+        if self._inspector is None:
+            self._inspector = Inspector(formatters.for_this_session())
+        return self._inspector
+
+    def close(self) -> None:
+        if self._inspector is not None:
+            self._inspector.close()
+
+
+class _Thread(_thread._local):
+    pause: Pause | None = None
+
+
+_this_thread = _Thread()
+_faults: set[str] = set()
+
+
+def is_paused() -> bool:
+    return _this_thread.pause is not None
+
+
+@contextlib.contextmanager
+def current() -> Iterator[Pause]:
+    """This thread's pause. A request from a thread that is not paused gets one of its own."""
+    if _this_thread.pause is not None:
+        yield _this_thread.pause
+        return
+    pause = _this_thread.pause = Pause()
+    try:
+        yield pause
+    finally:
+        _this_thread.pause = None
+        pause.close()
+
+
+@contextlib.contextmanager
+def serving(context: str | None) -> Iterator[Pause]:
+    with current() as pause:
+        outer, pause.context = pause.context, context
+        try:
+            yield pause
+        finally:
+            pause.context = outer
+
+
+def context() -> str | None:
+    return _this_thread.pause.context if _this_thread.pause else None
+
+
+def or_stock(wrapper: Wrapper) -> Wrapper:
+    """If our side of a look fails, say so once and let the debugger answer by itself."""
+
+    @functools.wraps(wrapper)
+    def protected(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return wrapper(original, *arguments, **keywords)
+        except Exception as error:
+            fault = f"{type(error).__name__} in {wrapper.__name__.lstrip('_')}"
+            log.record(fault, [f"{site.path}:{site.line}" for site in blame.sites(blame.calls_in_traceback(error))])
+            if not _faults:
+                formatters.tell_user(f"a request was answered without protection ({fault}: {error})")
+            _faults.add(fault)
+        return original(*arguments, **keywords)
+
+    return protected
+
+
+def apply(patches: Patches) -> None:
+    def wait_while_suspended(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        with headroom():
+            tracer.wrap_template_plugins(patches)
+            # The debugger calls this again from within, after a jump to another line.
+            outer, pause = _this_thread.pause, Pause()
+            if outer is not None:
+                outer.close()
+            _this_thread.pause = pause
+            try:
+                return original(*arguments, **keywords)
+            finally:
+                _this_thread.pause = outer
+                pause.close()
+
+    def wrap_debugger(debugger: object) -> None:
+        # pydevd.py runs both as __main__ and as a module, so its class is taken from the instance.
+        if debugger is not None:
+            patches.wrap(type(debugger), "do_wait_suspend", wait_while_suspended)
+            tracer.wrap_breakpoint_handlers(patches, type(debugger))
+
+    def set_debugger(original: Callable[..., Any], debugger: object) -> Any:
+        try:
+            wrap_debugger(debugger)
+        except Exception as error:
+            patches.undo()
+            formatters.tell_user(f"protection is off: {error}")
+        return original(debugger)
+
+    patches.wrap(pydevd_constants, "set_global_debugger", set_debugger)
+    wrap_debugger(pydevd_constants.get_global_debugger())

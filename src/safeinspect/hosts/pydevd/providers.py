@@ -1,0 +1,66 @@
+"""What the extension API can do: the text and the children of a node that the debugger holds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from _pydevd_bundle import pydevd_extension_utils, pydevd_xml
+from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider, TypeResolveProvider
+
+from safeinspect.core import static
+from safeinspect.core.nodes import Node
+from safeinspect.core.records import Style
+from safeinspect.hosts.patches import Patches
+
+
+class Click:
+    """What a lazy row refers to. Asking for its children evaluates the node."""
+
+    def __init__(self, node: Node, name: str, style: Style) -> None:
+        self.node, self.name, self.style = node, name, style
+
+
+def dap_style(fmt: dict[str, Any] | None, **options: Any) -> Style:
+    chosen = {key: True for key in ("hex", "rawString") if fmt and fmt.get(key)}
+    whole = "rawString" in chosen or options.get("context") == "clipboard"
+    return Style(tuple({**chosen, **options}.items()), whole=whole)
+
+
+class NodeProvider:
+    """It stays registered after uninstall(), for the rows that the IDE still shows."""
+
+    def can_provide(self, type_object: type, type_name: str) -> bool:
+        return type_object is Node or type_object is Click
+
+    def get_str(self, node: Node, *_: object) -> str:
+        return next((row.text for row in node.rows.values() if not row.folded), "")
+
+    def get_dictionary(self, node: Node) -> dict[str, Node]:
+        return {child.name: child.node for child in node.inspector.children(node, Style())}
+
+    def resolve(self, node: Node, name: str) -> Node:
+        return self.get_dictionary(node)[name]
+
+    def get_contents_debug_adapter_protocol(self, node: Node | Click, fmt: Any = None) -> list[tuple[str, Node, Any]]:
+        if isinstance(node, Click):
+            node.node.inspector.click(node.node, node.style)
+            return [(node.name, node.node, "")]
+        children = node.inspector.children(node, dap_style(fmt))
+        # Joining the two ends with the parent's expression gives the child's.
+        return [(name, child, edit and (lambda parent, ends=edit: parent.join(ends))) for name, child, edit in children]
+
+    def change_var_from_name(self, node: Node, name: str, new_value: object) -> str | None:
+        """An element of a set has no expression to assign to, so the set's resolver replaces it."""
+        container = node.inspector.live_value(node)
+        if not static.is_a(container, set):
+            return None
+        resolver = pydevd_xml.get_type(set())[2]
+        return node.inspector.command(lambda: resolver.change_var_from_name(container, name, new_value), "the new value")
+
+
+def apply(patches: Patches) -> None:
+    # The debugger keeps these very lists, so this also works long after it has loaded its plugins.
+    for kind in (TypeResolveProvider, StrPresentationProvider):
+        providers = pydevd_extension_utils.extensions_of_type(kind)
+        if not any(type(provider) is NodeProvider for provider in providers):
+            providers.insert(0, NodeProvider())

@@ -1,0 +1,146 @@
+"""What the debugger does to values while the program runs: conditions, log messages, and checks made at each step."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pydevd_tracing
+from _pydevd_bundle import pydevd_utils
+
+from safeinspect.core import expressions, guard, static
+from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.pydevd import formatters
+from safeinspect.hosts.pydevd.members import IS_PYCHARM
+
+_SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
+_MONITORS = ("_pydevd_bundle.pydevd_pep_669_tracing", "_pydevd_bundle.pydevd_pep_669_tracing_cython")
+_TEMPLATE_CHECKS = {
+    "pydevd_plugins.django_debug": ("_is_django_render_call", "_is_django_context_get_call", "_is_django_resolve_call"),
+    "pydevd_plugins.jinja2_debug": ("_is_jinja2_internal_function",),
+}
+
+
+@contextlib.contextmanager
+def _ignoring_this_thread() -> Iterator[None]:
+    """sys.monitoring has no switch for one thread, so the debugger's own is used."""
+    with contextlib.ExitStack() as stack:
+        monitoring: Any = sys.modules.get("_pydevd_sys_monitoring.pydevd_sys_monitoring")
+        if hasattr(monitoring, "suspend_current_thread_tracing") and monitoring.suspend_current_thread_tracing():
+            stack.callback(monitoring.resume_current_thread_tracing)
+        for name in _MONITORS:
+            state = getattr(getattr(sys.modules.get(name), "_thread_local_info", None), "thread_info", None)
+            # Not every one of PyCharm's callbacks looks at `trace`.
+            for field, value in (("trace", False), ("additional_info", None)):
+                if hasattr(state, field):
+                    stack.callback(setattr, state, field, getattr(state, field))
+                    setattr(state, field, value)
+        yield
+
+
+def _class_name(original: Callable[..., Any], code: types.CodeType, frame: types.FrameType) -> str | None:
+    """The class that a returning method belongs to, found without asking `self`."""
+    first = frame.f_locals.get(code.co_varnames[0], static.ABSENT) if code.co_varnames else static.ABSENT
+    cls: type = first if static.is_a(first, type) else type(first)
+    method = static.find_in_class(cls, code.co_name)[1]
+    if type(method) is classmethod or type(method) is staticmethod:
+        method = method.__func__
+    return static.name_of(cls) if type(method) is types.FunctionType and method.__code__ is code else None
+
+
+def _unless_self_is_a_proxy(original: Callable[..., Any], frame: Any) -> Any:
+    cls = type(frame.f_locals.get("self"))
+    return not static.overrides(cls, "__class__") and not static.overrides(cls, "__getattribute__") and original(frame)
+
+
+def wrap_template_plugins(patches: Patches) -> None:
+    """They are loaded late, and read `self.__class__` in each frame that is stepped into."""
+    for module, names in _TEMPLATE_CHECKS.items():
+        for name in names:
+            if patches.applied and hasattr(sys.modules.get(module), name):
+                patches.wrap(sys.modules[module], name, _unless_self_is_a_proxy, everywhere=False)
+
+
+@functools.lru_cache(maxsize=256)
+def _names_in(source: str) -> tuple[str, ...] | None:
+    """The names in an expression that has no attributes, calls or scopes of its own."""
+    tree = expressions.parse(source)
+    parts = list(ast.walk(tree)) if tree else []
+    if not parts or any(isinstance(part, (ast.Attribute, ast.Call, ast.Lambda, ast.comprehension)) for part in parts):
+        return None
+    return tuple(part.id for part in parts if isinstance(part, ast.Name))
+
+
+def _is_about_scalars(source: str | None, frame: types.FrameType) -> bool:
+    """Such an expression needs no guard, which matters for a condition in a hot loop."""
+    names = _names_in(source) if source else ()
+    return names is not None and all(id(type(expressions.look_up(frame, name))) in _SCALARS for name in names)
+
+
+def _check_condition(original: Callable[..., Any], debugger: Any, info: Any, point: Any, frame: Any) -> Any:
+    if _is_about_scalars(point.condition, frame):
+        return original(debugger, info, point, frame)
+    try:
+        return guard.run(lambda: bool(original(debugger, info, point, frame)), "the condition")
+    except guard.Stopped as stopped:
+        formatters.tell_user(f"stopping, because the condition {point.condition!r} gave {stopped.placeholder}")
+        return True
+
+
+@functools.lru_cache(maxsize=256)
+def _message_parts(source: str) -> tuple[str, list[types.CodeType]] | None:
+    """DAP turns `a is {a}` into `'a is %s' % (a,)`."""
+    tree = expressions.parse(source)
+    if isinstance(tree, ast.BinOp) and isinstance(tree.left, ast.Constant) and isinstance(tree.right, ast.Tuple):
+        template = tree.left.value
+        if isinstance(template, str) and template.replace("%%", "").count("%") == template.count("%s"):
+            return template, [compile(ast.Expression(part), "<string>", "eval") for part in tree.right.elts]
+    return None
+
+
+def _make_message(original: Callable[..., Any], *arguments: Any) -> None:
+    point, info, frame = arguments[-3:]
+
+    def text_of(part: types.CodeType) -> str:
+        try:
+            return guard.run(lambda: str(eval(part, frame.f_globals, frame.f_locals)), "the log message")
+        except guard.Stopped as stopped:
+            return str(stopped.placeholder)
+
+    parts = _message_parts(point.expression)
+    if _is_about_scalars(point.expression, frame):
+        original(*arguments)
+    elif parts is not None:
+        try:
+            info.pydev_message = parts[0] % tuple(text_of(part) for part in parts[1])
+        except BaseException as error:
+            info.pydev_message = guard.raised(error).detail.partition(": ")[2]
+    else:
+        try:
+            guard.run(lambda: original(*arguments), "the log message")
+        except guard.Stopped as stopped:
+            info.pydev_message = str(stopped.placeholder)
+
+
+def wrap_breakpoint_handlers(patches: Patches, debugger_class: type) -> None:
+    """PyCharm has them as functions, once in Python and once in Cython. The others have them as methods."""
+    owners: list[Any] = [debugger_class]
+    if IS_PYCHARM:
+        loaded = [module for name, module in list(sys.modules.items()) if name.startswith("_pydevd_")]
+        owners = [module for module in loaded if hasattr(module, "handle_breakpoint_condition")]
+    for owner in owners:
+        patches.wrap(owner, "handle_breakpoint_condition", _check_condition)
+        patches.wrap(owner, "handle_breakpoint_expression", _make_message)
+
+
+def apply(patches: Patches) -> None:
+    patches.wrap(pydevd_utils, "get_clsname_for_code", _class_name)
+    # pydevd replaces sys.settrace with a function that warns. These two stay, since a look may be under way.
+    guard.Debugger.settrace = pydevd_tracing._original_settrace
+    if sys.version_info >= (3, 12):
+        guard.Debugger.ignoring_this_thread = _ignoring_this_thread

@@ -1,0 +1,139 @@
+"""Making a copy answer as the program would, where the fork has changed the answer, and keeping it quiet."""
+
+from __future__ import annotations
+
+import _thread
+import ctypes
+import io
+import os
+import posix
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from safeinspect.core import effects, static
+from safeinspect.core.placeholder import NOT_EVALUATED
+from safeinspect.snapshot.containment import Stop
+from safeinspect.snapshot.descriptors import Descriptors
+
+_NativeFunction = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)
+_address_of_body = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
+_IDENTITIES = (posix.getpid, posix.getppid, _thread.get_native_id)
+_bodies: list[object] = []
+
+
+class Disguise:
+    """Made in the program just before the fork, and put on in the copy."""
+
+    def __init__(self) -> None:
+        self._identities = [function() for function in _IDENTITIES]
+        events = sys.modules.get("asyncio.events")
+        self._loop = events._get_running_loop() if hasattr(events, "_get_running_loop") else None  # type: ignore[union-attr]
+
+    def put_on(self, descriptors: Descriptors, stop: Stop) -> None:
+        for function, answer in zip(_IDENTITIES, self._identities):
+            _fix_answer(function, answer)
+        if self._loop is not None:
+            sys.modules["asyncio.events"]._set_running_loop(self._loop)
+        _keep_threads_alive(stop)
+        _keep_addresses(descriptors)
+        _keep_terminal(descriptors)
+        _drop_output(descriptors)
+
+
+def _fix_answer(function: Callable[[], int], answer: int) -> None:
+    """Replace a built-in's body, which reaches those who wrote `from os import getpid` too."""
+    if type(function) is not type(len):
+        return
+    definition = ctypes.c_size_t.from_address(id(function) + object.__basicsize__).value
+    body = ctypes.c_void_p.from_address(definition + ctypes.sizeof(ctypes.c_void_p))
+    if body.value == _address_of_body(function):
+        replacement = _NativeFunction(lambda *_: answer)
+        _bodies.append(replacement)
+        body.value = ctypes.cast(replacement, ctypes.c_void_p).value
+
+
+class _RunningHandle:
+    def __init__(self, ident: int, stop: Stop) -> None:
+        self.ident = ident
+        self._stop = stop
+
+    def is_done(self) -> bool:
+        return False
+
+    def join(self, timeout: float | None = None) -> None:
+        self._stop(NOT_EVALUATED, effects.LOCK)
+
+
+def _keep_threads_alive(stop: Stop) -> None:
+    """From 3.13 the interpreter marks the other threads' handles as done."""
+    if sys.version_info >= (3, 13):
+        for ident, thread in list(getattr(sys.modules.get("threading"), "_active", {}).items()):
+            state = static.instance_dict(thread)
+            for name in [name for name, value in state.items() if type(value) is _thread._ThreadHandle]:
+                state[name] = _RunningHandle(ident, stop)
+
+
+def _keep_addresses(descriptors: Descriptors) -> None:
+    socket_class = getattr(sys.modules.get("socket"), "socket", None)
+
+    def remembering(question: str, original: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def ask(connection: Any) -> Any:
+            answer = descriptors.addresses.get((connection.fileno(), question))
+            if isinstance(answer, OSError):
+                raise answer
+            return original(connection) if answer is None else answer
+
+        ask.__name__ = ask.__qualname__ = question
+        return ask
+
+    if isinstance(socket_class, type):
+        for question in ("getsockname", "getpeername"):
+            setattr(socket_class, question, remembering(question, getattr(socket_class, question, _missing)))
+
+
+def _missing(connection: object) -> None:
+    raise OSError("not a socket")
+
+
+def _keep_terminal(descriptors: Descriptors) -> None:
+    """Tables are laid out for the terminal's width."""
+    terminals = descriptors.terminals
+    if terminals:
+        os.get_terminal_size = lambda number=1: terminals.get(number) or posix.get_terminal_size(number)
+        os.isatty = lambda number: number in terminals or posix.isatty(number)
+
+
+class _Muted:
+    """A standard stream that answers questions and drops what is written."""
+
+    def __init__(self, stream: object, is_terminal: bool) -> None:
+        self._stream = stream
+        self._is_terminal = is_terminal
+
+    def __getattr__(self, name: str) -> Any:
+        return io.BytesIO() if name == "buffer" else getattr(self._stream, name)
+
+    def __repr__(self) -> str:
+        return repr(self._stream)
+
+    def write(self, text: str) -> int:
+        return len(text)
+
+    def writelines(self, lines: object) -> None:
+        pass
+
+    def flush(self) -> None:
+        pass
+
+    def isatty(self) -> bool:
+        return self._is_terminal
+
+
+def _drop_output(descriptors: Descriptors) -> None:
+    sys.stdout = _Muted(sys.stdout, 1 in descriptors.terminals)
+    sys.stderr = _Muted(sys.stderr, 2 in descriptors.terminals)
+    logging: Any = sys.modules.get("logging")
+    if hasattr(logging, "_lock") and hasattr(logging, "Logger"):
+        logging._lock = _thread.RLock()  # a paused thread may hold the real one
+        logging.Logger.callHandlers = lambda logger, record: None

@@ -1,0 +1,132 @@
+"""The program's side: give jobs to a copy, hold it to its limits, and replace it when it dies."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from time import monotonic
+from typing import Any
+
+from safeinspect.core import effects, failures, settings, timing
+from safeinspect.core.dispatcher import NoSnapshot
+from safeinspect.core.evaluator import Evaluator
+from safeinspect.core.placeholder import CRASH, NOT_EVALUATED, TOO_LARGE
+from safeinspect.core.records import Failure, Job
+from safeinspect.snapshot import libraries, proc
+from safeinspect.snapshot.channel import Reply
+from safeinspect.snapshot.copy import Copy, Ended
+
+_SILENT_SECONDS = 2.0  # outside the program's code; only a copy that is stopped or broken takes this long
+_MOST_FALSE_STARTS = 3
+
+
+class Counts:
+    """For tests and benchmarks."""
+
+    forks = 0
+    round_trips = 0
+
+
+class Supervisor:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._copy: Copy | None = None
+        self._false_starts = 0
+        self._growth = 0.0
+
+    def stop(self) -> None:
+        copy, self._copy = self._copy, None
+        if copy is not None:
+            copy.close()
+
+    def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        """The results of the first jobs, until the copy has to be replaced. Raises NoSnapshot."""
+        finished = False
+        try:
+            finished = yield from self._exchange(jobs, pace)
+        finally:
+            # Whatever interrupted the exchange, the copy's later answers would be taken for those to other jobs.
+            if not finished:
+                self.stop()
+
+    def _exchange(self, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, bool]:
+        fresh = self._copy is None
+        if self._copy is None:
+            self._copy, self._growth = Copy(self._evaluator), 0.0
+            Counts.forks += 1
+        copy = self._copy
+        copy.send((jobs, pace))
+        Counts.round_trips += 1
+        if fresh:
+            greeting = self._wait(copy, pace)
+            if greeting.last:
+                self._note_false_start(greeting.result if type(greeting.result) is str else "the copy did not start")
+                return False
+        for _ in jobs:
+            reply = self._wait(copy, pace)
+            if reply.stale:
+                if fresh:
+                    self._note_false_start("the copy keeps dying")
+                return False
+            fresh, self._false_starts = False, 0
+            yield reply.result
+            if reply.last:
+                return False
+        return True
+
+    def _note_false_start(self, reason: str) -> None:
+        self._false_starts += 1
+        if self._false_starts >= _MOST_FALSE_STARTS:
+            raise NoSnapshot(reason)
+
+    def _wait(self, copy: Copy, pace: timing.Pace) -> Reply:
+        """The copy's next reply, or one made up for it if it dies or has to be ended."""
+        heard_at, watched, growth_before, waits = monotonic(), 0.0, self._growth, []
+        while True:
+            try:
+                reply: Reply | None = copy.receive()
+            except Ended:
+                return _after_death(copy)
+            if reply is not None:
+                return reply
+            now = monotonic()
+            deadline, seconds = copy.page.times()
+            if not deadline:
+                if now > heard_at + _SILENT_SECONDS:
+                    raise NoSnapshot("the copy stopped answering")
+                continue
+            if deadline != watched:
+                watched, growth_before, waits = deadline, self._growth, []
+            heard_at = now
+            self._growth = proc.private_megabytes(copy.pid) - copy.start_megabytes
+            limit = settings.current().memory_mb * (timing.MEMORY_PATIENCE if seconds > pace.timeout else 1)
+            earlier_waits, waits = waits, proc.endless_waits(copy.pid)
+            stuck = bool(waits) and waits == earlier_waits
+            if now > deadline or self._growth > limit or stuck:
+                break
+        trace = copy.examine(alive=True).trace
+        too_large = self._growth > limit
+        # It may have moved on at the last moment, or have been filled by the values before this one.
+        if copy.page.times()[0] != deadline or (too_large and growth_before > limit / 4):
+            return Reply(last=True, stale=True)
+        member = copy.page.member()
+        if too_large:
+            failure = timing.remember(failures.fail(member, TOO_LARGE, f"needed over {limit} MB", trace))
+        elif stuck:
+            failure = failures.fail(member, NOT_EVALUATED, effects.LOCK, trace)
+            failure = failure._replace(needs_process=libraries.may_work_in_the_process(member, trace))
+        else:
+            failure = pace.overrun(member, seconds, trace)
+        return Reply(failure, last=True)
+
+
+def _after_death(copy: Copy) -> Reply:
+    cause, trace = copy.examine(alive=False)
+    if not copy.page.times()[0]:
+        return Reply(last=True, stale=True)
+    failure: Failure
+    if cause == "SIGSYS":
+        # The C library blocks every signal while it starts a process, so the copy could not say so itself.
+        failure = failures.fail(copy.page.member(), NOT_EVALUATED, effects.PROCESS, trace)
+    else:
+        failure = failures.fail(copy.page.member(), CRASH, cause, trace)
+    return Reply(failure, last=True)
