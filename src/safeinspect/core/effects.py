@@ -23,10 +23,7 @@ LOCK = "waits for a lock or another thread"
 CACHE = "would fill a cache"
 
 _HARMLESS_OS = frozenset(
-    "access cpu_count device_encoding fspath fstat get_blocking get_inheritable get_terminal_size getcwd getcwdb "
-    "getegid geteuid getgid getgroups getloadavg getlogin getpgid getpgrp getpid getppid getrandom getsid getuid "
-    "isatty listdir lstat readlink scandir sched_getaffinity stat statvfs strerror sysconf times uname urandom "
-    "waitstatus_to_exitcode".split()
+    ["access", "cpu_count", "device_encoding", "fspath", "fstat", "get_blocking", "get_inheritable", "get_terminal_size", "getcwd", "getcwdb", "getegid", "geteuid", "getgid", "getgroups", "getloadavg", "getlogin", "getpgid", "getpgrp", "getpid", "getppid", "getrandom", "getsid", "getuid", "isatty", "listdir", "lstat", "readlink", "scandir", "sched_getaffinity", "stat", "statvfs", "strerror", "sysconf", "times", "uname", "urandom", "waitstatus_to_exitcode"]
 )
 _OS_EFFECTS = {
     **dict.fromkeys(("fork", "forkpty", "system", "posix_spawn", "posix_spawnp", "spawnv", "startfile"), PROCESS),
@@ -51,8 +48,7 @@ _FUNCTIONS: dict[str, tuple[str, set[str] | None]] = {
     "_winapi": (PROCESS, {"CreateProcess", "TerminateProcess", "WaitForSingleObject", "WaitForMultipleObjects"}),
 }
 _QUERIES = frozenset(
-    "__enter__ fileno getblocking getpeername getsockname getsockopt gettimeout isatty readable seekable tell writable "
-    "size find rfind cursor empty qsize cipher version getpeercert pending is_done _count _get_value _is_mine".split()
+    ["__enter__", "fileno", "getblocking", "getpeername", "getsockname", "getsockopt", "gettimeout", "isatty", "readable", "seekable", "tell", "writable", "size", "find", "rfind", "cursor", "empty", "qsize", "cipher", "version", "getpeercert", "pending", "is_done", "_count", "_get_value", "_is_mine"]
 )
 # Native classes, any of whose methods but _QUERIES are refused.
 _CLASSES = {
@@ -92,10 +88,9 @@ _HOUSEKEEPING = {
 }
 _CACHING_WORDS = ("cached", "lazy", "memoized", "reify")
 _PURE_FUNCTIONS = frozenset(
-    "abs all any bin callable chr divmod format getattr hasattr hash hex id isinstance issubclass len max min oct ord "
-    "pow repr round sorted sum".split()
+    ["abs", "all", "any", "bin", "callable", "chr", "divmod", "format", "getattr", "hasattr", "hash", "hex", "id", "isinstance", "issubclass", "len", "max", "min", "oct", "ord", "pow", "repr", "round", "sorted", "sum"]
 )
-_PURE_METHODS = frozenset("copy count get index items keys values".split())
+_PURE_METHODS = frozenset(["copy", "count", "get", "index", "items", "keys", "values"])
 _IMMUTABLE = static.ids_of(str, bytes, int, float, tuple, frozenset)
 _STORES = {f"{verb}_{target}" for verb in ("STORE", "DELETE") for target in ("ATTR", "SUBSCR", "SLICE", "GLOBAL")}
 _LOCKS = static.ids_of(_thread.LockType, _thread.RLock)

@@ -9,7 +9,7 @@ from safeinspect.core.failures import Blocked
 from safeinspect.core.formatter import Formatter, Found, is_expandable
 from safeinspect.core.placeholder import RAISED, Placeholder
 from safeinspect.core.reader import Raised, Reader
-from safeinspect.core.records import TEXT, VALUE, Entry, Job, Member, Outlined, Row, Style
+from safeinspect.core.records import TEXT, VALUE, Entry, Job, Member, Outlined, Row
 
 _PLAIN = Formatter()
 _SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)

@@ -14,7 +14,17 @@ from safeinspect.core.inspector import Inspector
 from safeinspect.core.nodes import Node
 
 _KEYS = static.ids_of(type(None), bool, int, float, str, bytes)
-_CHAIN_PARTS = (ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.Slice, ast.Tuple, ast.UnaryOp, ast.USub, ast.Load)
+_CHAIN_PARTS = (
+    ast.Name,
+    ast.Attribute,
+    ast.Subscript,
+    ast.Constant,
+    ast.Slice,
+    ast.Tuple,
+    ast.UnaryOp,
+    ast.USub,
+    ast.Load,
+)
 
 
 def parse(source: str) -> ast.expr | None:

@@ -77,7 +77,9 @@ class Reader:
             known = 0
             self.values[path[0].key] = _find_on_stack(path[0].identity)
         for index in range(known + 1, len(path)):
-            self.values[path[index].key] = self._follow(self.values[path[index - 1].key], path[index], index <= last_live)
+            self.values[path[index].key] = self._follow(
+                self.values[path[index - 1].key], path[index], index <= last_live
+            )
         if self.in_copy and identity_of(self.values.get(path[last_live].key)) != path[last_live].identity:
             raise Stale
         self._patient = path[-1].patient
@@ -194,7 +196,9 @@ class Reader:
             return Raised(error.with_traceback(None), owner, inert=True)
         if value is not static.NEEDS_CODE:
             return value
-        return self._once(owner, ("attribute", name), lambda: self.run(owner, name, VALUE, lambda: getattr(owner, name)))
+        return self._once(
+            owner, ("attribute", name), lambda: self.run(owner, name, VALUE, lambda: getattr(owner, name))
+        )
 
     def _subscript(self, owner: Any, key: Any) -> Any:
         if id(type(owner)) in _INDEXED:
@@ -216,7 +220,9 @@ class Reader:
 
     def _builtin(self, owner: object, name: str) -> Any:
         function: Callable[[object], object] = repr if name == "repr" else dir
-        return self._once(owner, ("builtin", name), lambda: self.run(owner, f"__{name}__", VALUE, lambda: function(owner)))
+        return self._once(
+            owner, ("builtin", name), lambda: self.run(owner, f"__{name}__", VALUE, lambda: function(owner))
+        )
 
     def _child(self, owner: object, style: Style, index: int, name: str) -> Any:
         # In a later copy a set may be in another order, and names that hold an address may differ.

@@ -26,7 +26,11 @@ def _attempt(function: Callable[[], T], owner: object, name: str, passes: tuple[
     except guard.Stopped as stopped:
         placeholder = stopped.placeholder
     except BaseException as error:
-        if type(error) is guard.Abort or any(static.is_a(error, cls) for cls in passes) or blame.came_from_signal(error):
+        if (
+            type(error) is guard.Abort
+            or any(static.is_a(error, cls) for cls in passes)
+            or blame.came_from_signal(error)
+        ):
             raise
         placeholder = guard.raised(error)
     raise _Failed(placeholder)

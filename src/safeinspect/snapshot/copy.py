@@ -47,9 +47,15 @@ class Copy:
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as child_ends:
             try:
                 self.page = on_failure.enter_context(contextlib.closing(channel.StatusPage()))
-                self._socket, theirs = _socket_pair(on_failure, child_ends)
-                self._trace, their_trace = _socket_pair(on_failure, child_ends)
-                worker = Worker(evaluator, theirs.fileno(), their_trace.fileno(), self.page)
+                self._socket, theirs = _socket.socketpair()
+                on_failure.callback(self._socket.close)
+                child_ends.callback(theirs.close)
+                theirs.setblocking(True)
+                self._trace, their_trace = posix.pipe()
+                for stack, descriptor in ((on_failure, self._trace), (child_ends, their_trace)):
+                    stack.callback(posix.close, descriptor)
+                    posix.set_blocking(descriptor, False)
+                worker = Worker(evaluator, theirs.fileno(), their_trace, self.page)
                 self.pid = fork.fork()
             except OSError as error:
                 raise NoSnapshot(f"the fork failed ({error.strerror or error})") from None
@@ -80,14 +86,13 @@ class Copy:
 
     def examine(self, *, alive: bool) -> Remains:
         """End the copy, and find out where it was. A live one is made to write its stack first."""
-        if alive:
-            self._signal(signal.SIGABRT)
-        self._trace.settimeout(_TRACE_SECONDS)
+        if alive and self._signal(signal.SIGABRT):
+            with contextlib.suppress(Ended):
+                self.receive(_TRACE_SECONDS)
+        status = self._kill()
         written = b""
         with contextlib.suppress(OSError):
-            while received := self._trace.recv(1 << 16):
-                written += received
-        status = self._kill()
+            written = posix.read(self._trace, 1 << 16)
         if status is None:
             cause = "a crash"
         elif os.WIFSIGNALED(status):
@@ -119,14 +124,6 @@ class Copy:
             return None
         finally:
             self.pid = 0
-
-
-def _socket_pair(ours: contextlib.ExitStack, theirs: contextlib.ExitStack) -> tuple[_socket.socket, _socket.socket]:
-    near, far = _socket.socketpair()
-    ours.callback(near.close)
-    theirs.callback(far.close)
-    far.setblocking(True)
-    return near, far
 
 
 def _check_fork_is_possible(megabytes: float) -> None:

@@ -9,7 +9,11 @@ from collections.abc import Callable
 libc = ctypes.PyDLL(None, use_errno=True)
 libc.signal.argtypes = (ctypes.c_int, ctypes.c_void_p)
 libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-_EAGER = (libc.fork, libc.sigaction, *((libc.prctl,) if sys.platform == "linux" else ()))  # looked up once, not per copy
+_EAGER = (
+    libc.fork,
+    libc.sigaction,
+    *((libc.prctl,) if sys.platform == "linux" else ()),
+)  # looked up once, not per copy
 
 _SA_SIGINFO = 4
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)

@@ -119,4 +119,6 @@ def install(own_pid: int, unreadable: Iterable[int], unwritable: Iterable[int]) 
     code = _instruction(_LOAD, 4) + _when([_ARCHITECTURES[syscalls.MACHINE]], rules) + _TRAP
     buffer = ctypes.create_string_buffer(code, len(code))
     program = struct.pack("HP", len(code) // _SIZE, ctypes.addressof(buffer))
-    return not libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) and not libc.prctl(_PR_SET_SECCOMP, _MODE_FILTER, program, 0, 0)
+    return not libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) and not libc.prctl(
+        _PR_SET_SECCOMP, _MODE_FILTER, program, 0, 0
+    )

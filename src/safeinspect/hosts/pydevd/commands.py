@@ -117,7 +117,9 @@ def _command_error(inspector: Inspector, failed: Any, is_exec: bool) -> Any:
 
 
 def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    place, (name, source, debugger, *given) = (arguments[:2], arguments[2:]) if IS_PYCHARM else (arguments[:1], arguments[1:])
+    place, (name, source, debugger, *given) = (
+        (arguments[:2], arguments[2:]) if IS_PYCHARM else (arguments[:1], arguments[1:])
+    )
     with pauses.current() as pause:
         if given and type(given[0]) is pydevd_xml.ExceptionOnEvaluate:
             return None

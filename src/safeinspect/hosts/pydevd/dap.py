@@ -73,7 +73,9 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
         children = original(variable, fmt=fmt, scope=scope)
         nodes = [child.value for child in children if type(child.value) is Node]
         rows = inspector.rows([(node, listing.style_for(node)) for node in nodes])
-        left_out = {node for node, row in zip(nodes, rows) if _is_left_out(node, row) and type(variable.value) is not Click}
+        left_out = {
+            node for node, row in zip(nodes, rows) if _is_left_out(node, row) and type(variable.value) is not Click
+        }
         return [child for child in children if type(child.value) is not Node or child.value not in left_out]
 
 
@@ -158,7 +160,8 @@ def _unblock_threads(original: Callable[..., Any], *arguments: Any, **keywords: 
 
 
 def apply(patches: Patches) -> None:
-    from _pydevd_bundle import pydevd_comm, pydevd_suspended_frames as frames
+    from _pydevd_bundle import pydevd_comm
+    from _pydevd_bundle import pydevd_suspended_frames as frames
 
     patches.wrap(frames._ObjectVariable, "get_children_variables", _get_children)
     patches.wrap(frames._FrameVariable, "get_children_variables", _get_children)

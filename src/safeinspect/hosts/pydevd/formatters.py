@@ -13,7 +13,14 @@ from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
-from _pydevd_bundle import pydevd_constants, pydevd_extension_utils, pydevd_resolver, pydevd_utils, pydevd_vars, pydevd_xml
+from _pydevd_bundle import (
+    pydevd_constants,
+    pydevd_extension_utils,
+    pydevd_resolver,
+    pydevd_utils,
+    pydevd_vars,
+    pydevd_xml,
+)
 from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider
 
 from safeinspect.core import static, text
@@ -31,7 +38,9 @@ _LISTING_KINDS = {
     **dict.fromkeys(("NoneType", "DefaultResolver"), MEMBERS),
     **dict.fromkeys(("TupleResolver", "DequeResolver", "SetResolver", "DictResolver", "OrderedDictResolver"), ITEMS),
 }
-_BUCKETS = static.ids_of(*(getattr(pydevd_resolver, name) for name in ("MoreItems", "MoreItemsRange") if not IS_PYCHARM))
+_BUCKETS = static.ids_of(
+    *(getattr(pydevd_resolver, name) for name in ("MoreItems", "MoreItemsRange") if not IS_PYCHARM)
+)
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
 _SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
@@ -99,7 +108,9 @@ class _PydevdFormatter(Formatter):
             return []
         # Other resolvers may compute with what the default one lists, so they must get real values.
         home = type(resolver).__module__
-        stock_resolver = home in (pydevd_resolver.__name__, members.PANDAS_PLUGIN) and type(value) is not types.FrameType
+        stock_resolver = (
+            home in (pydevd_resolver.__name__, members.PANDAS_PLUGIN) and type(value) is not types.FrameType
+        )
         with members.deferring(value) if stock_resolver else contextlib.nullcontext():
             return [_found(*entry) for entry in self._entries(resolver, value, style)]
 
@@ -270,5 +281,7 @@ class PyCharmFormatter(LineFormatter):
             expression, *frame = dict(style.options)["place"]
             listed = pydevd_vars._resolve_custom_variable_fields(value, expression, resolver, 0, renderer, tuple(frame))
         else:
-            listed = resolver.get_dictionary(pydevd_utils.VariableWithOffset(value, style.offset) if style.offset else value)
+            listed = resolver.get_dictionary(
+                pydevd_utils.VariableWithOffset(value, style.offset) if style.offset else value
+            )
         return [(name, child, None) for name, child in listed.items()]

@@ -55,7 +55,9 @@ class NodeProvider:
         if not static.is_a(container, set):
             return None
         resolver = pydevd_xml.get_type(set())[2]
-        return node.inspector.command(lambda: resolver.change_var_from_name(container, name, new_value), "the new value")
+        return node.inspector.command(
+            lambda: resolver.change_var_from_name(container, name, new_value), "the new value"
+        )
 
 
 def apply(patches: Patches) -> None:

@@ -65,7 +65,9 @@ def _text_of(value: object) -> str:
         return pause.inspector.text(value, str, "__str__")
 
 
-def _list_frames(original: Callable[..., Any], traceback: Any, frame: Any, cls: Any, error: Any, **keywords: Any) -> Any:
+def _list_frames(
+    original: Callable[..., Any], traceback: Any, frame: Any, cls: Any, error: Any, **keywords: Any
+) -> Any:
     """The debugger keeps each exception of the chain only to ask for its text, on whatever thread."""
     if static.overrides(type(error), "__getattribute__"):
         error = _text_of(error)  # it would also be asked for its cause
