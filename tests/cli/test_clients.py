@@ -222,3 +222,19 @@ def test_subprocess(stock, debugger, new_client, write):
     assert client.locals()["answer"].text.endswith("42")
     assert client.finish() is None
     assert parent.finish() == 0
+
+
+def test_click(debug):
+    """Clicking is one call on both protocols. This one needs protection, which alone makes such rows."""
+    source = """
+        class Lazy:
+            @property
+            def answer(self):
+                return 42
+        subject = Lazy()
+        pass  # BREAK
+    """
+    client = debug(source, env={"SAFEINSPECT_MODE": "static"})
+    row = client.find("subject", "answer")
+    assert row.lazy
+    assert client.click(row).text.endswith("42")

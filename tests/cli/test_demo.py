@@ -46,12 +46,12 @@ def test_snapshot_mode(debugger, cache_dir):
 @pytest.mark.debuggers("debugpy")
 def test_guard_mode_is_truthful(debugger):
     """Guard mode stops the recursion, and the demo admits to what it cannot stop."""
-    result = demo(debugger, "recursion", "effect", SAFEINSPECT_MODE="guard")
+    result = demo(debugger, "recursion", "crash", SAFEINSPECT_MODE="guard")
     assert result.returncode == 0, result.stdout + result.stderr
     _, protected = columns(result.stdout)
     assert "safeinspect is in guard mode" in " ".join(result.stdout.split())
     assert "closed = <recursion: Cursor.__getattr__" in protected
-    assert "The program was changed" in protected
+    assert "The program died of" in protected
     assert result.stdout.count("Guard mode runs the code in the live program") == 1
 
 

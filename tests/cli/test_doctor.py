@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -103,15 +104,14 @@ def test_uninstalled_at_start_up(check, write):
 @pytest.mark.debuggers("debugpy")
 def test_plugin_that_cannot_start(check, write):
     """The plugin's own reason for giving up is passed on."""
-    hook = write("import sys\nsys.modules['safeinspect.hosts.pydevd'] = None", "site/sitecustomize.py")
+    hook = write("import safeinspect.hosts\nsafeinspect.hosts.__path__.clear()", "site/sitecustomize.py")
     assert "could not start: ModuleNotFoundError" in only_problem(check(PYTHONPATH=hook.parent))
 
 
 @pytest.mark.debuggers("debugpy")
 def test_importable_but_not_loaded(check, bare_python, tmp_path):
     """Having the package on the path is told apart from having it installed."""
-    (tmp_path / "site" / "safeinspect").mkdir(parents=True)
-    (tmp_path / "site/safeinspect/__init__.py").write_bytes((ROOT / "src/safeinspect/__init__.py").read_bytes())
+    shutil.copytree(ROOT / "src/safeinspect", tmp_path / "site/safeinspect")
     assert "nothing loads it at start-up" in only_problem(check(bare_python, PYTHONPATH=tmp_path / "site"))
 
 
