@@ -13,8 +13,8 @@ from safeinspect.cli.doctor.run_configurations import RunConfiguration, Unreadab
 from safeinspect.cli.doctor.session import Observation, observe
 from safeinspect.cli.terminal import command_line
 
-# pydevd puts the type in front. Static mode, a rule or a busy machine may stop the look before it recurses.
-_PLACEHOLDER = re.compile(r"(?:Placeholder: )?(<(?:recursion|not evaluated|timeout): .*>)")
+# pydevd puts the type in front. Any kind is proof: static mode, a rule or a limit may end the look first.
+_PLACEHOLDER = re.compile(r"(?:Placeholder: )?(<[a-z ]+: .*>)")
 _GAVE_UP = "protection is off: "
 _SUPPORTED = "debugpy 1.8, pydevd 3, or PyCharm 2022.3 or later"
 
