@@ -1,0 +1,62 @@
+"""`display`, which is a watch: a plain chain of names is a look, and any other expression is a command."""
+
+from __future__ import annotations
+
+import ast
+import types
+from collections.abc import Callable
+from typing import Any
+
+from safeinspect.core import expressions, static
+from safeinspect.hosts import looks
+from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.pdb.names import paused_frame
+from safeinspect.hosts.pdb.printing import text_or_error
+
+
+def protect(patches: Patches, pdb: types.ModuleType) -> None:
+    patches.wrap(pdb.Pdb, "_getval_except", _evaluate)
+
+
+class _Displayed(looks.Verbatim):
+    """What pdb keeps from stop to stop, compares and prints. A value that only a copy had is kept as its text."""
+
+    def __init__(self, expression: str, value: object) -> None:
+        self._expression = expression
+        self._value = value
+
+    def __repr__(self) -> str:
+        return text_or_error(self._value, self._expression)
+
+    def __ne__(self, other: object) -> bool:
+        new, old = self._value, other._value if type(other) is _Displayed else other
+        if new is old:
+            return False
+        if type(new) is not looks.Verbatim and type(old) is not looks.Verbatim:
+            if looks.compares_inertly((new, old)):
+                return new != old
+            differs = looks.call("the comparison", lambda: bool(new != old))
+            if type(differs) is bool:
+                return differs
+        return repr(self) != text_or_error(old, self._expression)
+
+
+def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame: Any = None) -> _Displayed:
+    tree = expressions.parse(source)
+    names = frame or paused_frame(debugger)
+    if tree is None or not expressions.is_chain(tree) or _has_unknown_name(names, tree):
+        return _Displayed(source, original(debugger, source, frame))
+    with looks.inspecting() as inspector:
+        node = expressions.node_for(inspector, names, tree)
+        value = inspector.live_value(node)
+        if value is static.ABSENT:
+            row = inspector.row(node, looks.WHOLE_REPR)
+            value = looks.Verbatim(f"** raised {': '.join(filter(None, row.error))} **" if row.error else row.text)
+    return _Displayed(source, value)
+
+
+def _has_unknown_name(frame: types.FrameType, chain: ast.expr) -> bool:
+    """Then evaluating it fails before any code has run."""
+    while isinstance(chain, (ast.Attribute, ast.Subscript)):
+        chain = chain.value
+    return isinstance(chain, ast.Name) and expressions.look_up(frame, chain.id) is static.ABSENT
