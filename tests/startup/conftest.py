@@ -1,6 +1,6 @@
 import pytest
 
-from harness.ways_in import Interpreter
+from harness.ways_in import Interpreter, patient  # noqa: F401
 
 
 @pytest.fixture
