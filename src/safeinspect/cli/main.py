@@ -9,9 +9,10 @@ import sys
 from collections.abc import Sequence
 
 import safeinspect
-from safeinspect.cli import demo, doctor, forget, setup
+from safeinspect.cli import check, demo, doctor, forget, setup
 
 _SUBCOMMANDS = {
+    "check": check,
     "demo": demo,
     "doctor": doctor,
     "forget": forget,

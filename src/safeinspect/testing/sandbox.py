@@ -1,0 +1,138 @@
+"""A child process for a check, with the same stack, recursion limit and settings whatever the caller has.
+
+The constructor runs here, so it may write files and start threads, which it could not do in a snapshot.
+"""
+
+from __future__ import annotations
+
+import _socket
+import _thread
+import contextlib
+import contextvars
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from safeinspect.core import guard, settings, timing
+from safeinspect.core.blame import calls_in_stack
+from safeinspect.snapshot import channel, containment, fork
+from safeinspect.snapshot.descriptors import Descriptors
+
+_STACK_BYTES = 8 << 20
+_RECURSION_LIMIT = 1000
+_NO_SIZE_LIMIT = 1 << 30
+_DONE = "done"
+
+Send = Callable[[Any], None]
+
+
+class Lost(Exception):
+    """The work did not come to its end. The text says what it did, such as "ended with SIGSEGV"."""
+
+
+def run(work: Callable[[Send], None], patience: float, *, cut_off: bool) -> Iterator[Any]:
+    """What `work` sends from a child process, which may be silent for `patience` seconds at a time.
+
+    With `cut_off` the child cannot use the files, pipes and sockets that this process has open.
+    """
+    parent, on_main_thread = os.getpid(), threading.current_thread() is threading.main_thread()
+    ours, theirs = _socket.socketpair()
+    with contextlib.closing(ours):
+        with contextlib.closing(theirs):
+            pid = fork.fork()
+            if not pid:
+                _child(work, theirs, parent, on_main_thread, cut_off)
+        try:
+            finished = yield from _receive(ours, patience)
+        finally:
+            cause = _end(pid)
+    if not finished:
+        raise Lost(f"ended with {cause}")
+
+
+def _receive(connection: _socket.socket, patience: float) -> Any:
+    connection.settimeout(patience)
+    buffer = bytearray()
+    while True:
+        while (message := channel.unpack(buffer)) is not None:
+            if message == _DONE:
+                return True
+            yield message
+        try:
+            received = connection.recv(1 << 16)
+        except _socket.timeout:
+            raise Lost(f"took over {patience:g} s") from None
+        if not received:
+            return False
+        buffer += received
+
+
+def _end(pid: int) -> str:
+    """Kill the child, with whatever its constructor started, and say how it ended."""
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            kill(pid, signal.SIGKILL)
+    try:
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:
+        return "a crash"
+    return next((each.name for each in signal.Signals if each == -code), f"exit({code})")
+
+
+def _child(
+    work: Callable[[Send], None], connection: _socket.socket, parent: int, on_main_thread: bool, cut_off: bool
+) -> NoReturn:
+    def send(message: object) -> None:
+        connection.sendall(channel.pack(message))
+
+    def main() -> NoReturn:
+        try:
+            sys.setrecursionlimit(len(calls_in_stack(sys._getframe(), None)) + _RECURSION_LIMIT)
+            work(send)
+            send(_DONE)
+        finally:
+            os._exit(1)
+
+    try:
+        sys.setprofile(None)
+        guard.Debugger.settrace(None)
+        os.setpgid(0, 0)
+        connection.setblocking(True)
+        _isolate(connection.fileno(), parent, cut_off)
+        # Thread-locals are the caller's only on its own thread, so that is left only when its stack may differ.
+        if on_main_thread and _set_stack_size():
+            main()
+        _thread.stack_size(_STACK_BYTES)
+        _thread.start_new_thread(contextvars.copy_context().run, (main,))
+        threading.Event().wait()
+    finally:
+        os._exit(1)
+
+
+def _isolate(connection: int, parent: int, cut_off: bool) -> None:
+    if cut_off:
+        # A fresh socket takes each one's place, so that a member that uses it is still seen to have an effect.
+        for number in Descriptors(keep=(connection,)).cut:
+            stand_in, _peer = (end.detach() for end in _socket.socketpair())
+            os.dup2(stand_in, number)
+            os.close(stand_in)
+    sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+    containment.detach(parent, sys.stderr.fileno())
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    timing.forget()
+    defaults = settings.Settings("", "")
+    settings.configure({"memory_mb": defaults.memory_mb, "max_process_mb": _NO_SIZE_LIMIT})
+
+
+def _set_stack_size() -> bool:
+    if sys.platform != "linux":
+        return False
+    try:
+        resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+    except (OSError, ValueError):
+        return False
+    return True
