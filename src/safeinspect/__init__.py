@@ -1,4 +1,7 @@
-"""Look at any value in a debugger without killing, hanging or changing the program."""
+"""Look at any value in a debugger without killing, hanging or changing the program.
+
+PYTEST_DONT_REWRITE: this package is imported before pytest starts, which pytest would warn of in every run.
+"""
 
 # Every interpreter start imports this file, so the public names are loaded on first use.
 __version__ = "0.1.0"

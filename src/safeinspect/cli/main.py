@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="safeinspect", description=safeinspect.__doc__)
+    parser = argparse.ArgumentParser(prog="safeinspect", description=(safeinspect.__doc__ or "").partition("\n")[0])
     parser.add_argument("--version", action="version", version=f"safeinspect {safeinspect.__version__}")
     subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
     for name, module in _SUBCOMMANDS.items():
