@@ -7,8 +7,6 @@ import venv
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from harness.environments import ROOT
 from harness.processes import run
 from safeinspect.cli.setup import jsonc
@@ -27,14 +25,7 @@ PROGRAM = NODE + 'print("done")  # BREAK\n'
 
 def is_protected(client):
     """Whether a program that is paused after NODE shows a placeholder. A stock debugger shows a traceback."""
-    return "<recursion: Node.parent" in client.find("node", "parent").text
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch, cache_dir):
-    """Where this is imported, a busy machine turns no placeholder into a timeout."""
-    monkeypatch.setenv("SAFEINSPECT_TIMEOUT", "20")
-    monkeypatch.setenv("SAFEINSPECT_REQUEST_TIMEOUT", "20")
+    return client.find("node", "parent").type == "Placeholder"
 
 
 def succeed(*command, **options):

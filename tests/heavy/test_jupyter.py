@@ -6,7 +6,6 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from harness import ends
-from harness.ways_in import patient  # noqa: F401
 
 pytestmark = pytest.mark.linux
 
@@ -70,7 +69,7 @@ class Notebook:
 
 
 @pytest.fixture
-def notebook(request, tmp_path):
+def notebook(request, tmp_path, generous_limits):
     """A kernel that has run CLASSES, with its debugger on. Its parameter is the value of SAFEINSPECT."""
     folders = {name: str(tmp_path) for name in ("IPYTHONDIR", "TMPDIR")}
     path = os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 
 from harness import ROOT
-from harness.ways_in import patient, succeed  # noqa: F401
+from harness.ways_in import succeed
 
 
 class Built(NamedTuple):

@@ -59,6 +59,7 @@ def test_wheel_contents(built):
 
 
 @pytest.mark.parametrize("form", ["wheel", "sdist", "git", "editable"])
+@pytest.mark.usefixtures("generous_limits")
 def test_each_form(built, env, protects, tmp_path, form):
     """Each way to install gives a working plugin, command and demo outside the checkout."""
     requirement = {

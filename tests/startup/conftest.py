@@ -1,6 +1,6 @@
 import pytest
 
-from harness.ways_in import Interpreter, patient  # noqa: F401
+from harness.ways_in import Interpreter
 
 
 @pytest.fixture

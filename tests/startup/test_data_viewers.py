@@ -27,7 +27,7 @@ def vscode_views(client):
 
 
 @pytest.mark.debuggers("debugpy", "pycharm")
-def test_healthy_tables(debug, debugger):
+def test_healthy_tables(debug, debugger, generous_limits):
     """The data viewers get the same answers as from the stock debugger, after the pane has shown the values."""
     views = vscode_views if debugger.kind == "debugpy" else pycharm_views
     answers = []

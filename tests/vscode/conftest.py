@@ -11,8 +11,6 @@ import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from harness.ways_in import patient  # noqa: F401
-
 SETTINGS = {
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
@@ -33,7 +31,7 @@ BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networ
 
 
 @pytest.fixture
-def open_vscode(tmp_path):
+def open_vscode(tmp_path, generous_limits):
     """open_vscode(project, variables) gives the browser page of a VS Code that has our extension."""
     with contextlib.ExitStack() as cleanup:
 
