@@ -39,6 +39,13 @@ def cache_dir(monkeypatch, tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def generous_limits(cache_dir, monkeypatch):
+    """On a busy machine a healthy value can take longer than the default limits."""
+    monkeypatch.setenv("SAFEINSPECT_TIMEOUT", "5")
+    monkeypatch.setenv("SAFEINSPECT_REQUEST_TIMEOUT", "30")
+
+
 @pytest.fixture(autouse=True)
 def orphan_watchdog():
     """Fail a test that leaves a process running. Those of wider-scoped fixtures started earlier and are spared."""

@@ -1,4 +1,4 @@
-"""What the core asks of a host. The defaults use plain `repr` and `dir`; a debugger puts its own code in their place."""
+"""What the core asks of a host. The defaults use plain `repr` and `dir`; a debugger brings its own code."""
 
 from __future__ import annotations
 

@@ -103,14 +103,15 @@ class Inspector:
             self._reader.values[node.key] = self._root_values[node.key] = value
         return node
 
-    def root_value(self, node: Node) -> object:
-        return self._root_values[node.key]
-
     def live_value(self, node: Node) -> Any:
         """The node's value if the live process has it, and otherwise `static.ABSENT`."""
         with self.request():
             self._catch_up()
             self._dispatcher.try_statically(self._job("value", node, BARE))
+        return self.reached_value(node)
+
+    def reached_value(self, node: Node) -> Any:
+        """As `live_value`, for a root or a node that has just been looked at."""
         value = self._reader.values.get(node.key, static.ABSENT)
         return static.ABSENT if type(value) is Raised else value
 
@@ -141,7 +142,7 @@ class Inspector:
         """Run a function of the host's as one look. It must give plain data."""
         with self.request():
             result = self._run("call", [(self.root((label, function)), BARE)])[0]
-        return result.placeholder if type(result) is Failure else result  # type: ignore[no-any-return]
+        return result.placeholder if type(result) is Failure else result
 
     def text(self, value: object, convert: Callable[[object], str], member: str) -> str:
         """`convert(value)` as a look, for a function such as `str`; the text of a placeholder if that fails."""

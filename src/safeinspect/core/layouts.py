@@ -151,7 +151,7 @@ def _generated_reader(owner: type, function: types.FunctionType) -> Reader | Non
         real = [field for field in fields.values() if field._field_type is dataclasses._FIELD]
         names = [field.name for field in real if field.repr is not False]
         return lambda value, most: _fields(static.qualified_name_of(type(value)), value, names)
-    attributes = namespace.get("__attrs_attrs__")
+    attributes: Any = namespace.get("__attrs_attrs__")
     if source.startswith("<attrs generated") and static.is_a(attributes, tuple):
         shown = [each for each in tuple.__iter__(attributes) if static.read_stored(each, "repr") is not False]
         if all(static.read_stored(each, "repr") is True for each in shown):

@@ -27,6 +27,13 @@ _IMPORT_LOCK_SECONDS = 0.1
 _SEND_SECONDS = 2.0
 _TRACE_SECONDS = 0.1
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
+_FAULTS = {
+    b"Segmentation": "SIGSEGV",
+    b"Aborted": "SIGABRT",
+    b"Bus": "SIGBUS",
+    b"Illegal": "SIGILL",
+    b"Float": "SIGFPE",
+}
 _TRACE_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 
 
@@ -94,7 +101,8 @@ class Copy:
         with contextlib.suppress(OSError):
             written = posix.read(self._trace, 1 << 16)
         if status is None:
-            cause = "a crash"
+            # The program has reaped it, or ignores its children.
+            cause = next((name for words, name in _FAULTS.items() if words in written.partition(b"\n")[0]), "an exit")
         elif os.WIFSIGNALED(status):
             number = os.WTERMSIG(status)
             cause = next((each.name for each in signal.Signals if each == number), f"signal {number}")

@@ -8,6 +8,7 @@ import io
 import os
 import posix
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -43,7 +44,7 @@ class Disguise:
 
 def _fix_answer(function: Callable[[], int], answer: int) -> None:
     """Replace a built-in's body, which reaches those who wrote `from os import getpid` too."""
-    if type(function) is not type(len):
+    if not static.is_a(function, types.BuiltinFunctionType):
         return
     definition = ctypes.c_size_t.from_address(id(function) + object.__basicsize__).value
     body = ctypes.c_void_p.from_address(definition + ctypes.sizeof(ctypes.c_void_p))

@@ -93,7 +93,7 @@ def fork() -> int:
         *(partial(handlers.extend, saved) for saved, handlers in zip(kept, _HANDLER_LISTS)),
         _imp.release_lock,
     ]
-    in_child = [
+    in_child: list[Callable[[], object]] = [
         gc.freeze,  # the program's garbage has finalisers too
         partial(setattr, _head_of_thread_list(), "value", thread),
         partial(links.__setitem__, slice(None), (None, None)),

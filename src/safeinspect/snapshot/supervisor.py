@@ -80,7 +80,8 @@ class Supervisor:
 
     def _wait(self, copy: Copy, pace: timing.Pace) -> Reply:
         """The copy's next reply, or one made up for it if it dies or has to be ended."""
-        heard_at, watched, growth_before, waits = monotonic(), 0.0, self._growth, []
+        heard_at, watched, growth_before = monotonic(), 0.0, self._growth
+        waits: list[bytes] = []
         while True:
             try:
                 reply: Reply | None = copy.receive()

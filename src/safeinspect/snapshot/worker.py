@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import posix
 import signal
 import sys
@@ -20,7 +19,7 @@ from safeinspect.core.placeholder import NOT_EVALUATED, RAISED, RECURSION
 from safeinspect.core.reader import Stale
 from safeinspect.core.records import TEXT, VALUE, Failure, Job, Member
 from safeinspect.core.timing import Pace
-from safeinspect.snapshot import channel, containment, libraries, proc
+from safeinspect.snapshot import channel, containment, libraries, overflow, proc
 from safeinspect.snapshot.channel import Reply, StatusPage
 from safeinspect.snapshot.descriptors import GPU, Descriptors
 from safeinspect.snapshot.disguise import Disguise
@@ -30,24 +29,6 @@ T = TypeVar("T")
 
 _DEEP = 30  # calls; an overflow that is noticed this far down may be about to be retried
 _NOBODY = Member("", "", "the copy", "", VALUE)
-
-
-class _Overflow(RecursionError):
-    """What the interpreter raises in a copy in place of RecursionError.
-
-    Debuggers catch that error and show something else. Being told of it here costs nothing until it happens,
-    where a profile hook would slow every call.
-    """
-
-    listener: Callable[[RecursionError], None]
-
-    def __init__(self, *arguments: object) -> None:
-        self.args = arguments
-        _Overflow.listener(self)
-
-
-_Overflow.__name__ = _Overflow.__qualname__ = "RecursionError"
-_RECURSION_ERROR = ctypes.py_object.in_dll(ctypes.pythonapi, "PyExc_RecursionError")
 
 
 class Worker(Gate):
@@ -90,8 +71,7 @@ class Worker(Gate):
         libraries.set_tripwires(self._trip)
         self._contained = containment.contain(descriptors, mappings, self._page.address, self._program_pid, self._stop)
         self._disguise.put_on(descriptors, self._stop)
-        _Overflow.listener = self._on_overflow
-        _RECURSION_ERROR.value = _Overflow
+        overflow.listen(self._on_overflow)
         Budget(guard.LOOK_DEPTH).fit(watched=False)
         self._evaluator.reader.gate = self
         self._evaluator.reader.in_copy = True
@@ -180,9 +160,9 @@ class Worker(Gate):
         placeholder = blame.recursion(calls, self._member.label)
         return failures.fail(self._member, RECURSION, placeholder.detail, blame.sites(calls))
 
-    def _on_overflow(self, error: RecursionError) -> None:
+    def _on_overflow(self, error: RecursionError | None) -> None:
         calls = blame.calls_in_stack(sys._getframe(2), self._base)
-        if len(calls) > _DEEP:
+        if error is None or len(calls) > _DEEP:
             self._send(Reply(self._recursion(calls), last=True))
         self._overflow = self._overflow or error
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import types
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_utils, pydevd_vars
 
 from safeinspect.core import inspector as inspectors
+from safeinspect.core import static
 from safeinspect.core.inspector import Inspector
 from safeinspect.core.nodes import Node
 from safeinspect.core.records import CLICK_LIVE, Row, Style
@@ -113,6 +116,14 @@ def _get_scope(original: Callable[..., Any], name: str, value: object, *argument
     return original(name, value, *arguments)
 
 
+def _share_reference(variable: Any, node: Node) -> None:
+    """The debugger numbers a row by its value's address, so that all the rows of one object are one reference."""
+    value = node.inspector.reached_value(node)
+    if value is not static.ABSENT and type(value) is not types.FrameType:
+        variable.get_variable_reference = partial(id, value)
+        variable._register_variable(variable)
+
+
 @pauses.or_stock
 def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, context: Any = None, **limits: Any) -> Any:
     if type(variable.value) is pydevd_utils.DAPGrouper or type(variable).__name__ != "_ObjectVariable":
@@ -128,6 +139,7 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
             _adopt(variable, inspector)
             node = variable.value
             row = inspector.row(node, style)
+    _share_reference(variable, node)
     data = original(variable)
     data.update(value=row.text, type=row.type_name)
     hint = data.pop("presentationHint", {})

@@ -72,7 +72,7 @@ def tell_user(message: str) -> None:
 
 class _PydevdFormatter(Formatter):
     def __init__(self) -> None:
-        pydevd_xml.get_type(0)  # it imports its helpers on first use, which should not happen again in every copy
+        pydevd_xml._TYPE_RESOLVE_HANDLER._initialize()  # again, for what has been imported since the last pause
         self._providers = pydevd_extension_utils.extensions_of_type(StrPresentationProvider)
         self.page_size = 1 + getattr(pydevd_constants, "PYDEVD_CONTAINER_RANDOM_ACCESS_MAX_ITEMS", 300)
 
@@ -225,7 +225,7 @@ class LineFormatter(_PydevdFormatter):
 
 
 class PyCharmFormatter(LineFormatter):
-    """The option `place` tells the user's type renderers which expression, thread and frame a listing is for."""
+    """It also applies the user's type renderers."""
 
     probes_values = True
     length_name = "__len__"
@@ -233,7 +233,7 @@ class PyCharmFormatter(LineFormatter):
     def __init__(self) -> None:
         super().__init__()
         debugger = pydevd_constants.get_global_debugger()
-        self._renderers = getattr(debugger, "get_user_type_renderers", dict)() or {}
+        self._renderers: dict[str, Any] = getattr(debugger, "get_user_type_renderers", dict)() or {}
         self.page_size = pydevd_resolver.MAX_ITEMS_TO_HANDLE
 
     def reach(self, style: Style) -> text.Reach:
@@ -250,10 +250,6 @@ class PyCharmFormatter(LineFormatter):
     def _items_read_by_223(cls: type, length: int, depth: int) -> int | None:
         cut = not depth and cls is not collections.deque and any(cls is each for each in _CUT_BY_DAP)
         return pydevd_resolver.MAX_ITEMS_TO_HANDLE + 1 if cut else None
-
-    @property
-    def has_renderers(self) -> bool:
-        return bool(self._renderers)
 
     def _renderer(self, value: object) -> Any:
         return pydevd_xml.try_get_type_renderer_for_var(value, self._renderers) if self._renderers else None
@@ -278,8 +274,7 @@ class PyCharmFormatter(LineFormatter):
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
         renderer = None if style.offset else self._renderer(value)
         if renderer is not None:
-            expression, *frame = dict(style.options)["place"]
-            listed = pydevd_vars._resolve_custom_variable_fields(value, expression, resolver, 0, renderer, tuple(frame))
+            listed = pydevd_vars._resolve_custom_variable_fields(value, "", resolver, 0, renderer)
         else:
             listed = resolver.get_dictionary(
                 pydevd_utils.VariableWithOffset(value, style.offset) if style.offset else value

@@ -52,7 +52,7 @@ def _to_xml(original: Callable[..., Any], value: Any, name: Any, *arguments: Any
     if type(node) is not Node and type(node) is not Row:
         return original(value, name, *arguments, **keywords)
     given = {**dict(zip(("trim", "additional_in_xml", "evaluate_full_value"), arguments)), **keywords}
-    row = node
+    row: Any = node
     if type(node) is Node:
         style = _style(node, deferred=given.get("evaluate_full_value") is _LATER, whole=not given.get("trim", True))
         if pauses.context() is not None:
@@ -88,7 +88,7 @@ def _type_name(original: Callable[..., Any], node: object) -> Any:
     """PyCharm groups a frame's variables by `__class__`, which a proxy answers with code."""
     if type(node) is not Node:
         return original(node)
-    cls = type(node.inspector.root_value(node))
+    cls = type(node.inspector.reached_value(node))
     if not static.overrides(cls, "__class__") and not static.overrides(cls, "__getattribute__"):
         return static.name_of(cls)
     style = _style(node, deferred=_loads_later())
@@ -162,7 +162,6 @@ def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
     place, (scope, path, *_) = (arguments[:2], arguments[2:]) if IS_PYCHARM else (arguments[:3], arguments[3:])
     names = path.split("\t") if path else []
     offset = int(names.pop(0)) if IS_PYCHARM and names and names[0].isdecimal() else 0
-    expression = ".".join(names)
     with pauses.current() as pause, pause.inspector.request():
         inspector = pause.inspector
         found = _Path(pause, place, scope, names)
@@ -175,8 +174,7 @@ def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
         row = inspector.row(node, _style(node, deferred=_loads_later()))
         if row.is_lazy:
             return "", {_CONFIRM + pause.token: row}
-        options = (("place", (expression, *place)),) if getattr(inspector.formatter, "has_renderers", False) else ()
-        children = _list(pause, node, Style(options, offset=offset))
+        children = _list(pause, node, Style(offset=offset))
         deferred = _loads_later()
         rows = inspector.rows([(child, _style(child, deferred=deferred)) for child in children.values()])
         return "", {name: row for name, row in zip(children, rows) if not (row.hidden or row.folded)}

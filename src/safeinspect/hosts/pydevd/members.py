@@ -58,7 +58,7 @@ def tokens_for(names: list[str]) -> dict[str, Token]:
 def error_text(lister: str, error: Exception) -> str | None:
     """What the lister shows for a member that raises this; None if it leaves the member out."""
     # A generator that has finished throws from C, so that no frame of ours gets into the traceback.
-    finished = (each for each in ())
+    finished = (each for each in "")
     next(finished, None)
     namespace = {
         "__dir__": lambda self: ["member"],

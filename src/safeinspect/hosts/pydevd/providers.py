@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
+import sys
+import types
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from _pydevd_bundle import pydevd_extension_utils, pydevd_xml
@@ -55,12 +60,24 @@ class NodeProvider:
         if not static.is_a(container, set):
             return None
         resolver = pydevd_xml.get_type(set())[2]
-        return node.inspector.command(
-            lambda: resolver.change_var_from_name(container, name, new_value), "the new value"
-        )
+        change: Callable[[], str | None] = partial(resolver.change_var_from_name, container, name, new_value)
+        return node.inspector.command(change, "the new value")
+
+
+def _import_if_loaded(name: str, *arguments: Any) -> types.ModuleType:
+    if name not in sys.modules:
+        raise ImportError(name)
+    return sys.modules[name]
+
+
+def _map_loaded_types(original: types.FunctionType) -> Any:
+    """The debugger imports Django to learn two of its classes, which can wait for a lock that a paused thread holds."""
+    names = {**original.__globals__, "__builtins__": {**vars(builtins), "__import__": _import_if_loaded}}
+    return types.FunctionType(original.__code__, names)()
 
 
 def apply(patches: Patches) -> None:
+    patches.wrap(pydevd_xml, "_create_default_type_map", _map_loaded_types)
     # The debugger keeps these very lists, so this also works long after it has loaded its plugins.
     for kind in (TypeResolveProvider, StrPresentationProvider):
         providers = pydevd_extension_utils.extensions_of_type(kind)

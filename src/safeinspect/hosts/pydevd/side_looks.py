@@ -32,6 +32,7 @@ def _complete(original: Callable[..., Any], frame: Any, typed: str) -> Any:
             return found
         # One bad member has spoilt the list, so complete on something that has the same names and no code.
         source, dot, start = typed.rpartition(".")
+        variables: dict[str, Any]
         if dot:
             names = dict.fromkeys(_names(pause.inspector, frame, source))
             variables, typed = {"value": _Names(names)}, f"value.{start}"

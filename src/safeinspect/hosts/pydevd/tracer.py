@@ -6,6 +6,7 @@ import ast
 import contextlib
 import functools
 import sys
+import threading
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,13 +27,22 @@ _TEMPLATE_CHECKS = {
 }
 
 
+def _is_untraced_thread() -> bool:
+    # Not current_thread(), which would register a thread that Python did not start.
+    return bool(getattr(vars(threading)["_active"].get(threading.get_ident()), "pydev_do_not_trace", False))
+
+
 @contextlib.contextmanager
 def _ignoring_this_thread() -> Iterator[None]:
     """sys.monitoring has no switch for one thread, so the debugger's own is used."""
     with contextlib.ExitStack() as stack:
         monitoring: Any = sys.modules.get("_pydevd_sys_monitoring.pydevd_sys_monitoring")
-        if hasattr(monitoring, "suspend_current_thread_tracing") and monitoring.suspend_current_thread_tracing():
-            stack.callback(monitoring.resume_current_thread_tracing)
+        if hasattr(monitoring, "suspend_current_thread_tracing"):
+            if monitoring.suspend_current_thread_tracing():
+                stack.callback(monitoring.resume_current_thread_tracing)
+        elif hasattr(monitoring, "stop_monitoring") and not _is_untraced_thread():
+            monitoring.stop_monitoring(False)
+            stack.callback(monitoring.start_monitoring, False)
         for name in _MONITORS:
             state = getattr(getattr(sys.modules.get(name), "_thread_local_info", None), "thread_info", None)
             # Not every one of PyCharm's callbacks looks at `trace`.

@@ -1,0 +1,64 @@
+"""The cost of a step, in what can be counted without a clock."""
+
+import pytest
+
+pytestmark = pytest.mark.linux
+
+REPORT = """
+from safeinspect.snapshot.supervisor import Counts
+print("forks", Counts.forks, "round trips", Counts.round_trips)
+"""
+
+
+def program(values, preamble=""):
+    assignments = "".join(f"    value{index} = {value}\n" for index, value in enumerate(values))
+    return f"{preamble}\ndef main():\n{assignments}    first = 1  # BREAK\n    return\nmain()\n{REPORT}"
+
+
+def test_built_in_values_need_no_fork(debug):
+    """Nor do dataclasses and plain instances that hold only such values."""
+    values = [
+        *("[1, 2.5, 'text', None]", "{'key': (1, b'x')}", "{1, 2}", "range(9)", "bytearray(3)", "2j", "len", "int"),
+        *("collections.deque([1])", "collections.defaultdict(list, a=[1])", "collections.OrderedDict(a=1)"),
+        *("Point(1)", "Plain()", "Plain().method", "KeyError('id')", "collections", "list(range(100_000))"),
+    ]
+    preamble = (
+        "import collections, dataclasses\n"
+        "@dataclasses.dataclass\nclass Point:\n    x: int\n"
+        "class Plain:\n    def method(self): pass\n"
+    )
+    client = debug(program(values, preamble))
+    rows = client.locals()
+    for name in ("value0", "value1", "value8", "value9", "value16"):
+        assert client.children(rows[name])
+    assert client.finish() == 0
+    assert "forks 0 round trips 0" in client.stdout
+
+
+def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(debug):
+    """A hover over what the pane shows takes none."""
+    preamble = "class Item:\n    size = property(lambda self: 7)\n    def __repr__(self):\n        return 'Item()'\n"
+    client = debug(program(["Item()"] * 40, preamble))
+    rows = client.locals()
+    assert client.children(rows["value3"])["size"].text.endswith("7")
+    assert client.evaluate("value3.size").text.endswith("7")
+    assert client.finish() == 0
+    assert "forks 1 round trips 2" in client.stdout
+
+
+@pytest.mark.parametrize("size", [20_000, 200_000])
+def test_the_items_touched_do_not_grow_with_the_container(debug, size):
+    """The guard runs reprs in the program, where they can be counted."""
+    preamble = (
+        "import atexit, collections, dataclasses\n"
+        "CALLS = []\natexit.register(lambda: print('calls', len(CALLS)))\n"
+        "class Item:\n    def __repr__(self):\n        CALLS.append(1)\n        return 'Item(' + 'x' * 50 + ')'\n"
+        "class Stack(list): pass\n"
+        "@dataclasses.dataclass\nclass Holder:\n    items: list\n    def method(self): pass\n"
+        f"ITEMS = [Item()] * {size}\n"
+    )
+    values = ["collections.defaultdict(list, a=ITEMS)", "Holder(Stack(ITEMS))", "[Holder(ITEMS).method]"]
+    client = debug(program(values, preamble), env={"SAFEINSPECT_MODE": "guard"})
+    assert all("Item(xxx" in row.text for row in client.locals() if row.name.startswith("value"))
+    assert client.finish() == 0
+    assert int(client.wait_for_output(r"calls (\d+)")[1]) <= 250

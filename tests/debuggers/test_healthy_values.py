@@ -1,0 +1,150 @@
+"""Healthy values read exactly as they do in the stock debugger."""
+
+import re
+
+import pytest
+
+from harness import walk
+
+EVERYDAY = """
+import collections, dataclasses, datetime, decimal, enum, fractions, functools, pathlib, re, sys, types
+
+@dataclasses.dataclass
+class Point:
+    x: int
+    y: float
+    @property
+    def mirrored(self):
+        return Point(-self.x, self.y)
+    @property
+    def broken(self):
+        return {}["missing"]
+    @property
+    def absent(self):
+        raise AttributeError("absent")
+    @property
+    def exhausted(self):
+        return next(iter(()))
+    @property
+    def handler(self):
+        return len
+    @functools.cached_property
+    def _norm(self):
+        return abs(self.x)
+
+class Colour(enum.Enum):
+    RED = 1
+
+class Slotted:
+    __slots__ = ("unset", "value", "__private")
+    def __init__(self):
+        self.value, self.__private = "\\u00fc<&>%20\\"'\\t\\x01", 5
+
+class Forwarder:
+    def __init__(self, target):
+        self.target = target
+    def __getattr__(self, name):
+        return getattr(self.target, name)
+    def __dir__(self):
+        return dir(self.target)
+
+class Stack(list):
+    kind = int
+
+class Spoken:
+    def __str__(self):
+        return "spoken"
+    def __len__(self):
+        return 7
+
+class Failing:
+    def __repr__(self):
+        raise ValueError("no text")
+
+def main():
+    subject = Point(1, 2.5)
+    scalars = (None, True, 10**30, 1.5, 2j, "text\\n", "", b"\\x00", bytearray(b"ab"), range(3), ...)
+    nested = {"rows": [Point(3, 4.0)], (1, 2): {3}, "__dunder__": len, Colour.RED: frozenset([4])}
+    counts, queue = collections.Counter("abca"), collections.deque([1, 2], maxlen=5)
+    ordered, defaults = collections.OrderedDict(b=1, a=2), collections.defaultdict(list, key=[1])
+    pair = collections.namedtuple("Pair", "left right")(1, 2)
+    day, price, path = datetime.date(2020, 2, 29), decimal.Decimal("1.10"), pathlib.PurePosixPath("a/b.txt")
+    colour, slotted, forwarder, error = Colour.RED, Slotted(), Forwarder(Point(5, 6.0)), KeyError("id")
+    stack, spoken, failing, space = Stack([1]), Spoken(), Failing(), types.SimpleNamespace(a=1)
+    long_list, long_dict, long_text = list(range(1200)), dict.fromkeys(range(700)), "x" * 100_000
+    loop = []
+    loop.append(loop)
+    function, cls, _protected = main, Spoken, fractions.Fraction(1, 3)
+    print("done")  # BREAK
+main()
+"""
+TABLES = """
+import numpy, pandas
+def main():
+    subject = numpy.arange(12.0).reshape(3, 4)
+    table = pandas.DataFrame({"city": ["Oslo", "Lima"], "size": [1, 2]})
+    mixed = [subject, numpy.float32(1.5)]
+    print("done")  # BREAK
+main()
+"""
+SAME_SETS = {"PYTHONHASHSEED": "0"}
+EXPRESSIONS = (
+    *("subject", "subject.mirrored.x", "nested['rows'][0]", "scalars[-2]", "scalars[1:3]", "subject.x + 1"),
+    *("subject.broken", "subject.nothing", "nothing", "scalars[99]", "1 +", "len(scalars)", "slotted.__private"),
+)
+
+
+def shown(rows):
+    """What an editor shows, without the addresses, which differ from run to run."""
+    return [
+        re.sub(
+            r"0x[0-9a-fA-F]{6,}|\d{9,15}\b",
+            "ADDRESS",
+            repr((path, row.type, row.text, row.expandable, row.evaluate_name, rest)),
+        )
+        for path, row in rows.items()
+        for rest in [{key: value for key, value in row.raw.items() if key != "variablesReference"}]
+    ]
+
+
+def look(client, depth):
+    def skip(row):
+        # Expanding `default_factory` makes the stock debugger add a key of that name.
+        return row.name.startswith("__") or "method" in row.type or row.name == "default_factory"
+
+    return shown(walk(client, client.locals(), depth, skip))
+
+
+@pytest.mark.parametrize("mode", [pytest.param("snapshot", marks=pytest.mark.linux), "guard"])
+def test_everyday_values(debug, mode):
+    """Names, types, text, order, groups and the expression for editing, three levels down."""
+    program = EVERYDAY.replace("@functools.cached_property", "@property") if mode == "guard" else EVERYDAY
+    stock, protected = (
+        debug(program, protected=on, env={"SAFEINSPECT_MODE": mode, **SAME_SETS}) for on in (False, True)
+    )
+    expected = look(stock, 2)
+    assert len(expected) > 200
+    assert look(protected, 2) == expected
+    assert "safeinspect" not in protected.output
+
+
+def test_expressions(debug):
+    """Hover, watch and the console, with their errors."""
+    stock, protected = (debug(EVERYDAY, protected=on) for on in (False, True))
+    for context in ("hover", "watch"):
+        expected, found = (
+            shown({source: client.evaluate(source, context) for source in EXPRESSIONS}) for client in (stock, protected)
+        )
+        assert found == expected
+    for source in ("subject", "None", "value = 3", "value", "long_text"):
+        assert protected.evaluate(source, "repl").text == stock.evaluate(source, "repl").text
+    assert protected.completions("subject.mi") == stock.completions("subject.mi") == ["mirrored"]
+
+
+@pytest.mark.libraries
+def test_arrays_and_tables(debug):
+    """The debuggers' numpy and pandas plugins still make the rows."""
+    stock, protected = (debug(TABLES, protected=on, env=SAME_SETS) for on in (False, True))
+    expected = look(stock, 1)
+    assert len(expected) > 30
+    assert look(protected, 1) == expected

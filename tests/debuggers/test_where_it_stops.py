@@ -1,0 +1,134 @@
+"""The snapshot in the places where programs stop, and what happens when there can be none."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import ends
+from safeinspect.cli.clients import Hung
+
+pytestmark = pytest.mark.linux
+
+MODEL = """
+import ctypes, os, threading, time
+
+class Model:
+    @property
+    def name(self):
+        return ctypes.string_at(0)
+    def __repr__(self):
+        return "Model()"
+
+def pause():
+    subject = Model()
+    print("done")  # BREAK
+"""
+
+
+def children_of(pid):
+    return [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        pytest.param("threading.Thread(target=pause).start()", id="thread"),
+        pytest.param("import asyncio\nasync def main():\n    pause()\nasyncio.run(main())", id="asyncio"),
+        pytest.param(
+            "def spin():\n    while True: pass\nthreading.Thread(target=spin, daemon=True).start()\npause()", id="busy"
+        ),
+        pytest.param("import signal\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\npause()", id="no-sigchld"),
+    ],
+)
+def test_a_crash_is_survived(debug, start):
+    """On another thread, in a coroutine, beside a running thread, and in a program that ignores its children."""
+    client = debug(MODEL + start)
+    assert client.find("subject", "name").text.startswith("<crash: SIGSEGV in Model.name")
+    assert client.finish() == 0
+
+
+@pytest.mark.libraries
+def test_under_gevent(debug):
+    """Everything is monkey-patched, and the stop is in a greenlet."""
+    program = "from gevent import monkey, spawn\nmonkey.patch_all()\n" + MODEL + "spawn(pause).get()"
+    client = debug(program, env={"GEVENT_SUPPORT": "True"})
+    assert client.find("subject", "name").text.startswith("<crash: SIGSEGV in Model.name")
+    assert client.finish() == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "env", "reason"),
+    [
+        ("", {"SAFEINSPECT_MAX_PROCESS_MB": "1"}, "the process holds more than max_process_mb"),
+        (
+            "import _imp\nheld = threading.Event()\n"
+            "def hold():\n    _imp.acquire_lock()\n    held.set()\n    time.sleep(60)\n"
+            "threading.Thread(target=hold, daemon=True).start()\nheld.wait()\n",
+            {},
+            "a paused thread holds the import lock",
+        ),
+    ],
+    ids=["too-big", "import-lock"],
+)
+def test_with_no_snapshot_the_guard_is_used_and_the_console_says_so_once(debug, before, env, reason):
+    """Two pauses give one message."""
+    client = debug(MODEL + before + "pause()\npause()\nos._exit(0)", env=env)
+    assert client.find("subject").text.endswith("Model()")
+    client.resume_to_stop()
+    assert client.find("subject").text.endswith("Model()")
+    client.wait_for_output(reason)
+    assert client.finish() == 0
+    assert client.output.count("safeinspect: no snapshot") == 1
+
+
+def test_killing_the_copy_costs_nothing(debug):
+    """The next look makes another."""
+    client = debug(MODEL + "pause()")
+    subject = client.find("subject")
+    (copy,) = children_of(client.pid)
+    os.kill(copy, signal.SIGKILL)
+    assert client.children(subject)["name"].text.startswith("<crash: SIGSEGV")
+    assert client.finish() == 0
+
+
+def test_killing_the_program_ends_the_copy(debug):
+    """Even while the copy is in a loop that never looks up."""
+    client = debug(
+        MODEL.replace("ctypes.string_at(0)", "sum(__import__('itertools').repeat(0))") + "pause()",
+        env={"SAFEINSPECT_TIMEOUT": "600", "SAFEINSPECT_REQUEST_TIMEOUT": "600"},
+    )
+    subject = client.find("subject")
+    (copy,) = children_of(client.pid)
+    client.timeout = 0.3
+    with pytest.raises(Hung):
+        client.children(subject)
+    os.kill(client.pid, signal.SIGKILL)
+    assert ends(copy)
+
+
+def test_the_program_finds_no_trace_of_the_copy(debug):
+    """No child, descriptor, warning, at-fork call or second flush, and no object is kept alive."""
+    client = debug(
+        MODEL.replace('    print("done")  # BREAK', "    return weakref.ref(subject)  # BREAK")
+        + """
+import atexit, gc, sys, warnings, weakref
+warnings.simplefilter("error")
+forks = []
+os.register_at_fork(before=lambda: forks.append(1))
+atexit.register(print, "exit handler")
+descriptors = os.listdir("/proc/self/fd")
+reference = pause()
+try:
+    os.waitpid(-1, os.WNOHANG)
+except ChildProcessError:
+    print("childless", forks, descriptors == os.listdir("/proc/self/fd"), reference())
+"""
+    )
+    assert client.find("subject", "name").text.startswith("<crash:")
+    assert client.find("subject").text.endswith("Model()")
+    assert client.finish() == 0
+    assert client.stdout.split("\n")[:3] == ["childless [] True None", "exit handler", ""]
