@@ -1,4 +1,4 @@
-"""The pytest plugin. Every pytest run imports this file, so until it is switched on it imports nothing."""
+"""The pytest plugin. Every pytest run imports this file, so until it is switched on it imports nothing new."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
 def pytest_configure(config: "pytest.Config") -> None:
     wanted = config.getoption("safeinspect")
     if wanted is None:
+        from pytest import UsageError
+
         try:
             wanted = config.getini("safeinspect")
-        except (TypeError, ValueError) as error:
-            from pytest import UsageError
-
+        except (TypeError, ValueError, UsageError) as error:
             raise UsageError(f"the ini setting safeinspect must be true or false: {error}") from None
     if wanted:
         from safeinspect.hosts.pytest_reports import activate

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from safeinspect.core import static
+from safeinspect.core.placeholder import Placeholder
 from safeinspect.core.traits import TraitsCache
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches
@@ -35,16 +36,19 @@ def _for_tools(
         frame = frame.f_back
     if frame is None or frame.f_globals.get("__name__") not in tools:
         return original(*arguments, **keywords)
-    return wrapper(lambda subject: original(subject, *arguments[1:], **keywords), arguments[0])
+    return wrapper(original, *arguments, **keywords)
 
 
-def _text(convert: looks.Convert, value: object) -> str:
-    return looks.shown(value, convert)
+def _text(original: Callable[..., str], value: object, *options: Any, **keywords: Any) -> str:
+    return looks.shown(value, lambda each: original(each, *options, **keywords))
 
 
-def _suggestion(suggest: Callable[[BaseException], object], error: BaseException) -> object:
+def _suggestion(original: Callable[..., object], error: BaseException, entry: object, *options: Any) -> object:
     """A similar name comes from `dir` of the object that lacked an attribute, or `hasattr` of a frame's `self`."""
+    suggest = functools.partial(original, error, entry, *options)
+    if type(error) is NameError and entry is None:
+        return suggest()
     if type(error) is AttributeError and TraitsCache().has_inert_names(static.read_stored(error, "obj")):
-        return suggest(error)
-    suggestion = looks.call("the suggestion", lambda: suggest(error))
-    return suggestion if type(suggestion) in (str, tuple) else None
+        return suggest()
+    suggestion = looks.call("the suggestion", suggest)
+    return None if type(suggestion) is Placeholder else suggestion

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +46,9 @@ def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame
     tree = expressions.parse(source)
     names = frame or paused_frame(debugger)
     if tree is None or not expressions.is_chain(tree) or _has_unknown_name(names, tree):
-        return _Displayed(source, original(debugger, source, frame))
+        result = original(debugger, source, frame)
+        is_error_text = type(result) is vars(sys.modules["pdb"]).get("_rstr")
+        return _Displayed(source, looks.Verbatim(repr(result)) if is_error_text else result)
     with looks.inspecting() as inspector:
         node = expressions.node_for(inspector, names, tree)
         value = inspector.live_value(node)
