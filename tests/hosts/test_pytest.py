@@ -17,6 +17,8 @@ HOSTILE = """
     import psutil
     import pytest
     from hostile import *
+    if sys.version_info < (3, 11):
+        from exceptiongroup import ExceptionGroup
 
     class Model(Crashing):
         def __init__(self, size):
@@ -57,6 +59,12 @@ HOSTILE = """
 
     def test_exception_text():
         raise KeyError(Crashing())
+
+    def test_exception_group():
+        raise ExceptionGroup("several", [IndexError(Crashing())])
+
+    def test_missing_attribute():
+        Nameless().stored_nam
 
     def test_recursion_error():
         limit = sys.getrecursionlimit()
@@ -132,7 +140,7 @@ def test_stock_pytest_dies(run_pytest, name):
 def test_hostile_values(run_pytest, tmp_path, options):
     """Each failure has an ordinary report with placeholders, and the remaining tests run."""
     result = run_pytest(HOSTILE, "--safeinspect", "--showlocals", *options.split())
-    assert "9 failed, 1 passed" in result.stdout, result.stderr[:2000]
+    assert "11 failed, 1 passed" in result.stdout, result.stderr[:2000]
     for expected in (
         "self = <crash: SIGSEGV in Model.__repr__ (hostile.py:5)>, size = 3",
         "<recursion: Recursing.__getattr__ calls itself for 'target' (hostile.py:17)>, 2]",
@@ -143,6 +151,7 @@ def test_hostile_values(run_pytest, tmp_path, options):
         "{'a': 1} != {'a': 2}",
         "assert Proxy() is None",
         f"KeyError: KeyError({CRASH})",
+        f"IndexError: IndexError({CRASH})",
     ):
         assert expected.replace(", ", ",") in re.sub(r",\s+", ",", result.stdout)
     assert not (tmp_path / "written").exists()

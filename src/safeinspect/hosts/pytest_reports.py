@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 from collections.abc import Callable
 from importlib import import_module
+from json import dumps, loads  # by name, since the failing test may be mocking them
 from typing import Any
 
 import pytest
@@ -48,6 +48,7 @@ def _protect(patches: Patches, config: pytest.Config) -> None:
     patches.wrap(rewrite, "_format_assertmsg", _after_isinstance)
     patches.wrap(rewrite, "_should_repr_global_name", _shows_global)
     patches.wrap(import_module("_pytest._code.code").Traceback, "recursionindex", _recursion_index)
+    patches.wrap(pytest.ExceptionInfo, "exconly", _summary)
     tracebacks.protect(patches, ("_pytest._code.code",))
     # Other plugins' explanations may be meant to have effects, such as saving an image of the difference.
     for hook in config.hook.pytest_assertrepr_compare.get_hookimpls():
@@ -80,9 +81,18 @@ def _shows_global(original: Callable[[object], bool], value: object) -> bool:
 
 def _explain(original: Callable[..., object], config: pytest.Config, op: str, *operands: object) -> Any:
     def explain(pair: tuple[object, object]) -> str:
-        return json.dumps(original(config, op, *pair))
+        return dumps(original(config, op, *pair))
 
-    return json.loads(looks.shown(operands, explain, compares=True))
+    return loads(looks.shown(operands, explain, compares=True))
+
+
+def _summary(original: Callable[[Any, bool], str], information: Any, tryshort: bool = False) -> str:
+    """The short form of a group of one exception is that one's `repr`. The long form is protected already."""
+    bases = static.mro_of(type(information.value))
+    if not tryshort or all(static.name_of(base) != "BaseExceptionGroup" for base in bases):
+        return original(information, tryshort)
+    short = looks.call("the exception group", lambda: original(information, True))
+    return short if isinstance(short, str) else original(information, False)
 
 
 def _recursion_index(original: Callable[[Any], int | None], traceback: Any) -> int | None:

@@ -23,7 +23,7 @@ from safeinspect.snapshot import channel, containment, fork
 from safeinspect.snapshot.descriptors import Descriptors
 
 _STACK_BYTES = 8 << 20
-_RECURSION_LIMIT = 1000
+_LEVELS = 1000
 _NO_SIZE_LIMIT = 1 << 30
 _DONE = "done"
 
@@ -91,7 +91,7 @@ def _child(
 
     def main() -> NoReturn:
         try:
-            sys.setrecursionlimit(len(calls_in_stack(sys._getframe(), None)) + _RECURSION_LIMIT)
+            _set_levels_left()
             work(send)
             send(_DONE)
         finally:
@@ -136,3 +136,16 @@ def _set_stack_size() -> bool:
     except (OSError, ValueError):
         return False
     return True
+
+
+def _set_levels_left() -> None:
+    """Counted by trying, since frames are not all that uses up the limit."""
+
+    def levels_left() -> int:
+        try:
+            return levels_left() + 1
+        except RecursionError:
+            return 0
+
+    sys.setrecursionlimit(len(calls_in_stack(sys._getframe(), None)) * 3 + _LEVELS)
+    sys.setrecursionlimit(sys.getrecursionlimit() - levels_left() + _LEVELS)
