@@ -13,7 +13,7 @@ from safeinspect.core import static
 from safeinspect.core.placeholder import Placeholder
 from safeinspect.core.traits import TraitsCache
 from safeinspect.hosts import looks
-from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.patches import Patches, Wrapper
 
 # Before Python 3.11 pytest brings exceptiongroup, which replaces parts of traceback with its own.
 _BACKPORT = "exceptiongroup._formatting"
@@ -22,15 +22,13 @@ _GO_BETWEENS = ("traceback", _BACKPORT, "functools", "safeinspect.")
 
 def protect(patches: Patches, tools: Collection[str]) -> None:
     """Make a look of the exception text that these modules ask for. The program's own calls stay as they are."""
-    wrappers = {"_some_str": _text, "_safe_string": _text, "_compute_suggestion_error": _suggestion}
+    wrappers: dict[str, Wrapper] = {"_some_str": _text, "_safe_string": _text, "_compute_suggestion_error": _suggestion}
     for module in filter(None, (traceback, sys.modules.get(_BACKPORT))):
         for name in wrappers.keys() & vars(module).keys():
             patches.wrap(module, name, functools.partial(_for_tools, tools, wrappers[name]), everywhere=False)
 
 
-def _for_tools(
-    tools: Collection[str], wrapper: Callable[..., Any], original: Any, *arguments: Any, **keywords: Any
-) -> Any:
+def _for_tools(tools: Collection[str], wrapper: Wrapper, original: Any, *arguments: Any, **keywords: Any) -> Any:
     frame: types.FrameType | None = sys._getframe()
     while frame is not None and str(frame.f_globals.get("__name__")).startswith(_GO_BETWEENS):
         frame = frame.f_back
