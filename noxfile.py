@@ -28,6 +28,9 @@ MATRIX = {
     "3.13": CURRENT_DEBUGGERS,
     "3.15": CURRENT_DEBUGGERS,
 }
+WINDOWS_PYTHON = "3.11"
+# No offer to install Mono or Gecko, and no crash dialogue to wait for.
+QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d"}
 
 
 @nox.session(tags=["ci"])
@@ -93,6 +96,31 @@ def vscode(session: nox.Session) -> None:
 
 
 @nox.session(tags=["ci"])
+def wine(session: nox.Session) -> None:
+    """The core and guard mode under debugpy, on Windows CPython, run by the Wine that is on PATH."""
+    # Two levels down, or it would take the session's pyvenv.cfg for its own.
+    windows = root_of(session) / "windows/python"
+    debugpy = windows / "debuggers/debugpy"
+    session.env.update(WINEPREFIX=str(root_of(session) / "prefix"), **QUIET_WINE)
+    if not (windows / "python.exe").exists():
+        create = ("micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", "--platform", "win-64")
+        session.run_install(*create, "--prefix", windows, f"python={WINDOWS_PYTHON}", external=True)
+    if not (debugpy / "Scripts/python.exe").exists():
+        run_in_wine(session, windows / "python.exe", "-m", "venv", "--without-pip", debugpy)
+    for_windows = ("--python-platform", "windows", "--python-version", WINDOWS_PYTHON, "--editable", ".")
+    for prefix, packages in ((windows, ["--group", "test"]), (debugpy, DEBUGGERS["debugpy"])):
+        install(session, python_of(session), "--target", str(prefix / "Lib/site-packages"), *for_windows, *packages)
+    # A stack overflow ends a process with code 0 under Wine, so only a report proves that pytest reached its end.
+    report = root_of(session) / "report.xml"
+    for tests in (["--suite=matrix", "tests/core", "tests/guard_mode"], ["--suite=wine"]):
+        report.unlink(missing_ok=True)
+        pytest = ("-m", "pytest", "-n", "2", f"--junit-xml={report}")
+        run_in_wine(session, windows / "python.exe", *pytest, *tests, *session.posargs)
+        if not report.exists():
+            session.error("pytest ended before its last test")
+
+
+@nox.session(tags=["ci"])
 def packaging(session: nox.Session) -> None:
     """Wheels, sdists and the other ways to install."""
     prepare(session, "packaging", groups=["packaging"])
@@ -136,6 +164,11 @@ def conda_install(session: nox.Session, *packages: str) -> None:
 
 def run_tests(session: nox.Session, workers: int = 2) -> None:
     session.run("python", "-m", "pytest", "-n", str(workers), *session.posargs)
+
+
+def run_in_wine(session: nox.Session, *command: str | Path) -> None:
+    # Windows Python cannot start with a Unix file or terminal as a standard stream, but it can with pipes.
+    session.run("bash", "-o", "pipefail", "-c", ': | wine "$@" 2>&1 | cat', "wine", *command, external=True)
 
 
 def root_of(session: nox.Session) -> Path:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import opcode
 import os
-import signal
 import types
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from safeinspect.core import static
 from safeinspect.core.placeholder import RECURSION, Placeholder
 
+_signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
 _CYCLE_WINDOW = 60
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -56,7 +56,7 @@ def is_own_file(path: str) -> bool:
 
 def is_tool_file(path: str) -> bool:
     """Whether a file is ours or a debugger's, and so never the one at fault."""
-    return is_own_file(path) or "_pydev" in path or "pydevd_" in path or path.endswith("reprlib.py")
+    return is_own_file(path) or os.path.basename(path).startswith(("pydevd", "_pydev", "reprlib."))
 
 
 def place(path: str, line: int | None) -> str:
@@ -79,8 +79,12 @@ def place_of_member(cls: type, name: str) -> str:
 
 def repeating_code(calls: Sequence[Call]) -> set[int]:
     """The ids of the code objects that a runaway recursion goes round."""
-    counts = Counter(id(call.frame.f_code) for call in calls[-_CYCLE_WINDOW:])
-    return {code for code, count in counts.items() if count > 2}
+    for window in (calls[-_CYCLE_WINDOW:], calls):
+        counts = Counter(id(call.frame.f_code) for call in window)
+        cycle = {code for code, count in counts.items() if count > 2}
+        if cycle:
+            break
+    return cycle
 
 
 def recursion(calls: Sequence[Call], member: str) -> Placeholder:
@@ -115,10 +119,8 @@ def sites(calls: Sequence[Call]) -> list[Site]:
 
 def came_from_signal(error: BaseException) -> bool:
     """Whether this is a real Ctrl-C, or came from a signal handler, and was not raised by the value's own code."""
-    if static.is_a(error, Exception):
-        return False
     calls = calls_in_traceback(error)
-    handlers: list[Any] = [signal.getsignal(number) for number in signal.valid_signals()]
+    handlers: list[Any] = list(map(_signal.getsignal, range(1, _signal.NSIG)))
     handlers = [handler.__func__ if type(handler) is types.MethodType else handler for handler in handlers]
     codes = {id(handler.__code__) for handler in handlers if type(handler) is types.FunctionType}
     if any(id(call.frame.f_code) in codes for call in calls):

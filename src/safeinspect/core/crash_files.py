@@ -7,6 +7,7 @@ file is that of the member's top-level module. No two processes write to the sam
 
 from __future__ import annotations
 
+import codecs
 import os
 import sys
 from contextlib import suppress
@@ -17,6 +18,8 @@ if sys.platform != "win32":
 
 _FORMAT_LINE = b"safeinspect crash record 1\n"
 _MOST_BYTES = 1024 * 1024
+# Finding a codec imports it, which cannot be done while a paused thread holds the import lock.
+_ESCAPES = codecs.lookup("unicode_escape")
 # Windows reports exceptions before anything has had the chance to handle them. Those left out here are routine.
 _SIGNS_OF_A_CRASH = (
     b"Fatal Python error",
@@ -162,9 +165,9 @@ def _culprits(marker_body: bytes) -> list[tuple[str, str]]:
 
 
 def _line(member: str, file: str) -> bytes:
-    return b"%s\t%s\n" % (member.encode("unicode_escape"), file.encode("unicode_escape"))
+    return b"%s\t%s\n" % (_ESCAPES.encode(member)[0], _ESCAPES.encode(file)[0])
 
 
 def _parse(line: bytes) -> tuple[str, str]:
     member, file = line.split(b"\t")
-    return member.decode("unicode_escape"), file.decode("unicode_escape")
+    return _ESCAPES.decode(member)[0], _ESCAPES.decode(file)[0]

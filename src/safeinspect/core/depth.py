@@ -6,6 +6,7 @@ instead, and shifted back. They are found by reading that state at known depths,
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import sys
 from collections.abc import Callable
@@ -21,13 +22,14 @@ _NATIVE_MARGIN = 120
 _RESERVED_BYTES = (80 if sys.version_info >= (3, 14) else 16) * 1024
 _CAUTIOUS_LEVELS = 150  # when the stack's size cannot be had; fits 128 KiB
 _FIELDS = 24
+_MOST_OPEN_BUDGETS = 16
 
-_thread_state: Callable[[], int] = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
+thread_state: Callable[[], int] = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 
 
 def _find_counters() -> tuple[int, bool, int | None]:
     """The offset of the Python counter, whether it counts up, and the offset of the C counter of 3.12 and 3.13."""
-    fields = (ctypes.c_int * _FIELDS).from_address(_thread_state())
+    fields = (ctypes.c_int * _FIELDS).from_address(thread_state())
 
     def directly(levels: int) -> list[int]:
         return directly(levels - 1) if levels else fields[:]
@@ -47,33 +49,47 @@ def _find_counters() -> tuple[int, bool, int | None]:
 _PYTHON_OFFSET, _COUNTS_UP, _NATIVE_OFFSET = _find_counters()
 
 
+class _Thread(_thread._local):
+    open_budgets = 0
+
+
+_this_thread = _Thread()
+
+
 class Budget:
     """The depth that the calling thread may still use. Leaving the `with` block puts its counters back."""
 
-    __slots__ = ("_allowance", "_native", "_native_shift", "_shift", "_start", "counter")
+    __slots__ = ("_allowance", "_limit", "_most", "_native", "_native_shift", "_shift", "_start", "counter")
 
     def __init__(self, most: int) -> None:
-        state = _thread_state()
+        state = thread_state()
         self.counter = ctypes.c_int.from_address(state + _PYTHON_OFFSET)
         self._native = None if _NATIVE_OFFSET is None else ctypes.c_int.from_address(state + _NATIVE_OFFSET)
         self._shift = self._native_shift = 0
-        self.restart(most)
-
-    def restart(self, most: int) -> None:
-        """Allow what the recursion limit allows from here, but at most `most` levels."""
-        self._start = sys.getrecursionlimit() - self.counter.value if _COUNTS_UP else self.counter.value
+        self._most = most
+        self._limit = sys.getrecursionlimit()
+        self._start = self._limit - self.counter.value if _COUNTS_UP else self.counter.value
         self._allowance = min(max(self._start, USEFUL_DEPTH), most) + MARGIN
 
+    def follow_limit(self) -> None:
+        """Allow what a new recursion limit allows, counted from where the budget began."""
+        limit = sys.getrecursionlimit()
+        self._start, self._limit = self._start + limit - self._limit, limit
+        self._allowance = min(max(self._start, USEFUL_DEPTH), self._most) + MARGIN
+
     def __enter__(self) -> Budget:
+        _this_thread.open_budgets += 1
         return self
 
-    def release(self, *exception: object) -> None:
+    def __exit__(self, *exception: object) -> None:
+        _this_thread.open_budgets -= 1
+        self.release()
+
+    def release(self) -> None:
         self.counter.value += self._shift if _COUNTS_UP else -self._shift
         if self._native is not None:
             self._native.value -= self._native_shift
         self._shift = self._native_shift = 0
-
-    __exit__ = release
 
     def fit(self, *, raise_only: bool = False, watched: bool = True) -> bool:
         """Set the counters to what the limit and the real stack allow from here. False if that is next to nothing.
@@ -102,5 +118,7 @@ class Budget:
 def headroom() -> Budget:
     """A `with` block in which our own code can run, however close to its limit the program stopped."""
     budget = Budget(USEFUL_DEPTH)
-    budget.fit(raise_only=True)
+    # Otherwise code that recurses through us would be given more room at every level.
+    if _this_thread.open_budgets < _MOST_OPEN_BUDGETS:
+        budget.fit(raise_only=True)
     return budget

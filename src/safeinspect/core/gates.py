@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import types
 from collections.abc import Callable
 from typing import TypeVar
 
-from safeinspect.core import crash_record, effects, failures, guard, halfbuilt, static
+from safeinspect.core import caches, crash_record, effects, failures, guard, halfbuilt, static
 from safeinspect.core.failures import Blocked
 from safeinspect.core.placeholder import NOT_EVALUATED, TIMEOUT
 from safeinspect.core.records import VALUE, Member
 from safeinspect.core.timing import Pace
 
 T = TypeVar("T")
-
-_WRAPPED_GETTERS = ("real_func", "func", "fget", "wrapped")
 
 
 class NeedsCode(Exception):
@@ -61,16 +58,16 @@ class GuardGate(Gate):
         self._pace = pace
 
     def objects_to(self, value: object) -> bool:
-        return halfbuilt.objection(value) is not None
+        return _objection_to_value(value) is not None
 
     def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
         name = f"{member.module}.{member.label}"
-        objection = "ended an earlier run" if crash_record.has_crashed(name) else halfbuilt.objection(owner)
-        if member.name == "__getitem__" and static.is_a(owner, collections.defaultdict):
-            objection = "would add a key"
+        objection = (
+            "ended an earlier run" if crash_record.has_crashed(name) else _objection_to_member(owner, member.name)
+        )
         if objection:
             raise Blocked(failures.fail(member, NOT_EVALUATED, objection))
-        getter = _cached_getter(owner, member.name) if member.purpose == VALUE else None
+        getter = caches.getter_behind(owner, member.name) if member.purpose == VALUE else None
         seconds = self._pace.seconds_for(member)
         # A name is all that is kept, and an expression may hold more than names.
         record = crash_record.attempting(name) if member.type_name else contextlib.nullcontext()
@@ -89,10 +86,11 @@ def blocked_by_guard(member: Member, stopped: guard.Stopped) -> Blocked:
     return Blocked(failures.fail(member, stopped.placeholder.kind, stopped.placeholder.detail, stopped.trace))
 
 
-def _cached_getter(owner: object, name: str) -> types.FunctionType | None:
-    """The function behind an unfilled cached property, which can be called without filling it."""
-    descriptor = static.find_in_class(type(owner), name)[1]
-    if not effects.is_caching_descriptor(descriptor) or dict.__contains__(static.instance_dict(owner), name):
-        return None
-    candidates = (static.read_stored(descriptor, attribute) for attribute in _WRAPPED_GETTERS)
-    return next((each for each in candidates if type(each) is types.FunctionType), None)
+def _objection_to_value(value: object) -> str | None:
+    return effects.CACHE if caches.is_unresolved_proxy(value) else halfbuilt.objection(value)
+
+
+def _objection_to_member(owner: object, name: str) -> str | None:
+    if name == "__getitem__" and static.is_a(owner, collections.defaultdict):
+        return "would add a key"
+    return effects.CACHE if caches.is_memoised_property(owner, name) else _objection_to_value(owner)

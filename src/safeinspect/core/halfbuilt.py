@@ -6,7 +6,7 @@ import ctypes
 import sys
 import types
 
-from safeinspect.core import effects, static
+from safeinspect.core import static
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _OWNED, _SIMPLE_LAYOUT, _HOLDER_CONSTRUCTED = 1, 2, 4
@@ -15,8 +15,6 @@ _OWNED, _SIMPLE_LAYOUT, _HOLDER_CONSTRUCTED = 1, 2, 4
 def objection(value: object) -> str | None:
     """Why this value's code should not run by itself, as the end of a sentence."""
     cls = type(value)
-    if _is_unresolved_proxy(value):
-        return effects.CACHE
     if static.is_a(value, type) or not static.has_foreign_native_base(cls):
         return None
     if _is_unconstructed_pybind11(value):
@@ -46,15 +44,3 @@ def _is_unconstructed_pybind11(value: object) -> bool:
         # With several native bases, the address is that of a table of their addresses.
         return not address or not ctypes.c_void_p.from_address(address).value
     return not address or bool(flags & _OWNED and not flags & _HOLDER_CONSTRUCTED)
-
-
-def _is_unresolved_proxy(value: object) -> bool:
-    """lazy-object-proxy and wrapt call their factory from C, where no hook can tell it from any other call."""
-    for base in static.mro_of(type(value)):
-        module, namespace = static.module_of(base), static.namespace_of(base)
-        if module.startswith("lazy_object_proxy") or (module == "builtins" and "__factory__" in namespace):
-            if "__resolved__" in namespace:
-                return not namespace["__resolved__"].__get__(value, type(value))
-        elif module.startswith("wrapt") and static.name_of(base) == "LazyObjectProxy":
-            return True
-    return False

@@ -1,0 +1,269 @@
+"""Guard mode through the real debuggers. Each session covers several values, because starting one is the cost."""
+
+import re
+
+import pytest
+
+from harness import walk
+from safeinspect.cli.clients import Died
+
+
+def test_recursion_and_endless_code(guarded):
+    """On a small stack with a high limit they are stopped; no breakpoint fires inside, and later ones do."""
+    client = guarded(
+        """
+        import sys, threading
+
+        class Subject:
+            lock = threading.Lock()
+
+            @property
+            def endless(self):
+                with self.lock:
+                    while True:
+                        try:
+                            abs(1)
+                        except Exception:
+                            pass
+
+            @property
+            def parent(self):
+                try:
+                    return self.parent
+                except:
+                    return self.parent
+
+            @property
+            def healthy(self):
+                try:
+                    raise KeyError
+                except KeyError:
+                    return 42  # BREAK
+
+        def main():
+            subject = Subject()
+            print(subject.lock.locked())  # BREAK
+            print(subject.lock.locked(), sys.getprofile(), sys.getrecursionlimit())  # BREAK
+
+        sys.setrecursionlimit(1_000_000)
+        threading.stack_size(256 * 1024)
+        thread = threading.Thread(target=main)
+        thread.start()
+        thread.join()
+        """,
+        timeout=1,
+        exceptions=["uncaught"],
+    )
+    rows = client.expand("subject")
+    assert rows["endless"].text.startswith("<timeout: Subject.endless took over 1 s")
+    assert rows["parent"].text.startswith("<recursion: Subject.parent calls itself")
+    assert rows["healthy"].text.endswith("42")
+    assert client.resume_to_stop().frames[0].line == 32
+    assert client.finish() == 0
+    assert client.stdout.endswith("False\nFalse None 1000000\n")
+
+
+def test_waits_effects_and_caches(guarded):
+    """They become click-to-evaluate, the program sees no change, and a click does evaluate."""
+    client = guarded("""
+        import functools, logging, os, queue, socket, subprocess, sys, threading, time
+
+        class Subject:
+            def __init__(self):
+                self._lock, self._jobs, self._prices = threading.Lock(), queue.Queue(), []
+                self._near, self._far = socket.socketpair()
+                self._far.sendall(b"payload")
+                self._lock.acquire()
+
+            sleeps = property(lambda self: time.sleep(600))
+            job = property(lambda self: self._jobs.get())
+            body = property(lambda self: self._near.recv(9))
+            folder = property(lambda self: os.mkdir("made"))
+            version = property(lambda self: subprocess.run([sys.executable, "-V"]))
+            total = functools.cached_property(lambda self: sum(self._prices))
+            doubled = property(lambda self: self.total * 2)
+            memoised = property(functools.cache(lambda self: len(self._prices)))
+            noisy = property(lambda self: print("printed") or logging.warning("logged") or 42)
+
+            @property
+            def balance(self):
+                with self._lock:
+                    return 10
+
+        def main():
+            subject = Subject()
+            subject._prices.append(5)  # BREAK
+            print(subject.total, subject.memoised, subject._near.recv(9), os.path.exists("made"))
+            print("clicked", os.path.exists("made"))  # BREAK
+
+        main()
+    """)
+    rows = client.expand("subject")
+    reasons = {"sleeps": "sleeps", "job": "uses a queue", "body": "uses a socket", "folder": "calls os.mkdir"}
+    reasons |= {"version": "starts a process", "balance": "waits for a lock", "doubled": "would fill a cache"}
+    for name, reason in {**reasons, "memoised": "would fill a cache"}.items():
+        assert rows[name].text.startswith(f"<not evaluated: Subject.{name} {reason}")
+        assert rows[name].lazy
+    assert re.fullmatch("(int: )?0", rows["total"].text)
+    assert re.fullmatch("(int: )?42", rows["noisy"].text)
+    client.resume_to_stop()
+    client.wait_for_output("5 1 b'payload' False")
+    client.click(client.find("subject", "folder"))
+    assert client.finish() == 0
+    assert "clicked True" in client.stdout
+
+
+def test_an_exception_breakpoint_does_not_fire_inside_a_look(guarded):
+    """Neither for the getter's own exception nor for the one that stops it. It still fires afterwards."""
+    client = guarded(
+        """
+        import time
+
+        class Subject:
+            sleeps = property(lambda self: time.sleep(600))
+            fails = property(lambda self: 1 / 0)
+            parent = property(lambda self: self.parent)
+
+        def main():
+            subject = Subject()
+            try:
+                {}["first"]
+            except KeyError:
+                pass
+            try:
+                {}["second"]
+            except KeyError:
+                pass
+
+        main()
+        """,
+        exceptions=["raised"],
+    )
+    rows = client.expand("subject")
+    assert rows["sleeps"].lazy
+    assert rows["parent"].text.startswith("<recursion:")
+    assert client.resume_to_stop().frames[0].line == 15
+
+
+def test_crash_once_never_twice(guarded):
+    """The second run names the member, shows the others and survives."""
+    program = """
+        import ctypes, faulthandler, os
+
+        class Model:
+            handle = 7
+            name = property(lambda self: faulthandler._read_null() if os.name == "nt" else ctypes.string_at(0))
+
+        def main():
+            subject = Model()
+            print("done")  # BREAK
+
+        main()
+    """
+    with pytest.raises(Died):
+        guarded(program).expand("subject")
+    client = guarded(program)
+    rows = client.expand("subject")
+    assert rows["name"].text.startswith("<not evaluated: Model.name ended an earlier run")
+    assert rows["handle"].text.endswith("7")
+    assert client.finish() == 0
+
+
+def test_a_native_object_inside_its_init(guarded):
+    """Its code waits for a click, and what it stores is shown."""
+    client = guarded("""
+        import array
+
+        class Samples(array.array):
+            def __init__(self, code):
+                self.rate = 8000
+                print("done")  # BREAK
+
+        Samples("h")
+    """)
+    assert "__init__ is still running" in client.find("self").text
+    assert client.find("self", "rate").text.endswith("8000")
+    assert client.finish() == 0
+
+
+@pytest.mark.libraries
+def test_lazy_proxies_and_look_alikes_stay_unfilled(guarded):
+    """Django, werkzeug, lazy-object-proxy and wrapt give the value of the time when the program first asks."""
+    client = guarded("""
+        import types
+        import lazy_object_proxy.simple, lazy_object_proxy.slots, werkzeug.utils, wrapt
+        from django.utils import functional
+
+        state = {"name": "early"}
+        make = lambda *owner: types.SimpleNamespace(**state)
+
+        class Owner:
+            django = functional.cached_property(make)
+            werkzeug = werkzeug.utils.cached_property(make, name="werkzeug")
+            both = property(lambda self: (self.django, self.werkzeug))
+
+        def main():
+            kinds = [lazy_object_proxy.Proxy, lazy_object_proxy.simple.Proxy, lazy_object_proxy.slots.Proxy]
+            proxies = [kind(make) for kind in (*kinds, wrapt.LazyObjectProxy, functional.SimpleLazyObject)]
+            owner = Owner()
+            state["name"] = "late"  # BREAK
+            print(*(each.name for each in (*proxies, *owner.both)))
+
+        main()
+    """)
+    rows = client.locals()
+    walk(client, [rows["proxies"], rows["owner"]], skip=lambda row: " variables" in row.name)
+    assert client.finish() == 0
+    assert client.stdout.split()[-7:] == ["late"] * 7
+
+
+@pytest.mark.libraries
+def test_healthy_values_read_as_in_the_stock_debugger(guarded, debug):
+    """Names, types and text are equal, one level down."""
+    program = """
+        import collections, datetime, decimal, enum, fractions, ipaddress, logging, pathlib, re, threading, uuid
+        import numpy, pandas
+
+        def main():
+            array = numpy.arange(12.0).reshape(3, 4)
+            table = pandas.DataFrame({"a": range(30), "b": ["x", "y"] * 15})
+            column, index = table["a"], pandas.Index([3, 1, 2])
+            path, logger, network = pathlib.Path("app.py"), logging.getLogger("a"), ipaddress.ip_network("10.0.0.0/8")
+            day, price, third = datetime.datetime(2020, 1, 2), decimal.Decimal("1.5"), fractions.Fraction(1, 3)
+            colour, pattern, key = enum.Enum("Colour", "RED").RED, re.compile("a+"), uuid.UUID(int=1)
+            counts, event = collections.Counter("aab"), threading.Event()
+            print("done")  # BREAK
+
+        main()
+    """
+
+    def pane(client):
+        rows = walk(client, client.locals(), depth=1)
+        public = {path: row for path, row in rows.items() if not path[-1].startswith("_")}
+        return {path: (row.type, re.sub(r"0x\w+|\d{8,}", "", row.text)) for path, row in public.items()}
+
+    ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
+    assert {path: row for path, row in ours.items() if row != stock.get(path)} == {}
+    assert ours.keys() == stock.keys()
+
+
+@pytest.mark.heavy
+def test_half_built_torch_objects(guarded):
+    """A pybind11 object before its constructor, inside `__init__` or not, is not asked; a built one is."""
+    client = guarded("""
+        import torch.distributed
+
+        class Group(torch.distributed.ProcessGroup):
+            def __init__(self):
+                bare = torch._C.ScriptObject.__new__(torch._C.ScriptObject)
+                held, built, tensor = [1, bare], torch._C.IntType.get(), torch.ones(2)
+                super().__init__(0, 1)  # BREAK
+
+        Group()
+    """)
+    rows = walk(client, client.locals(), depth=1)
+    assert "never constructed" in rows["bare",].text
+    assert any(row.lazy for path, row in rows.items() if path[0] == "self")
+    assert rows["built",].text.endswith("int")
+    assert "tensor([1., 1.])" in rows["tensor",].text
+    assert client.finish() == 0
