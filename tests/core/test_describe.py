@@ -42,7 +42,7 @@ def test_rows_to_a_depth():
     assert (order.type, order.text, order.placeholder) == ("Order", "Order(items=[1, 2])", None)
     items, tax, total = order.children
     assert [(row.name, row.text) for row in items.children] == [("0", "1"), ("1", "2"), ("len()", "2")]
-    assert [(row.name, row.text, row.children) for row in total.children][0] == ("'net'", "3", ())
+    assert total.children[0] == ("'net'", "int", "3", None, ())
     assert "ValueError: no rate" in tax.text
     assert describe(Order([]), depth=0).children == ()
 

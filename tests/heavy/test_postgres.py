@@ -17,7 +17,7 @@ name = "test_" + uuid.uuid4().hex
 observer.execute(f"CREATE DATABASE {name}")
 server = {**psycopg.conninfo.conninfo_to_dict(os.environ["SERVER"]), "dbname": name}
 
-database = dict(ENGINE="django.db.backends.postgresql", NAME=name, USER=server["user"], HOST=server["host"], PORT=server["port"])
+database = dict(ENGINE="django.db.backends.postgresql", NAME=name, OPTIONS=server)
 settings.configure(DATABASES={"default": database})
 django.setup()
 class Note(models.Model):
@@ -40,7 +40,7 @@ Base.metadata.create_all(engine)
 SESSION = Session(engine)
 
 def activity():
-    query = "SELECT pid, state, query, query_start FROM pg_stat_activity WHERE datname = %s AND usename = 'tester' ORDER BY pid"
+    query = "SELECT pid, state, query, query_start FROM pg_stat_activity WHERE datname = %s AND usesysid > 0 ORDER BY 1"
     return observer.execute(query, [name]).fetchall()
 
 def main():

@@ -152,7 +152,8 @@ def test_sqlite_in_a_file(members, journal):
         def after():
             uncommitted = idle.execute("SELECT * FROM note").fetchall()
             busy.commit(), go.set(), worker.join()
-            return [uncommitted, *(connect(name).execute("SELECT * FROM note").fetchall() for name in ("notes.db", "other.db"))]
+            connections = connect("notes.db"), connect("other.db")
+            return [uncommitted, *(each.execute("SELECT * FROM note").fetchall() for each in connections)]
     """)
     assert all(found[name].startswith("<not evaluated:") for name in ("commits", "inserts"))
     assert found["reads"] == "[]" or found["reads"].startswith("<not evaluated:")

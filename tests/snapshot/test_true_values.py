@@ -13,7 +13,8 @@ def test_the_state_of_the_process(members):
 
         child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
         listener = socket.create_server(("127.0.0.1", 0))
-        local, variable, done, held = threading.local(), contextvars.ContextVar("name"), threading.Event(), threading.Event()
+        local, variable = threading.local(), contextvars.ContextVar("name")
+        done, held = threading.Event(), threading.Event()
         local.value = 1
         variable.set(2)
         asyncio._set_running_loop(asyncio.new_event_loop())
@@ -24,7 +25,8 @@ def test_the_state_of_the_process(members):
         worker.start(), held.wait()
         def seen():
             return dict(
-                pids=(getpid(), os.getppid(), threading.get_native_id()), threads=(repr(worker), threading.active_count()),
+                pids=(getpid(), os.getppid(), threading.get_native_id()),
+                threads=(repr(worker), threading.active_count()),
                 listener=repr(listener), loop=asyncio.get_running_loop(), locals=(local.value, variable.get()),
                 random=random.getstate(), main=threading.current_thread() is threading.main_thread(),
             )

@@ -52,8 +52,8 @@ class Dispatcher:
         if current.mode == "static":
             why = "is not run in static mode"
             return [failures.fail(member, NOT_EVALUATED, why)._replace(culprit=member.name) for _, member in jobs]
-        # A getter can change the copy, so the text of stored values is made first.
-        order = sorted(range(len(jobs)), key=lambda index: jobs[index][1].purpose == VALUE)
+        # A getter can change the copy, so the text of stored values is made first. Getters run in dir()'s order.
+        order = sorted(range(len(jobs)), key=lambda index: _getter_name(*jobs[index]))
         runner = self._in_copy if current.mode == "snapshot" else self._under_guard
         results = timing.schedule(runner, [jobs[index] for index in order], current.timeout, deadline)
         redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
@@ -90,6 +90,11 @@ class Dispatcher:
         except NoSnapshot as reason:
             self._fell_back = True
             self.tell_once(f"no snapshot, because {reason}. Values are read under the guard, in the program itself.")
+
+
+def _getter_name(job: Job, member: Member) -> str:
+    step = job.path[-1].step
+    return str(step[1]) if member.purpose == VALUE and step[0] == "attribute" else ""
 
 
 def new_supervisor(evaluator: Evaluator) -> Supervisor:

@@ -76,6 +76,10 @@ class Formatter:
         """The host's own listing, or None to have the stored items and names listed."""
         return self.members(dir(value)) if layouts.stored_items(value, 0) is None else None
 
+    def resolve(self, value: object, name: str) -> object:
+        """What opens under a name, for a host where that need not be what the listing showed."""
+        return getattr(value, name)
+
     def members(self, names: list[str]) -> list[Found]:
         """The lines for these attribute names."""
         names = [static.exact_text(name) for name in names if static.is_a(name, str)]

@@ -6,6 +6,7 @@ import collections
 import sys
 import types
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from safeinspect.core import blame, failures, guard, layouts, rules, settings, static, text
@@ -187,13 +188,21 @@ class Reader:
         hashes_inert = type(value) is dict or all(self.traits.of(key).inert_key for key in keys)
         return hashes_inert and not any(survey.active or survey.too_long for survey in surveys)
 
+    def _is_empty_cache_slot(self, owner: object, name: str) -> bool:
+        """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""
+        slot = static.find_in_class(type(owner), name)[1]
+        private = name.startswith("_") and type(slot) is types.MemberDescriptorType
+        return private and settings.current().mode == "snapshot" and not self.traits.has_inert_text(owner)
+
     # The steps that a path is made of. Each takes the parent's value.
 
     def _attribute(self, owner: object, name: str) -> Any:
         try:
             value = static.read_attribute(owner, name)
         except AttributeError as error:
-            return Raised(error.with_traceback(None), owner, inert=True)
+            if not self._is_empty_cache_slot(owner, name):
+                return Raised(error.with_traceback(None), owner, inert=True)
+            value = static.NEEDS_CODE
         if value is not static.NEEDS_CODE:
             return value
         return self._once(
@@ -230,6 +239,10 @@ class Reader:
         if index < len(listing) and listing[index].name == name:
             return listing[index].value
         return (next((found for found in listing if found.name == name), None) or listing[index]).value
+
+    def _resolved(self, owner: object, name: str) -> Any:
+        resolve = partial(self.formatter.resolve, owner, name)
+        return self._once(owner, ("resolved", name), lambda: self.run(owner, name, VALUE, resolve))
 
     def _item(self, owner: object, index: int) -> Any:
         items = layouts.stored_items(owner, index + 1)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from time import monotonic
 from typing import Any, NamedTuple
 
 from safeinspect.core import failures
 from safeinspect.core.blame import Site
+from safeinspect.core.clock import monotonic
 from safeinspect.core.placeholder import TIMEOUT
 from safeinspect.core.records import Failure, Job, Member
 from safeinspect.core.settings import Settings

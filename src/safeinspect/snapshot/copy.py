@@ -11,11 +11,11 @@ import posix
 import re
 import signal
 import sys
-from time import monotonic
 from typing import Any, NamedTuple
 
 from safeinspect.core import settings
 from safeinspect.core.blame import Site, is_own_file
+from safeinspect.core.clock import monotonic
 from safeinspect.core.dispatcher import NoSnapshot
 from safeinspect.core.evaluator import Evaluator
 from safeinspect.core.native import unpatched

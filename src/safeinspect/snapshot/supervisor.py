@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
-from time import monotonic
 from typing import Any
 
 from safeinspect.core import effects, failures, settings, timing
+from safeinspect.core.clock import monotonic
 from safeinspect.core.dispatcher import NoSnapshot
 from safeinspect.core.evaluator import Evaluator
 from safeinspect.core.placeholder import CRASH, NOT_EVALUATED, TOO_LARGE

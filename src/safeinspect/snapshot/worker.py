@@ -7,10 +7,10 @@ import signal
 import sys
 import types
 from collections.abc import Callable
-from time import monotonic
 from typing import NoReturn, TypeVar
 
 from safeinspect.core import blame, failures, guard
+from safeinspect.core.clock import monotonic
 from safeinspect.core.depth import Budget
 from safeinspect.core.evaluator import Evaluator
 from safeinspect.core.failures import Blocked

@@ -22,10 +22,10 @@ def activate() -> None:
     """Wrap the debugger. If it is not as expected, raise and leave it as it was."""
     if _patches.applied:
         return
-    from safeinspect.hosts.pydevd import commands, dap, line, members, pauses, providers, side_looks, tracer
+    from safeinspect.hosts.pydevd import commands, console, dap, line, members, pauses, providers, side_looks, tracer
 
     try:
-        for part in (providers, pauses, members, commands, side_looks, tracer, line):
+        for part in (providers, pauses, members, commands, console, side_looks, tracer, line):
             part.apply(_patches)
         if not members.IS_PYCHARM:
             dap.apply(_patches)

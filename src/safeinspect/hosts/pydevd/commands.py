@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import importlib
 import sys
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from _pydevd_bundle import pydevd_comm, pydevd_vars, pydevd_xml
 
 from safeinspect.core import expressions, guard, static
-from safeinspect.core.inspector import Inspector, note_change
+from safeinspect.core.inspector import Inspector
 from safeinspect.core.nodes import Node
 from safeinspect.core.placeholder import Placeholder
 from safeinspect.core.records import Style
@@ -139,44 +138,15 @@ def _assign(original: Callable[..., Any], *arguments: Any) -> Any:
         raise RecursionError(stopped.detail)
 
 
-def _run_in_console(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """The console prints each result through sys.displayhook, which is where the command ends and the look begins."""
-    with pauses.current() as pause:
-        inspector = pause.inspector
-
-        def display(value: object) -> None:
-            if value is not None:
-                note_change()
-                with guard.suspended():
-                    row = inspector.row(inspector.root(value), Style(bare=True, whole=True))
-                sys.stdout.write(row.text + "\n")
-                vars(builtins)["_"] = value
-
-        hook = sys.displayhook
-        if hook is sys.__displayhook__:
-            sys.displayhook = display
-        try:
-            result = run(lambda: original(*arguments, **keywords))
-        finally:
-            if sys.displayhook is display:
-                sys.displayhook = hook
-    if type(result) is Placeholder:
-        raise RecursionError(str(result))
-    return result
-
-
 def apply(patches: Patches) -> None:
     patches.wrap(pydevd_vars, "evaluate_expression", _evaluate)
     patches.wrap(pydevd_vars, "eval_in_context", _box_result)
     patches.wrap(pydevd_vars, "change_attr_expression", _change_variable)
-    patches.wrap(importlib.import_module("_pydevd_bundle.pydevd_console"), "execute_console_command", _run_in_console)
     if IS_PYCHARM:
         patches.wrap(pydevd_comm.InternalEvaluateExpression, "do_it", _serve_line)
-        patches.wrap(pydevd_comm.pydevd_console_integration, "console_exec", _run_in_console)
     else:
         patches.wrap(pydevd_comm, "internal_evaluate_expression", _serve_line)
         patches.wrap(pydevd_comm, "internal_evaluate_expression_json", _serve_dap)
         patches.wrap(pydevd_comm, "internal_set_expression_json", _serve_dap)
-        patches.wrap(pydevd_comm.pydevconsole, "console_exec", _run_in_console)
         frames = importlib.import_module("_pydevd_bundle.pydevd_suspended_frames")
         patches.wrap(frames, "Exec", _assign, everywhere=False)

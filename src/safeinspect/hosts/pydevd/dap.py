@@ -124,6 +124,15 @@ def _share_reference(variable: Any, node: Node) -> None:
         variable._register_variable(variable)
 
 
+def _give_values_back() -> None:
+    """Once the wrappers are gone, the debugger would find a node under the address of a value."""
+    manager = getattr(pydevd_constants.get_global_debugger(), "suspended_frames_manager", None)
+    for tracker in list(getattr(manager, "_thread_id_to_tracker", {}).values()):
+        for variable in list(tracker._variable_reference_to_variable.values()):
+            if "get_variable_reference" in vars(variable):
+                (variable.value,) = vars(variable).pop("get_variable_reference").args
+
+
 @pauses.or_stock
 def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, context: Any = None, **limits: Any) -> Any:
     if type(variable.value) is pydevd_utils.DAPGrouper or type(variable).__name__ != "_ObjectVariable":
@@ -175,6 +184,7 @@ def apply(patches: Patches) -> None:
     from _pydevd_bundle import pydevd_comm
     from _pydevd_bundle import pydevd_suspended_frames as frames
 
+    patches.on_undo(_give_values_back)
     patches.wrap(frames._ObjectVariable, "get_children_variables", _get_children)
     patches.wrap(frames._FrameVariable, "get_children_variables", _get_children)
     patches.wrap(frames._AbstractVariable, "_group_entries", _group_entries)

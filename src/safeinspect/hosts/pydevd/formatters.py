@@ -112,7 +112,11 @@ class _PydevdFormatter(Formatter):
             home in (pydevd_resolver.__name__, members.PANDAS_PLUGIN) and type(value) is not types.FrameType
         )
         with members.deferring(value) if stock_resolver else contextlib.nullcontext():
-            return [_found(*entry) for entry in self._entries(resolver, value, style)]
+            listed = [_found(*entry) for entry in self._entries(resolver, value, style)]
+        return listed if stock_resolver else [found._replace(lister=members.PLUGIN_LISTER) for found in listed]
+
+    def resolve(self, value: object, name: str) -> object:
+        return pydevd_xml.get_type(value)[2].resolve(value, name)
 
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
         return [(name, child, None) for name, child in resolver.get_dictionary(value).items()]

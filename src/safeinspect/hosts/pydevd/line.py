@@ -153,7 +153,9 @@ class _Path:
 
 def _list(pause: Pause, node: Node, style: Style) -> dict[str, Node]:
     children = {child.name: child.node for child in node.inspector.children(node, style)}
-    pause.names.update(((node.key, name), child) for name, child in children.items())
+    for name, child in children.items():
+        from_plugin = child.lister == members.PLUGIN_LISTER
+        pause.names[node.key, name] = node.child(("resolved", name)) if from_plugin else child
     return children
 
 

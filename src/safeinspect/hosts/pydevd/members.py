@@ -22,6 +22,7 @@ from safeinspect.hosts.patches import Patches, stock
 IS_PYCHARM = hasattr(pydevd_resolver.DefaultResolver, "_getPyDictionary")
 _DEFAULT = "_getPyDictionary" if IS_PYCHARM else "_get_py_dictionary"
 PANDAS_LISTER = "pandas"
+PLUGIN_LISTER = "plugin"  # any other resolver, whose listing is not taken apart
 PANDAS_PLUGIN = "pydevd_plugins.extensions.types.pydevd_plugin_pandas_types"
 
 
