@@ -114,7 +114,8 @@ def test_waits_and_outside_effects_are_refused(check):
             "uses a socket": ["near.recv(9)", "near.send(b'x')", "near.close()", "socket.socket()", "with near: pass"],
             "uses a file": [
                 "file.read()", "file.seek(3)", "for line in file: pass", "next(box.file)", "list(file)",
-                "[line for line in file]", "with file: pass", "open('made', 'w')", "pathlib.Path('data').write_text('')",
+                "[line for line in file]", "with file: pass", "open('made', 'w')",
+                "sum(1 for line in file)", "pathlib.Path('data').write_text('')",
             ],
             "calls os.": ["os.mkdir('made')", "os.remove('data')", "os.chdir('..')", "os.environ['MADE'] = '1'"],
             "starts a process": ["subprocess.run([sys.executable, '-V'])", "os.system('echo')"],

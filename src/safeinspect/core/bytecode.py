@@ -12,11 +12,14 @@ from safeinspect.core import static
 
 _RESUMABLE = 0x20 | 0x80 | 0x200  # generators and both kinds of coroutine
 _ENTERS = ("SETUP_WITH", "BEFORE_WITH", "LOAD_SPECIAL")
+_ITERATES = ("GET_ITER", "FOR_ITER", "LOAD_FAST_AND_CLEAR")  # The last begins an inlined comprehension.
+# From 3.14 a generator expression is handed its iterable as it is.
+_MAKES_A_GENERATOR = ("MAKE_FUNCTION", "SET_FUNCTION_ATTRIBUTE") if sys.version_info >= (3, 14) else ()
 _LOADS = ("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME", "STORE_FAST_LOAD_FAST")
 _FILLERS = ("COPY", "EXTENDED_ARG", "PUSH_NULL", "CACHE")
 _CONSUMERS = frozenset({"next", "list", "enumerate"})
 _STORES = {f"{verb}_{target}" for verb in ("STORE", "DELETE") for target in ("ATTR", "SUBSCR", "SLICE", "GLOBAL")}
-_OPERAND_OPCODES = frozenset(dis.opmap[name] for name in (*_ENTERS, "GET_ITER") if name in dis.opmap)
+_OPERAND_OPCODES = frozenset(map(dis.opmap.get, (*_ENTERS, *_ITERATES, *_MAKES_A_GENERATOR)))
 _REMEMBERED = 4096
 
 
@@ -86,7 +89,7 @@ def operands_by_line(code: types.CodeType) -> dict[int, list[Operand]]:
     line_starts = dict(dis.findlinestarts(code))
     line = first_line = start = 0
     names: list[str] = []
-    is_consumed = False
+    is_consumed, previous = False, ""
     for step in dis.get_instructions(code):
         line = line_starts.get(step.offset) or line
         if step.opname in _FILLERS:
@@ -94,10 +97,10 @@ def operands_by_line(code: types.CodeType) -> dict[int, list[Operand]]:
         if step.opname == "LOAD_ATTR" and names:
             names.append(step.argval)
             continue
-        if names and (is_consumed or step.opname in (*_ENTERS, "GET_ITER")):
+        if names and (is_consumed or step.opname in (*_ENTERS, *_ITERATES)):
             found.setdefault(first_line, []).append(Operand(start, step.opname in _ENTERS, tuple(names)))
-        is_consumed = len(names) == 1 and names[0] in _CONSUMERS
-        names, start, first_line = [], step.offset, line
+        is_consumed = (len(names) == 1 and names[0] in _CONSUMERS) or previous in _MAKES_A_GENERATOR
+        names, start, first_line, previous = [], step.offset, line, step.opname
         if step.opname.startswith(_LOADS):
             names = [step.argval[-1] if type(step.argval) is tuple else step.argval]
     return found

@@ -16,8 +16,8 @@ from safeinspect.core.stack import stack_left
 USEFUL_DEPTH = 250  # what a look gets when the program stopped just under its limit
 MARGIN = 40  # levels kept back, so that a check runs before the interpreter's own
 _BYTES_PER_LEVEL = 768
-_BYTES_PER_NATIVE_UNIT = 256
-_NATIVE_MARGIN = 120
+_BYTES_PER_NATIVE_UNIT = 1024  # the repr of a SimpleNamespace takes about 800
+_NATIVE_MARGIN = 64
 # From 3.14 the interpreter watches the stack itself, and our check must come first.
 _RESERVED_BYTES = (80 if sys.version_info >= (3, 14) else 16) * 1024
 _CAUTIOUS_LEVELS = 150  # when the stack's size cannot be had; fits 128 KiB
@@ -112,7 +112,7 @@ class Budget:
         native_room = max(min(natural, spare // _BYTES_PER_NATIVE_UNIT), _NATIVE_MARGIN)
         self._native_shift = native_room - natural
         self._native.value = native_room
-        return room > MARGIN and native_room > _NATIVE_MARGIN
+        return room > MARGIN and natural > _NATIVE_MARGIN
 
 
 def headroom() -> Budget:

@@ -107,8 +107,8 @@ _PYTHON_FUNCTIONS = {
     **dict.fromkeys(("sqlalchemy.orm.session:Session.execute", "sqlalchemy.orm.session:Session.flush"), _DATABASE),
 }
 _EXCUSED = {
-    "importlib._bootstrap:_find_and_load": ANYTHING,
-    "_frozen_importlib:_find_and_load": ANYTHING,
+    **dict.fromkeys(("importlib._bootstrap:_find_and_load", "importlib._bootstrap:_lock_unlock_module"), ANYTHING),
+    **dict.fromkeys(("_frozen_importlib:_find_and_load", "_frozen_importlib:_lock_unlock_module"), ANYTHING),
     "logging:Logger._log": REPORTING,
     "warnings:_showwarnmsg": REPORTING,
     "_py_warnings:_showwarnmsg": REPORTING,
@@ -168,7 +168,13 @@ def excuse(frame: types.FrameType) -> str | None:
 
 
 def _is_blocked_import(frame: types.FrameType) -> bool:
-    return frame.f_code.co_name == "_find_and_load" and _imp.lock_held()
+    return frame.f_code.co_name in ("_find_and_load", "_lock_unlock_module") and _imp.lock_held()
+
+
+def waits_for_an_import(lock_method: Any, caller: types.FrameType) -> bool:
+    """The one place where an import is stopped: a paused thread may be half-way through the same module."""
+    in_module_lock = (caller.f_code.co_filename, caller.f_code.co_name) == ("<frozen importlib._bootstrap>", "acquire")
+    return in_module_lock and of_native_call(lock_method, caller, pure=False) is not None
 
 
 def of_python_call(frame: types.FrameType, *, pure: bool) -> str | None:

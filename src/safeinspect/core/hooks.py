@@ -50,7 +50,7 @@ def call_without_hooks(function: Callable[[], T]) -> T:
             _set_profiler(None, None)
         if trace:
             _set_tracer(None, None)
-        return sys.call_tracing(function, ())  # type: ignore[no-any-return]
+        return sys.call_tracing(function, ())
     finally:
         if trace or sys.gettrace() is not None:
             _set_tracer(trace, tracer)

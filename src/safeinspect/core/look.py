@@ -6,10 +6,10 @@ import gc
 import sys
 import types
 from collections.abc import Callable
-from time import monotonic
 from typing import Any, TypeVar
 
 from safeinspect.core import blame, bytecode, effects, locks
+from safeinspect.core.clock import monotonic
 from safeinspect.core.depth import Budget, thread_state
 from safeinspect.core.overtime import Overtime
 from safeinspect.core.placeholder import NOT_EVALUATED, TIMEOUT, Placeholder
@@ -118,11 +118,9 @@ class Look(Watch):
             elif not effect and not self._pure and (cls is types.ModuleType or not effects.may_matter(cls)):
                 key = function if cls is types.ModuleType else cls
                 self._harmless[id(key)] = key
-        elif id(cls) in locks.TYPES and frame.f_code.co_filename == "<frozen importlib._bootstrap>":
-            # An import is never stopped, except before it waits for one that a paused thread has begun.
-            if frame.f_code.co_name == "acquire" and effects.of_native_call(function, frame, pure=False):
-                self._note(frame, NOT_EVALUATED, effects.LOCK)
-                self._abort_from_profile()
+        elif id(cls) in locks.TYPES and effects.waits_for_an_import(function, frame):
+            self._note(frame, NOT_EVALUATED, effects.LOCK)
+            self._abort_from_profile()
 
     def _refuse(self, frame: types.FrameType, effect: str | None) -> None:
         """For the profile hook."""

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import types
 from collections import Counter
-from time import monotonic
 
 from safeinspect.core import blame, bytecode
+from safeinspect.core.clock import monotonic
 
 _EVENTS_BETWEEN_ROLL_CALLS = 2000
 _SECONDS_BETWEEN_ROLL_CALLS = 0.05
