@@ -87,6 +87,37 @@ def test_endless_code_is_stopped_cleanly(check, body):
     )
 
 
+def test_recursion_is_stopped_cleanly(check):
+    """Every level exits its context manager, even the deepest, wherever the budget happens to end."""
+    check("""
+        lock, entered = threading.RLock(), []
+
+        @contextlib.contextmanager
+        def counted():
+            entered.append(1)
+            try:
+                yield
+            finally:
+                entered.pop()
+
+        def getter():
+            with lock, counted():
+                with counted():
+                    pass
+                return sorted([1], key=lambda _: getter())
+
+        def from_many_depths(levels=9):
+            assert look(getter).startswith("<recursion: getter calls itself")
+            assert not entered and not lock._is_owned()
+            return levels and from_many_depths(levels - 1)
+
+        gc.disable()  # A collection would finish an abandoned generator.
+        from_many_depths()
+        threading.stack_size(256 * 1024)
+        threading.Thread(target=from_many_depths).start()
+    """)
+
+
 def test_waits_and_outside_effects_are_refused(check):
     """Each is refused before it happens, also when the code swallows the refusal and tries again."""
     check("""

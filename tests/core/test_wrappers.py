@@ -12,7 +12,7 @@ import pytest
 from safeinspect import Placeholder, safe_dir, safe_getattr, safe_repr
 
 PRELUDE = """
-import collections, signal, sys, threading, types
+import _thread, collections, signal, sys, threading, types
 from safeinspect import Placeholder, safe_dir, safe_getattr, safe_repr
 
 class Proxy:
@@ -232,7 +232,7 @@ def test_signals_still_interrupt(check):
     check("""
         class Busy:
             def __repr__(self):
-                threading.Thread(target=signal.raise_signal, args=[signal.SIGINT]).start()
+                _thread.start_new_thread(signal.raise_signal, (signal.SIGINT,))
                 while True:
                     abs(1)
 

@@ -59,14 +59,14 @@ _this_thread = _Thread()
 class Budget:
     """The depth that the calling thread may still use. Leaving the `with` block puts its counters back."""
 
-    __slots__ = ("_allowance", "_limit", "_most", "_native", "_native_shift", "_shift", "_start", "counter")
+    __slots__ = ("_allowance", "_kept", "_limit", "_most", "_native", "_native_shift", "_shift", "_start", "counter")
 
     def __init__(self, most: int) -> None:
         state = thread_state()
         self.counter = ctypes.c_int.from_address(state + _PYTHON_OFFSET)
         self._native = None if _NATIVE_OFFSET is None else ctypes.c_int.from_address(state + _NATIVE_OFFSET)
         self._shift = self._native_shift = 0
-        self._most = most
+        self._most, self._kept = most, MARGIN
         self._limit = sys.getrecursionlimit()
         self._start = self._limit - self.counter.value if _COUNTS_UP else self.counter.value
         self._allowance = min(max(self._start, USEFUL_DEPTH), most) + MARGIN
@@ -76,6 +76,10 @@ class Budget:
         limit = sys.getrecursionlimit()
         self._start, self._limit = self._start + limit - self._limit, limit
         self._allowance = min(max(self._start, USEFUL_DEPTH), self._most) + MARGIN
+
+    def spend_margin(self) -> None:
+        """Make room for the clean-up of code that has been stopped."""
+        self._kept = MARGIN // 5
 
     def __enter__(self) -> Budget:
         _this_thread.open_budgets += 1
@@ -102,17 +106,18 @@ class Budget:
         stack = stack_left()
         spare = (_CAUTIOUS_LEVELS - used) * _BYTES_PER_LEVEL if stack is None else stack - _RESERVED_BYTES
         if watched or sys.version_info < (3, 12):
-            room = max(min(room, spare // _BYTES_PER_LEVEL), MARGIN)
+            room = min(room, spare // _BYTES_PER_LEVEL)
+        has_room, room = room > self._kept, max(room, MARGIN)
         if room > left or not raise_only:
             self._shift += room - left
             self.counter.value += left - room if _COUNTS_UP else room - left
         if self._native is None or raise_only:
-            return room > MARGIN
+            return has_room
         natural = self._native.value - self._native_shift
         native_room = max(min(natural, spare // _BYTES_PER_NATIVE_UNIT), _NATIVE_MARGIN)
         self._native_shift = native_room - natural
         self._native.value = native_room
-        return room > MARGIN and natural > _NATIVE_MARGIN
+        return has_room and natural > _NATIVE_MARGIN * self._kept // MARGIN
 
 
 def headroom() -> Budget:

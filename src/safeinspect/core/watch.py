@@ -100,6 +100,9 @@ class Watch:
             if has_room:
                 return
             self.note_recursion(blame.calls_in_stack(frame, self._base))
+            self._budget.spend_margin()
+            if id(frame.f_code) not in self._cycle and self._cycle and self._budget.fit():
+                return  # This may be an `__exit__`. The next call of the cycle will do as well.
         self._abort_from_profile()
 
     def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
