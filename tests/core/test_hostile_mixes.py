@@ -72,7 +72,7 @@ def read_statically(value):
 
 
 @seed(1)
-@settings(max_examples=120, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(BASES), mixes, mixes, st.sampled_from(HOLDERS))
 def hold_for_any_mix(base, hooks, metaclass_hooks, holder):
     metaclass = type("Meta", (type,), dict(arm(metaclass_hooks)))

@@ -230,6 +230,18 @@ def test_the_programs_finalizers_are_left_alone(check):
     """)
 
 
+def test_the_programs_signal_handlers_are_left_alone(check):
+    """A signal that arrives during a look is handled in full."""
+    check("""
+        import signal
+
+        signal.signal(signal.SIGINT, lambda *arguments: os.mkdir("made"))
+        arrives = functools.partial(signal.raise_signal, signal.SIGINT)
+        assert look(lambda: arrives() or 42) == 42
+        assert os.path.isdir("made")
+    """)
+
+
 def test_a_generator_keeps_no_hook(check):
     """The frame of a generator that a look has resumed outlives the look."""
     check("""

@@ -237,10 +237,14 @@ def test_healthy_values_read_as_in_the_stock_debugger(guarded, debug):
         main()
     """
 
+    address = r"0x\w+|\d{8,}"
+
     def pane(client):
         rows = walk(client, client.locals(), depth=1)
         public = {path: row for path, row in rows.items() if not path[-1].startswith("_")}
-        return {path: (row.type, re.sub(r"0x\w+|\d{8,}", "", row.text)) for path, row in public.items()}
+        return {
+            re.sub(address, "", str(path)): (row.type, re.sub(address, "", row.text)) for path, row in public.items()
+        }
 
     ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
     assert {path: row for path, row in ours.items() if row != stock.get(path)} == {}

@@ -117,12 +117,17 @@ def sites(calls: Sequence[Call]) -> list[Site]:
     return [Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in calls]
 
 
+def signal_handlers() -> list[types.CodeType]:
+    """The code of the program's handlers, which may run at any point in the main thread."""
+    handlers: list[Any] = list(map(_signal.getsignal, range(1, _signal.NSIG)))
+    handlers = [handler.__func__ if type(handler) is types.MethodType else handler for handler in handlers]
+    return [handler.__code__ for handler in handlers if type(handler) is types.FunctionType]
+
+
 def came_from_signal(error: BaseException) -> bool:
     """Whether this is a real Ctrl-C, or came from a signal handler, and was not raised by the value's own code."""
     calls = calls_in_traceback(error)
-    handlers: list[Any] = list(map(_signal.getsignal, range(1, _signal.NSIG)))
-    handlers = [handler.__func__ if type(handler) is types.MethodType else handler for handler in handlers]
-    codes = {id(handler.__code__) for handler in handlers if type(handler) is types.FunctionType}
+    codes = set(map(id, signal_handlers()))
     if any(id(call.frame.f_code) in codes for call in calls):
         return True
     entry = vars(BaseException)["__traceback__"].__get__(error)

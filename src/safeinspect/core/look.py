@@ -30,6 +30,8 @@ class Look(Watch):
         self._thread = thread_state()
         self._overtime: Overtime | None = None
         self._locks = locks.Ledger()
+        self._signal_handlers = blame.signal_handlers()
+        self._notable_names = effects.NOTABLE_NAMES.union(code.co_name for code in self._signal_handlers)
         self._excused: object = None  # the frame, or the garbage collection, that may do anything
         self._excused_since = 0.0
         self._reporting: types.FrameType | None = None
@@ -77,7 +79,7 @@ class Look(Watch):
         elif event == "call":
             if abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle:
                 self._check_depth(frame)
-            if self._pure or frame.f_code.co_name in effects.NOTABLE_NAMES:
+            if self._pure or frame.f_code.co_name in self._notable_names:
                 self._before_python_call(frame)
         elif event != "return":
             if argument is sys.setrecursionlimit:
@@ -93,7 +95,7 @@ class Look(Watch):
         if self._base is None or self._excused is not None or blame.is_own_file(frame.f_code.co_filename):
             return
         excuse = effects.excuse(frame)
-        if excuse == effects.ANYTHING:
+        if excuse == effects.ANYTHING or frame.f_code in self._signal_handlers:
             self._excuse(frame)
         elif excuse == effects.REPORTING:
             self._reporting = self._reporting or frame
