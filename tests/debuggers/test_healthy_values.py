@@ -107,13 +107,15 @@ def shown(rows):
     ]
 
 
-def look(client, depth):
-    def skip(row):
-        # Expanding `default_factory` makes the stock debugger add a key of that name.
-        # The line protocol runs a getter anew for each request, which shows in the caches of a path's parent.
-        return row.name.startswith("__") or "method" in row.type or row.name in ("default_factory", "parent")
+def is_shut(row):
+    """Below these, the stock debugger shows the marks of its own looking."""
+    is_routine = row.name.startswith("__") or "method" in row.type or row.type == "function"
+    # It adds "default_factory" as a key, fills a path's caches, and names a shared list after its last owner.
+    return is_routine or row.name in ("default_factory", "parent") or (row.evaluate_name or "").startswith("path.")
 
-    return shown(walk(client, client.locals(), depth, skip))
+
+def look(client, depth):
+    return shown(walk(client, client.locals(), depth, is_shut))
 
 
 @pytest.mark.parametrize("mode", [pytest.param("snapshot", marks=pytest.mark.linux), "guard"])

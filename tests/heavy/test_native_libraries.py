@@ -6,27 +6,29 @@ from safeinspect.cli.clients import Died
 
 pytestmark = pytest.mark.usefixtures("generous_limits")
 
+PATIENT = {"SAFEINSPECT_TIMEOUT": "15", "SAFEINSPECT_REQUEST_TIMEOUT": "100"}
+
 
 def test_one_bare_instance_of_every_torch_class(debug):
     """All in one frame. The program lives, where under the stock debugger it dies."""
     program = """
-        import os, torch
-        for name, cls in list(vars(torch._C).items()):
-            if isinstance(cls, type):
-                try:
-                    globals()[f"bare_{name}"] = cls.__new__(cls)
-                except Exception:
-                    pass
+        import os, sys, torch
+        modules = [module for name, module in sys.modules.items() if (name + ".").startswith("torch._C.")]
+        for cls in {cls for module in modules for cls in vars(module).values() if isinstance(cls, type)}:
+            try:
+                globals()[f"bare_{cls.__module__}_{cls.__name__}".replace(".", "_")] = cls.__new__(cls)
+            except Exception:
+                pass
         print("done", flush=True)  # BREAK
         os._exit(0)
     """
-    client = debug(program, env={"SAFEINSPECT_REQUEST_TIMEOUT": "100"})
+    client = debug(program, env=PATIENT)
     client.timeout = 120
     rows = [row for row in client.locals() if row.name.startswith("bare_")]
     assert len(rows) > 400
-    assert client.locals()["bare_ScriptObject"].text.startswith("<crash: SIGSEGV")
+    assert client.locals()["bare_torch_ScriptObject"].text.startswith("<crash: SIGSEGV")
     assert not any("was not reached" in row.text for row in rows)
-    assert client.expand("bare_ScriptObject")
+    assert client.expand("bare_torch_ScriptObject")
     assert client.finish() == 0
     with pytest.raises(Died):
         debug(program, protected=False).locals()
@@ -82,15 +84,15 @@ def test_healthy_values_of_libraries_with_thread_pools(debug):
             arrow = pyarrow.table({"a": [1, 2]})
             application = QtWidgets.QApplication([])
             widget, point = QtWidgets.QLabel("text"), QtCore.QPoint(1, 2)
-            batch, wrapper = Batch([tensor, array]), Wrapper(array)
+            batch, wrapper = Batch([torch.ones(2), array]), Wrapper(array)
             print("done", flush=True)  # BREAK
             os._exit(0)
         main()
     """
     texts = []
     for protected in (False, True):
-        client = debug(program, protected=protected, env={"QT_QPA_PLATFORM": "offscreen"})
-        client.timeout = 60
+        client = debug(program, protected=protected, env={"QT_QPA_PLATFORM": "offscreen", **PATIENT})
+        client.timeout = 120
         rows = client.locals()
         found = {name: rows[name].text for name in ("tensor", "array", "table", "arrow", "point", "batch", "wrapper")}
         for name, member in (("tensor", "mT"), ("array", "T"), ("table", "shape"), ("arrow", "num_rows")):

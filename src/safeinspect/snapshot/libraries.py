@@ -62,20 +62,21 @@ def run_openmp_serially(memory_map: bytes) -> None:
 def set_tripwires(trip: Callable[[], NoReturn]) -> None:
     """Call `trip` when other code reaches a value that is bound to the process."""
 
-    def wire(cls: Any, name: str) -> None:
-        original = getattr(cls, name)
+    def wire(owner: Any, name: str) -> None:
+        original = vars(owner)[name]
 
         def checked(value: object, *arguments: Any, **keywords: Any) -> Any:
             return trip() if is_bound_to_the_process(value) else original(value, *arguments, **keywords)
 
         with contextlib.suppress(TypeError, AttributeError):
-            setattr(cls, name, checked)
+            setattr(owner, name, checked)
 
-    for module, class_name in (("torch._tensor", "Tensor"), ("jax._src.array", "ArrayImpl")):
-        cls = vars(sys.modules[module]).get(class_name) if module in sys.modules else None
-        for name in ("__repr__", "__str__", "__format__") if cls else ():
-            if name in vars(cls):
-                wire(cls, name)
+    tensor_text = sys.modules.get("torch._tensor_str")
+    jax_array = getattr(sys.modules.get("jax._src.array"), "ArrayImpl", None)
+    for owner, names in ((tensor_text, ["_str"]), (jax_array, ["__repr__", "__str__", "__format__"])):
+        for name in names:
+            if name in getattr(owner, "__dict__", ()):
+                wire(owner, name)
     for module in _TORCH_DEVICES:
         if module in sys.modules and vars(sys.modules[module]).get("_initialized"):
             # torch calls this before its first use of the device in a new process.

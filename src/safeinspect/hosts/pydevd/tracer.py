@@ -27,29 +27,31 @@ _TEMPLATE_CHECKS = {
 }
 
 
-def _is_untraced_thread() -> bool:
-    # Not current_thread(), which would register a thread that Python did not start.
-    return bool(getattr(vars(threading)["_active"].get(threading.get_ident()), "pydev_do_not_trace", False))
-
-
 @contextlib.contextmanager
 def _ignoring_this_thread() -> Iterator[None]:
-    """sys.monitoring has no switch for one thread, so the debugger's own is used."""
+    """Neither sys.monitoring nor frame evaluation has a switch for one thread, so the debugger's own are used."""
+    # Not current_thread(), which would register a thread that Python did not start.
+    thread = vars(threading)["_active"].get(threading.get_ident())
     with contextlib.ExitStack() as stack:
+
+        def override(state: object, field: str, value: object) -> None:
+            if hasattr(state, field):
+                stack.callback(setattr, state, field, getattr(state, field))
+                setattr(state, field, value)
+
         monitoring: Any = sys.modules.get("_pydevd_sys_monitoring.pydevd_sys_monitoring")
-        if hasattr(monitoring, "suspend_current_thread_tracing"):
+        if sys.version_info < (3, 12):
+            override(getattr(thread, "additional_info", None), "is_tracing", 1)
+        elif hasattr(monitoring, "suspend_current_thread_tracing"):
             if monitoring.suspend_current_thread_tracing():
                 stack.callback(monitoring.resume_current_thread_tracing)
-        elif hasattr(monitoring, "stop_monitoring") and not _is_untraced_thread():
+        elif hasattr(monitoring, "stop_monitoring") and not getattr(thread, "pydev_do_not_trace", False):
             monitoring.stop_monitoring(False)
             stack.callback(monitoring.start_monitoring, False)
         for name in _MONITORS:
             state = getattr(getattr(sys.modules.get(name), "_thread_local_info", None), "thread_info", None)
-            # Not every one of PyCharm's callbacks looks at `trace`.
-            for field, value in (("trace", False), ("additional_info", None)):
-                if hasattr(state, field):
-                    stack.callback(setattr, state, field, getattr(state, field))
-                    setattr(state, field, value)
+            override(state, "trace", False)
+            override(state, "additional_info", None)  # not all of PyCharm's callbacks look at `trace`
         yield
 
 
@@ -152,5 +154,4 @@ def apply(patches: Patches) -> None:
     patches.wrap(pydevd_utils, "get_clsname_for_code", _class_name)
     # pydevd replaces sys.settrace with a function that warns. These two stay, since a look may be under way.
     guard.Debugger.settrace = pydevd_tracing._original_settrace
-    if sys.version_info >= (3, 12):
-        guard.Debugger.ignoring_this_thread = _ignoring_this_thread
+    guard.Debugger.ignoring_this_thread = _ignoring_this_thread
