@@ -28,6 +28,7 @@ MATRIX = {
     "3.13": CURRENT_DEBUGGERS,
     "3.15": CURRENT_DEBUGGERS,
 }
+TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
 WINDOWS_PYTHON = "3.11"
 # No offer to install Mono or Gecko, and no crash dialogue to wait for.
 QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d"}
@@ -66,10 +67,17 @@ def matrix(session: nox.Session) -> None:
 @nox.session(tags=["ci"], python="3.11", venv_backend="venv")
 def heavy(session: nox.Session) -> None:
     """torch, TVM, jax, Qt, PostgreSQL, Jupyter and the like."""
-    # pip, unlike uv, follows a machine's pip.conf to a CPU build.
-    session.install("torch==2.13.0")
+    session.install(TORCH)
     prepare(session, "heavy", groups=["libraries", "heavy"])
     run_tests(session)
+
+
+@nox.session(python="3.11", venv_backend="venv")
+def benchmarks(session: nox.Session) -> None:
+    """The protected debuggers against the stock ones. Run it on an idle machine."""
+    session.install(TORCH)
+    prepare(session, "benchmarks", groups=["libraries"], debuggers=("debugpy", "pycharm"))
+    session.run("python", "benchmarks/run.py", *session.posargs)
 
 
 @nox.session(tags=["ci"], python="3.9", **CONDA_FORGE)

@@ -10,8 +10,14 @@ from safeinspect.core import static
 _CACHING_WORDS = ("cache", "lazy", "memoiz", "reify")
 _WRAPPED_GETTERS = ("real_func", "func", "fget", "wrapped")
 # These cache facts about objects that do not change, and their reprs depend on it.
-_HARMLESS_PACKAGES = frozenset({"ipaddress", "numpy", "pandas", "pathlib", "urllib", "yarl"})
+_HARMLESS_PACKAGES = frozenset(
+    {
+        *("ipaddress", "pathlib", "urllib", "yarl"),
+        *("cupy", "jax", "jaxlib", "numpy", "pandas", "polars", "pyarrow", "tensorflow", "torch"),
+    }
+)
 _HARMLESS_MODULES = ("django.db.models.options", "django.db.models.fields", "sqlalchemy.sql", "sqlalchemy.orm")
+_STATEFUL_MODULES = ("torch.distributions",)  # They keep tensors that are derived from trainable ones.
 _LRU_CACHE = type(functools.lru_cache(len))
 
 
@@ -44,6 +50,8 @@ def is_memoised_property(owner: object, name: str) -> bool:
 
 def _has_harmless_caches(instance: object) -> bool:
     module = static.module_of(type(instance))
+    if module.startswith(_STATEFUL_MODULES):
+        return False
     return module.partition(".")[0] in _HARMLESS_PACKAGES or module.startswith(_HARMLESS_MODULES)
 
 
