@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from safeinspect.core import failures, settings, timing
 from safeinspect.core.evaluator import Evaluator
-from safeinspect.core.gates import CommandGate, Gate, GuardGate, NeedsCode
+from safeinspect.core.gates import ClosedGate, CommandGate, Gate, GuardGate, NeedsCode
 from safeinspect.core.placeholder import NOT_EVALUATED, TIMEOUT
 from safeinspect.core.records import VALUE, Failure, Job, Member
 
@@ -26,6 +26,7 @@ class Dispatcher:
         self._evaluator = evaluator
         self._supervisor: Supervisor | None = None
         self._fell_back = False
+        self.copy_only = False  # raise NoSnapshot rather than run anything in the program
 
     def tell_once(self, message: str) -> None:
         if message not in _told:
@@ -39,7 +40,7 @@ class Dispatcher:
     def try_statically(self, job: Job) -> Any:
         """The job's result, or the Member whose code it needs."""
         try:
-            return self._answer(job, Gate())
+            return self._answer(job, ClosedGate() if self.copy_only else Gate())
         except NeedsCode as needed:
             return needed.member
 
@@ -73,6 +74,8 @@ class Dispatcher:
                 self.drop_copy()
 
     def _under_guard(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        if self.copy_only:
+            raise NoSnapshot
         for job in jobs:
             result = self._answer(job, GuardGate(pace))
             yield result
@@ -84,10 +87,11 @@ class Dispatcher:
             yield from self._under_guard(jobs, pace)
             return
         try:
-            if self._supervisor is None:
-                self._supervisor = new_supervisor(self._evaluator)
+            self._supervisor = self._supervisor or new_supervisor(self._evaluator)
             yield from self._supervisor.run(jobs, pace)
         except NoSnapshot as reason:
+            if self.copy_only:
+                raise
             self._fell_back = True
             self.tell_once(f"no snapshot, because {reason}. Values are read under the guard, in the program itself.")
 

@@ -12,7 +12,6 @@ from safeinspect.core.reader import Raised, Reader
 from safeinspect.core.records import TEXT, VALUE, Entry, Job, Member, Outlined, Row
 
 _PLAIN = Formatter()
-_SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
 
 
 class Evaluator:
@@ -137,7 +136,7 @@ class Evaluator:
         for index in range(offset, len(items.values) // (1 + items.paired)):
             if items.paired:
                 key = items.values[2 * index]
-                edit = ("", f"[{key!r}]") if id(type(key)) in _SCALARS else None
+                edit = ("", f"[{key!r}]") if id(type(key)) in static.SCALARS else None
                 entries.append(Entry(None, ("item", 2 * index + 1), edit, "", ("item", 2 * index), id(key)))
             elif items.hashed:
                 entries.append(Entry(str(id(items.values[index])), ("item", index)))

@@ -13,7 +13,6 @@ from safeinspect.core.formatter import is_dunder
 from safeinspect.core.inspector import Inspector
 from safeinspect.core.nodes import Node
 
-_KEYS = static.ids_of(type(None), bool, int, float, str, bytes)
 _CHAIN_PARTS = (
     ast.Name,
     ast.Attribute,
@@ -58,7 +57,7 @@ def node_for(inspector: Inspector, frame: types.FrameType, tree: ast.expr) -> No
     if isinstance(tree, ast.Attribute):
         owner = node_for(inspector, frame, tree.value)
         return owner.child(("attribute", _mangled(inspector.live_value(owner), tree.attr)))
-    if isinstance(tree, ast.Subscript) and id(type(key := _constant(frame, tree.slice))) in _KEYS:
+    if isinstance(tree, ast.Subscript) and id(type(key := _constant(frame, tree.slice))) in static.SCALARS:
         return node_for(inspector, frame, tree.value).child(("subscript", key))
     return inspector.root(frame).child(("expression", ast.unparse(tree)))
 

@@ -45,6 +45,13 @@ class Gate:
         return False
 
 
+class ClosedGate(Gate):
+    """Lets nothing through at all."""
+
+    def run_live(self, member: Member, function: Callable[[], T]) -> T:
+        raise NeedsCode(member)
+
+
 class CommandGate(Gate):
     """For a click, which the user has asked for."""
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from safeinspect.core import failures, guard, settings, static, text, timing
 from safeinspect.core.depth import headroom
-from safeinspect.core.dispatcher import Dispatcher
+from safeinspect.core.dispatcher import Dispatcher, NoSnapshot
 from safeinspect.core.evaluator import Evaluator
 from safeinspect.core.formatter import Formatter
 from safeinspect.core.nodes import Child, Node
@@ -128,6 +128,16 @@ class Inspector:
                 for (node, style), result in zip(missing, self._run("row", missing, leave_time=True)):
                     node.cache_row(style, self._finish_row(node, style, result))
         return [node.cached_row(style) or Row() for node, style in wanted]
+
+    def read_ahead(self, values: Sequence[object]) -> None:
+        """Make the rows that are about to be asked for, if that runs nothing in the program."""
+        self._dispatcher.copy_only = True
+        try:
+            self.rows([(self.root(value), Style()) for value in values])
+        except NoSnapshot:
+            pass
+        finally:
+            self._dispatcher.copy_only = False
 
     def children(self, node: Node, style: Style) -> list[Child]:
         """The lines under a node. No member's code has run until its row is asked for."""

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from safeinspect.core import static
 
-_SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
 _LONGEST_KEY_CHECK = 100_000
 
 
@@ -78,7 +77,7 @@ def _named_dict(value: Any, most: int) -> Layout:
 def _ordered_dict(value: Any, most: int) -> Layout:
     # Walking it in its own order hashes the keys.
     key_types = map(id, map(type, dict.keys(value)))
-    if dict.__len__(value) > _LONGEST_KEY_CHECK or not _SCALARS.issuperset(key_types):
+    if dict.__len__(value) > _LONGEST_KEY_CHECK or not static.SCALARS.issuperset(key_types):
         return _named_dict(value, most)
     return _pairs(f"{_name(value)}({{", "})", value, collections.OrderedDict.items(value), most)
 

@@ -22,7 +22,9 @@ class Placeholder:
         if len(detail) > _LONGEST_DETAIL:
             detail = detail[:_LONGEST_DETAIL] + "..."
         self.kind = kind
-        self.detail = "".join(char if char.isprintable() else repr(char)[1:-1] for char in detail)
+        if not detail.isprintable():
+            detail = "".join(char if char.isprintable() else repr(char)[1:-1] for char in detail)
+        self.detail = detail
 
     def __repr__(self) -> str:
         return f"<{self.kind}: {self.detail}>"

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from safeinspect.core import blame, failures, guard, layouts, rules, settings, static, text
 from safeinspect.core.failures import Blocked
 from safeinspect.core.formatter import CUSTOM, ITEMS, Formatter, Found
-from safeinspect.core.gates import Gate, NeedsCode
+from safeinspect.core.gates import ClosedGate, Gate, NeedsCode
 from safeinspect.core.placeholder import NOT_EVALUATED, RAISED
 from safeinspect.core.records import NAMES, TEXT, VALUE, Hop, Job, Member, Step, Style
 from safeinspect.core.traits import TraitsCache
@@ -90,7 +90,7 @@ class Reader:
         if type(owner) is Raised:
             return owner.error if hop.step == ("error",) else owner
         self._patient = hop.patient
-        gate, self.gate = self.gate, _Closed() if must_be_stored else self.gate
+        gate, self.gate = self.gate, ClosedGate() if must_be_stored else self.gate
         try:
             return getattr(self, f"_{hop.step[0]}")(owner, *hop.step[1:])
         except LookupError as error:
@@ -112,7 +112,7 @@ class Reader:
                 static.name_of(owner if purpose == VALUE and static.is_a(owner, type) else cls),  # type: ignore[arg-type]
                 static.module_of(cls),
                 name,
-                blame.place_of_member(cls, name),
+                self.traits.of(owner).place_of(name),
                 purpose,
                 self._origin,
                 self._patient,
@@ -257,11 +257,6 @@ class Reader:
 
     def outline(self, value: object, limit: int) -> text.Outline:
         return self._once(value, ("outline", limit), lambda: text.Outline(value, limit, self.traits))  # type: ignore[no-any-return]
-
-
-class _Closed(Gate):
-    def run_live(self, member: Member, function: Callable[[], T]) -> T:
-        raise NeedsCode(member)
 
 
 def _without_our_frames(error: Exception) -> Exception:

@@ -31,6 +31,7 @@ def ids_of(*classes: type) -> frozenset[int]:
     return frozenset(map(id, classes))
 
 
+SCALARS = ids_of(type(None), bool, int, float, str, bytes)
 # Descriptors that give a stored value or a bound method, and do nothing else.
 _INERT_DESCRIPTORS = ids_of(
     types.FunctionType,

@@ -72,7 +72,7 @@ Runner = Callable[[Sequence[Job], Pace], Iterator[Any]]
 
 def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, deadline: float) -> list[Any]:
     """Run jobs by the deadline. After one hangs the rest get a short try first, so that hangs cannot starve them."""
-    results: list[Any] = [failures.not_reached(member) for _, member in jobs]
+    results: dict[int, Any] = {}
     waiting, postponed = deque(range(len(jobs))), deque[int]()
     hurried = False
     while (waiting or postponed) and monotonic() < deadline:
@@ -89,4 +89,4 @@ def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float,
                 if result.postponed and hurried:
                     postponed.append(index)
                 hurried = True
-    return results
+    return [results[index] if index in results else failures.not_reached(job[1]) for index, job in enumerate(jobs)]

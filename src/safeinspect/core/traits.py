@@ -6,7 +6,7 @@ import types
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from safeinspect.core import layouts, static
+from safeinspect.core import blame, layouts, static
 
 # isinstance() and dir() go through these.
 _TYPE_HOOKS = frozenset({"__getattribute__", "__class__"})
@@ -39,10 +39,11 @@ def _hooks_of(cls: type) -> set[str]:
 class Traits:
     """Facts about one class. Classes can be changed, so these are kept for one request at most."""
 
-    __slots__ = ("cls", "inert_items", "inert_key", "inert_names", "inert_text", "inert_type", "reader")
+    __slots__ = ("cls", "inert_items", "inert_key", "inert_names", "inert_text", "inert_type", "places", "reader")
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
+        self.places: dict[str, str] = {}
         hooks = _hooks_of(cls)
         metaclass = type(cls)
         self.inert_type = (
@@ -58,6 +59,11 @@ class Traits:
             hooks.discard("__repr__")
         is_container = any(type.__subclasscheck__(base, cls) for base in _SEQUENCES)
         self.inert_text = self.inert_type and hooks.isdisjoint(_TEXT_HOOKS) and (self.inert_items or not is_container)
+
+    def place_of(self, member: str) -> str:
+        if member not in self.places:
+            self.places[member] = blame.place_of_member(self.cls, member)
+        return self.places[member]
 
 
 class TraitsCache(dict[int, Traits]):
@@ -75,7 +81,7 @@ class TraitsCache(dict[int, Traits]):
         if static.is_a(value, type):
             return all(static.find_in_class(value, name)[0] is None for name in _PROBED)
         attributes = static.instance_dict(value)
-        if any(dict.__contains__(attributes, name) for name in _PROBED):
+        if any(map(dict.keys(attributes).__contains__, _PROBED)):
             return False
         return not static.is_a(value, types.ModuleType) or _is_plain_module(attributes)
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from safeinspect.core import blame, guard, static, text
 from safeinspect.core.depth import headroom
+from safeinspect.core.flat import flat_repr
 from safeinspect.core.placeholder import Placeholder
 from safeinspect.core.traits import TraitsCache
 
@@ -69,9 +70,9 @@ def safe_repr(obj: object, limit: int | None = None) -> str:
     if limit is not None and (type(limit) is not int or limit < 0):
         raise ValueError(f"limit must be None or a whole number of at least 0, not {limit!r}")
     most = text.UNLIMITED if limit is None else limit
-    cls = type(obj)
-    if (cls is str and len(obj) <= most) or cls is float or (cls is int and obj.bit_length() < 256):  # type: ignore[arg-type,attr-defined]
-        return text.cut(repr(obj), most)
+    flat = flat_repr(obj, most)
+    if flat is not None:
+        return text.cut(flat, most)
     with headroom():
         traits = TraitsCache()
         if limit is None or not text.Survey(obj, text.Reach(limit), traits).too_long:

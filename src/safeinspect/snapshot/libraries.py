@@ -1,16 +1,18 @@
-"""Built-in rules for libraries that do not work, or work differently, after a fork. None of them is imported."""
+"""Built-in rules for libraries that do not work, or work differently, after a fork."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import importlib
 import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
-from safeinspect.core import static
+from safeinspect.core import guard, static
 from safeinspect.core.blame import Site
 from safeinspect.core.records import TEXT, Member
 
@@ -20,6 +22,22 @@ _BOUND_TO_THE_PROCESS = frozenset({"jax", "jaxlib", "cupy", "tensorflow", "mlx"}
 _WITH_THREAD_POOLS = _BOUND_TO_THE_PROCESS | {"polars", "pyarrow", "duckdb", "_duckdb", "PySide6", "PyQt5", "PyQt6"}
 _OPENMP_RUNTIME = re.compile(rb"/lib(?:gomp|omp|iomp5)[-.]")
 _TORCH_DEVICES = ("torch.cuda", "torch.xpu")
+# Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
+_FORMATTING_MODULES = ("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint")
+
+_wanted: set[str] = set()
+
+
+def note_imports(modules: Sequence[str]) -> None:
+    """A copy has had to import these."""
+    _wanted.update(module for module in modules if module.startswith(_FORMATTING_MODULES))
+
+
+def repeat_imports() -> None:
+    """Import in the program, once, what each new copy would import to make a library's text."""
+    while _wanted:
+        with contextlib.suppress(Exception):
+            guard.run(partial(importlib.import_module, _wanted.pop()), "an import", seconds=1)
 
 
 def is_bound_to_the_process(value: object) -> bool:

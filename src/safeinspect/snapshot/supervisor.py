@@ -51,6 +51,7 @@ class Supervisor:
     def _exchange(self, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, bool]:
         fresh = self._copy is None
         if self._copy is None:
+            libraries.repeat_imports()
             self._copy, self._growth = Copy(self._evaluator), 0.0
             Counts.forks += 1
         copy = self._copy
@@ -68,6 +69,7 @@ class Supervisor:
                     self._note_false_start("the copy keeps dying")
                 return False
             fresh, self._false_starts = False, 0
+            libraries.note_imports(reply.imported)
             yield reply.result
             if reply.last:
                 return False

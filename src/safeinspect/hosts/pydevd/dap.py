@@ -72,6 +72,8 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
     with _inspector_for(variable) as inspector, inspector.request():
         if type(variable).__name__ == "_ObjectVariable":
             _adopt(variable, inspector)
+        else:
+            pauses.Pause.listed_variables = True
         listing = variable._safeinspect = _Listing(inspector, dap_style(fmt))
         children = original(variable, fmt=fmt, scope=scope)
         nodes = [child.value for child in children if type(child.value) is Node]

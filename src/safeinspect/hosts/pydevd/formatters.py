@@ -42,7 +42,6 @@ _BUCKETS = static.ids_of(
     *(getattr(pydevd_resolver, name) for name in ("MoreItems", "MoreItemsRange") if not IS_PYCHARM)
 )
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
-_SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _GAVE_UP = "Unable to get repr for"
 _PARENT = "\0"
@@ -91,7 +90,7 @@ class _PydevdFormatter(Formatter):
         return value.value if self.is_own(value) else value
 
     def group(self, value: object) -> str:
-        if id(type(value)) in _SCALARS:
+        if id(type(value)) in static.SCALARS:
             return ""
         return _GROUPS.get(stock(pydevd_resolver.get_var_scope)("name", value, "", False), "")
 
@@ -171,7 +170,7 @@ class DapFormatter(_PydevdFormatter):
     def shorten(self, value: Any) -> object:
         if type(value) is dict and len(value) > _LONG:
             first = list(islice(value.items(), 100))
-            if all(id(type(key)) in _SCALARS for key, _ in first):
+            if all(id(type(key)) in static.SCALARS for key, _ in first):
                 return dict(first)
         return value
 
@@ -268,7 +267,7 @@ class PyCharmFormatter(LineFormatter):
         return CUSTOM if self._renderer(value) else super().listing_kind(value)
 
     def group(self, value: object) -> str:
-        if id(type(value)) in _SCALARS:
+        if id(type(value)) in static.SCALARS:
             return ""
         with contextlib.suppress(Exception):
             if inspect.isroutine(value) or isinstance(value, types.MethodWrapperType):

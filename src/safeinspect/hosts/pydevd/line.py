@@ -68,6 +68,7 @@ def _to_xml(original: Callable[..., Any], value: Any, name: Any, *arguments: Any
 def _frame_to_xml(original: Callable[..., Any], variables: Any, *arguments: Any, **keywords: Any) -> Any:
     with pauses.current() as pause, pause.inspector.request():
         inspector = pause.inspector
+        Pause.listed_variables = True
         nodes: dict[str, Any] = {}
         for name, value in list(variables.items()):
             if name == pydevd_constants.RETURN_VALUES_DICT and type(value) is dict:

@@ -6,20 +6,28 @@ import _thread
 import contextlib
 import functools
 import os
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from _pydevd_bundle import pydevd_constants
 
-from safeinspect.core import blame, log
+from safeinspect.core import blame, log, settings, static
 from safeinspect.core.depth import headroom
 from safeinspect.core.inspector import Inspector
+from safeinspect.core.native import unpatched
 from safeinspect.core.nodes import Node
 from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.hosts.pydevd import formatters, tracer
 
+_NEWS_SECONDS = 0.001  # for the debugger's writer thread, which a fork would hold up
+_FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)
+_sleep = unpatched("time", "sleep")
+
 
 class Pause:
+    listed_variables = False  # whether the IDE has asked for a frame's since the last stop
+
     def __init__(self) -> None:
         self.context: str | None = None  # the kind of request that is being served, where that matters
         self.names: dict[tuple[int, str], Node] = {}  # by the parent's key (0 for none) and what the IDE calls it
@@ -95,6 +103,22 @@ def or_stock(wrapper: Wrapper) -> Wrapper:
     return protected
 
 
+def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: object, frame: Any, *more: Any) -> Any:
+    """An IDE that listed the locals at the last stop will ask again. They are read while the news travels to it."""
+    expected, Pause.listed_variables = Pause.listed_variables, False
+    if expected and is_paused() and type(frame) is types.FrameType and settings.current().mode == "snapshot":
+        _sleep(_NEWS_SECONDS)
+        # Whatever goes wrong here will go wrong again in the request, which reports it.
+        with current() as pause, contextlib.suppress(Exception):
+            variables = list(frame.f_locals.items())
+            pause.inspector.read_ahead([value for name, value in variables if _is_listed_at_once(name, value)])
+    return original(debugger, thread, frame, *more)
+
+
+def _is_listed_at_once(name: str, value: object) -> bool:
+    return not name.startswith("__") and not any(static.is_a(value, cls) for cls in _FOLDED_AWAY)
+
+
 def apply(patches: Patches) -> None:
     def wait_while_suspended(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         with headroom():
@@ -114,6 +138,7 @@ def apply(patches: Patches) -> None:
         # pydevd.py runs both as __main__ and as a module, so its class is taken from the instance.
         if debugger is not None:
             patches.wrap(type(debugger), "do_wait_suspend", wait_while_suspended)
+            patches.wrap(type(debugger), "_do_wait_suspend", _wait_for_requests)
             tracer.wrap_breakpoint_handlers(patches, type(debugger))
 
     def set_debugger(original: Callable[..., Any], debugger: object) -> Any:

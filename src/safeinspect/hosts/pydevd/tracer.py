@@ -19,7 +19,6 @@ from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
 
-_SCALARS = static.ids_of(type(None), bool, int, float, str, bytes)
 _MONITORS = ("_pydevd_bundle.pydevd_pep_669_tracing", "_pydevd_bundle.pydevd_pep_669_tracing_cython")
 _TEMPLATE_CHECKS = {
     "pydevd_plugins.django_debug": ("_is_django_render_call", "_is_django_context_get_call", "_is_django_resolve_call"),
@@ -91,7 +90,7 @@ def _names_in(source: str) -> tuple[str, ...] | None:
 def _is_about_scalars(source: str | None, frame: types.FrameType) -> bool:
     """Such an expression needs no guard, which matters for a condition in a hot loop."""
     names = _names_in(source) if source else ()
-    return names is not None and all(id(type(expressions.look_up(frame, name))) in _SCALARS for name in names)
+    return names is not None and all(id(type(expressions.look_up(frame, name))) in static.SCALARS for name in names)
 
 
 def _check_condition(original: Callable[..., Any], debugger: Any, info: Any, point: Any, frame: Any) -> Any:
