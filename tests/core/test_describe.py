@@ -137,3 +137,28 @@ def test_the_public_names():
     assert all(callable(getattr(safeinspect, name)) for name in safeinspect.__all__)
     with pytest.raises(AttributeError, match="no attribute 'missing'"):
         safeinspect.missing  # noqa: B018
+
+
+def test_hooks_of_classes_and_modules_count_as_code():
+    """These are reached through values that look harmless themselves."""
+    import datetime
+    import types
+
+    from safeinspect.core import text
+    from safeinspect.core.traits import TraitsCache
+
+    class Hook:
+        def __get__(self, instance, owner):
+            raise AssertionError
+
+    class Meta(type):
+        __module__ = property(Hook.__get__)
+
+    class Day(datetime.date):
+        def isoformat(self):
+            raise AssertionError
+
+    module = types.ModuleType("loaded")
+    module.__file__, module.__loader__ = "loaded.py", Hook()
+    for value in (type("Iterable", (), {"__iter__": Hook()}), Meta("Named", (), {})(), Day(2020, 1, 1), module):
+        assert text.Survey([value], text.Reach(1000), TraitsCache()).active

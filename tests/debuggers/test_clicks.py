@@ -116,7 +116,7 @@ class Spy:
         return 0
     first = property(lambda self: CALLS.append("first") or 1)
     second = property(lambda self: CALLS.append("second") or 2)
-    third = property(lambda self: CALLS.append("third") or 3)
+    third = property(lambda self: CALLS.append("third") or 1 / 0)
 
 class Child(Spy):
     pass
@@ -140,8 +140,9 @@ def test_static_mode_runs_nothing_until_clicked(debug):
     assert client.evaluate("spy.second").lazy
     assert "first" in client.completions("spy.fi")
     assert client.click(members["first"]).text.endswith("1")
+    assert "ZeroDivisionError" in client.click(members["third"]).text
     assert client.finish() == 0
-    assert "calls ['first']" in client.stdout
+    assert "calls ['first', 'third']" in client.stdout
 
 
 @pytest.mark.linux

@@ -107,10 +107,10 @@ def test_computed_values_expand_after_the_copy_is_replaced(debug):
 def test_hangs_cost_one_row_each(debug):
     """A sleep, a loop in C and a held lock; a healthy instance of the same class is not hidden, now or later."""
     client = debug(HANGING, env={"SAFEINSPECT_TIMEOUT": "0.5"})
-    for stop in range(2):
+    for stop, ending in enumerate((">", " at an earlier look>")):
         slow = client.expand("slow")
-        assert slow["result"].text == "<timeout: Job.result took over 0.5 s (app.py:8)>"
-        assert slow["busy"].text == "<timeout: Job.busy took over 0.5 s (app.py:12)>"
+        assert slow["result"].text == "<timeout: Job.result took over 0.5 s (app.py:8)" + ending
+        assert slow["busy"].text == "<timeout: Job.busy took over 0.5 s (app.py:12)" + ending
         assert slow["locked"].text == "<not evaluated: Job.locked waits for a lock or another thread (app.py:15)>"
         assert "nightly" in slow["name"].text
         assert "ready" in client.find("quick", "result").text

@@ -89,7 +89,16 @@ main()
 """
 SAME_SETS = {"PYTHONHASHSEED": "0"}
 EXPRESSIONS = (
-    *("subject", "subject.mirrored.x", "nested['rows'][0]", "scalars[-2]", "scalars[1:3]", "subject.x + 1"),
+    *(
+        "subject",
+        "subject.mirrored.x",
+        "nested['rows'][0]",
+        "scalars[-2]",
+        "scalars[1:3]",
+        "scalars[1]",
+        "scalars[1.0]",
+        "subject.x + 1",
+    ),
     *("subject.broken", "subject.nothing", "nothing", "scalars[99]", "1 +", "len(scalars)", "slotted.__private"),
 )
 

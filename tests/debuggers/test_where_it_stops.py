@@ -132,3 +132,94 @@ except ChildProcessError:
     assert client.find("subject").text.endswith("Model()")
     assert client.finish() == 0
     assert client.stdout.split("\n")[:3] == ["childless [] True None", "exit handler", ""]
+
+
+def test_inside_a_test_that_has_mocked_the_standard_library(debug, write):
+    """The mocks are neither called nor in the way, and the project's settings are still found."""
+    write("[tool.safeinspect]\nnever = ['*.Model.__repr__']", "pyproject.toml")
+    client = debug(
+        MODEL
+        + """
+import contextlib
+from unittest import mock
+with contextlib.ExitStack() as stack:
+    names = ("pickle.dumps", "mmap.mmap", "os.urandom", "ast.parse", "os.path.isfile", "time.monotonic")
+    mocks = {name: stack.enter_context(mock.patch(name)) for name in names}
+    pause()
+print("called", [name for name, each in mocks.items() if each.called and name != "time.monotonic"])
+"""
+    )
+    assert "has the rule 'never'" in client.find("subject").text
+    assert client.evaluate("subject.name").text.startswith("<crash: SIGSEGV")
+    assert client.finish() == 0
+    assert "called []" in client.stdout
+
+
+@pytest.mark.debuggers("pycharm", "pydevd")
+def test_stored_state_follows_a_thread_that_keeps_running(debug, tmp_path):
+    """These two pause only the thread that hit the breakpoint."""
+    client = debug("""
+        import os, threading, time
+        def work(box):
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            box.append(1)
+            print("appended")
+        def main():
+            box = [0]
+            threading.Thread(target=work, args=(box,)).start()
+            print("done")  # BREAK
+        main()
+    """)
+    assert client.evaluate("box").text.endswith("[0]")
+    assert "1" not in client.expand("box")
+    (tmp_path / "go").touch()
+    client.wait_for_output("appended")
+    assert client.evaluate("box").text.endswith("[0, 1]")
+    assert "1" in client.expand("box")
+    assert client.finish() == 0
+
+
+def test_what_is_stored_under_an_awkward_key_or_name_comes_from_the_program(debug):
+    """The key's text needs the copy, in which a getter has since emptied the list."""
+    client = debug("""
+        import enum
+        class Colour(str, enum.Enum):
+            RED = "red"
+        class Feed:
+            items = [1, 2]
+            first = property(lambda self: self.items.clear())
+        def main():
+            feed = Feed()
+            setattr(feed, Colour.RED, 5)
+            by_colour = {Colour.RED: feed.items}
+            print("done")  # BREAK
+        main()
+    """)
+    assert client.find("feed", "red").text.endswith("5")
+    assert next(row for row in client.expand("by_colour") if "RED" in row.name or "red" in row.name).text.endswith(
+        "[1, 2]"
+    )
+    assert client.finish() == 0
+
+
+def test_the_second_stop_is_read_ahead_and_is_fresh(debug):
+    """Its rows are made before the IDE asks, with one fork."""
+    client = debug("""
+        class Box:
+            size = 3
+            def __repr__(self):
+                return f"Box({self.size})"
+        def main():
+            subject = Box()
+            subject.size += 1  # BREAK
+            return  # BREAK
+        main()
+        from safeinspect.snapshot.supervisor import Counts
+        print("forks", Counts.forks, "round trips", Counts.round_trips)
+    """)
+    assert client.find("subject").text.endswith("Box(3)")
+    client.resume_to_stop()
+    assert client.find("subject").text.endswith("Box(4)")
+    assert client.finish() == 0
+    assert "forks 2 round trips 2" in client.stdout

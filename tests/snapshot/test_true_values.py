@@ -8,7 +8,7 @@ pytestmark = pytest.mark.linux
 def test_the_state_of_the_process(members):
     """Each getter compares what it sees with what the program saw."""
     found = members("""
-        import asyncio, contextvars, logging, os, random, resource, socket, subprocess, threading, time
+        import asyncio, contextvars, gc, logging, os, random, resource, socket, subprocess, sys, threading, time
         from os import getpid
 
         child = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
@@ -29,6 +29,7 @@ def test_the_state_of_the_process(members):
                 threads=(repr(worker), threading.active_count()),
                 listener=repr(listener), loop=asyncio.get_running_loop(), locals=(local.value, variable.get()),
                 random=random.getstate(), main=threading.current_thread() is threading.main_thread(),
+                streams=(sys.stdout, type(sys.stderr), sys.stdout.buffer),
             )
         expected = seen()
 
@@ -38,6 +39,7 @@ def test_the_state_of_the_process(members):
             child_running = property(lambda self: child.poll() is None)
             memory = property(lambda self: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
             status = property(lambda self: open("/proc/self/status").read())
+            objects = property(lambda self: len(gc.get_objects()))
             time = property(lambda self: time.process_time())
         subject = State()
 
@@ -47,7 +49,7 @@ def test_the_state_of_the_process(members):
     """)
     assert (found["differences"], found["logs"]) == ("[]", "None")
     assert found["child_running"].startswith("<not evaluated: State.child_running asks after a child process")
-    assert all("reads the state of the process" in found[name] for name in ("memory", "status", "time"))
+    assert all("reads the state of the process" in found[name] for name in ("memory", "status", "objects", "time"))
     assert found["after"] == [None, 0]
 
 

@@ -8,6 +8,7 @@ import os
 import types
 from collections import Counter
 from collections.abc import Sequence
+from os.path import basename, dirname
 from typing import Any, NamedTuple
 
 from safeinspect.core import static
@@ -15,7 +16,7 @@ from safeinspect.core.placeholder import RECURSION, Placeholder
 
 _signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
 _CYCLE_WINDOW = 60
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_PACKAGE = dirname(dirname(__file__))
 
 
 class Call(NamedTuple):
@@ -56,11 +57,11 @@ def is_own_file(path: str) -> bool:
 
 def is_tool_file(path: str) -> bool:
     """Whether a file is ours or a debugger's, and so never the one at fault."""
-    return is_own_file(path) or os.path.basename(path).startswith(("pydevd", "_pydev", "reprlib."))
+    return is_own_file(path) or basename(path).startswith(("pydevd", "_pydev", "reprlib."))
 
 
 def place(path: str, line: int | None) -> str:
-    return "" if path.startswith("<") else f" ({os.path.basename(path)}:{line})"
+    return "" if path.startswith("<") else f" ({basename(path)}:{line})"
 
 
 def place_of_member(cls: type, name: str) -> str:

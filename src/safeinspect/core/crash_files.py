@@ -12,6 +12,8 @@ import os
 import sys
 from contextlib import suppress
 from io import FileIO
+from os import makedirs, rename, replace, scandir, unlink, urandom
+from os.path import expanduser, isabs, join
 
 if sys.platform != "win32":
     import fcntl
@@ -34,7 +36,7 @@ _SIGNS_OF_A_CRASH = (
 def folder() -> str:
     """Where the record is kept."""
     chosen = os.environ.get("SAFEINSPECT_CACHE_DIR", "").strip()
-    return os.path.join(os.path.expanduser(chosen or os.path.join(_user_cache(), "safeinspect")), "crashes")
+    return join(expanduser(chosen or join(_user_cache(), "safeinspect")), "crashes")
 
 
 def _user_cache() -> str:
@@ -43,18 +45,18 @@ def _user_cache() -> str:
     if sys.platform == "darwin":
         return "~/Library/Caches"
     chosen = os.environ.get("XDG_CACHE_HOME", "")
-    return chosen if os.path.isabs(chosen) else "~/.cache"
+    return chosen if isabs(chosen) else "~/.cache"
 
 
 def open_marker(folder: str) -> FileIO:
     """Create the file for this process's looks. It counts as in use for as long as it is open."""
-    path = f"{folder}{os.sep}{os.urandom(8).hex()}.look"
+    path = f"{folder}{os.sep}{urandom(8).hex()}.look"
     try:
         marker = FileIO(path, "x")
     except FileNotFoundError:
         if folder.startswith("~"):  # There is no home folder; do not make one in the working directory.
             raise
-        os.makedirs(folder, mode=0o700, exist_ok=True)
+        makedirs(folder, mode=0o700, exist_ok=True)
         marker = FileIO(path, "x")
     if sys.platform != "win32":
         with suppress(OSError):
@@ -77,7 +79,7 @@ def remove_marker(marker: FileIO) -> None:
         if sys.platform == "win32":
             marker.truncate(0)
             marker.close()
-        os.unlink(marker.name)
+        unlink(marker.name)
     finally:
         marker.close()
 
@@ -100,19 +102,19 @@ def remove_all(folder: str) -> None:
     for path in _paths(folder, (".look", ".crash", ".new")):
         with suppress(OSError):
             if not (path.endswith(".look") and _is_in_use(path)):
-                os.unlink(path)
+                unlink(path)
 
 
 def _paths(folder: str, suffix: str | tuple[str, ...]) -> list[str]:
     try:
-        with os.scandir(folder) as entries:
+        with scandir(folder) as entries:
             return [entry.path for entry in entries if entry.name.endswith(suffix) and entry.is_file()]
     except OSError:
         return []
 
 
 def _body(path: str) -> bytes:
-    with open(path, "rb") as file:
+    with FileIO(path) as file:
         # A crash on Windows, or an editor there, ends lines its own way.
         content = file.read(_MOST_BYTES).replace(b"\r\n", b"\n")
     if not content.startswith(_FORMAT_LINE):
@@ -124,11 +126,11 @@ def _is_in_use(path: str) -> bool:
     """Whether the marker's process is running. Its pid would not tell: pids are reused, and containers share them."""
     if sys.platform == "win32":
         try:
-            os.rename(path, path)
+            rename(path, path)
         except PermissionError:
             return True
     else:
-        with open(path, "rb") as file:
+        with FileIO(path) as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except OSError as error:
@@ -144,11 +146,11 @@ def _settle(path: str) -> list[tuple[str, str]]:
     with suppress(OSError):
         if culprits:
             stem = path[: -len(".look")]
-            draft = f"{stem}.{os.urandom(4).hex()}.new"
+            draft = f"{stem}.{urandom(4).hex()}.new"
             with open(draft, "wb") as file:
                 file.write(b"".join([_FORMAT_LINE, *(_line(*culprit) for culprit in culprits)]))
-            os.replace(draft, f"{stem}.crash")
-        os.unlink(path)
+            replace(draft, f"{stem}.crash")
+        unlink(path)
     return culprits
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import os
 from functools import partial
+from os import getpid
 
 from safeinspect.core import crash_files, crash_witness
 from safeinspect.core.native import unpatched
@@ -22,7 +23,7 @@ class _Process:
     """The looks in progress in one process. They share a marker, because fault handlers are process-wide."""
 
     def __init__(self) -> None:
-        self.pid = os.getpid()
+        self.pid = getpid()
         self.lock = _thread.RLock()
         self.looks: list[attempting] = []
         self.marker: FileIO | None = None
@@ -72,7 +73,7 @@ class attempting:
     def __enter__(self) -> None:
         global _process
         try:
-            if _process.pid != os.getpid():
+            if _process.pid != getpid():
                 _process = _Process()
             process = self._process = _process
             self.thread, self.name = _thread_id(), (self._member, _home(self._member))
@@ -89,7 +90,7 @@ class attempting:
 
     def __exit__(self, *exception: object) -> None:
         process = self._process
-        if process.pid != os.getpid():  # The look has forked, and the marker is the parent's.
+        if process.pid != getpid():  # The look has forked, and the marker is the parent's.
             return
         with process.lock:
             if self in process.looks:

@@ -89,9 +89,10 @@ class Dispatcher:
         try:
             self._supervisor = self._supervisor or new_supervisor(self._evaluator)
             yield from self._supervisor.run(jobs, pace)
-        except NoSnapshot as reason:
+        except Exception as error:
             if self.copy_only:
-                raise
+                raise NoSnapshot from error
+            reason = error if type(error) is NoSnapshot else f"making one raised {type(error).__name__}"
             self._fell_back = True
             self.tell_once(f"no snapshot, because {reason}. Values are read under the guard, in the program itself.")
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from safeinspect.core import failures, guard, layouts, rules, settings, static, text
+from safeinspect.core import blame, failures, guard, layouts, static, text
 from safeinspect.core.failures import Blocked
 from safeinspect.core.formatter import Formatter, Found, is_expandable
+from safeinspect.core.gates import CommandGate, NeedsCode
 from safeinspect.core.placeholder import RAISED, Placeholder
-from safeinspect.core.reader import Raised, Reader
+from safeinspect.core.reader import Raised, Reader, Stale
 from safeinspect.core.records import TEXT, VALUE, Entry, Job, Member, Outlined, Row
 
 _PLAIN = Formatter()
@@ -25,6 +26,13 @@ class Evaluator:
             return getattr(self, f"_{job.action}")(self.reader.value_of(job), job)
         except Blocked as blocked:
             return blocked.failure
+        except (NeedsCode, Stale):
+            raise
+        except Exception as error:
+            # A fault of ours costs one row. Letting it through would cost the whole request its protection.
+            name = static.name_of(type(error))
+            trace = blame.sites(blame.calls_in_traceback(error))
+            return failures.fail(Member("", "", "safeinspect", "", VALUE), RAISED, f"{name} inside safeinspect", trace)
 
     def _value(self, value: object, job: Job) -> None:
         """Only reach the value."""
@@ -56,7 +64,7 @@ class Evaluator:
         if not (style.whole or customised):
             value = formatter.shorten(value)
         survey = text.Survey(None if formatter.is_own(value) else value, reach, self.reader.traits)
-        if not customised and inert_type and (survey.too_long or self._holds_ruled_value(value, survey)):
+        if not customised and inert_type and (survey.too_long or self.reader.holds_ruled_value(value, survey.active)):
             return self._outline(value, job)
 
         def make_row() -> Row:
@@ -81,11 +89,6 @@ class Evaluator:
         failure = failures.fail(member, RAISED, guard.raised(error).detail)
         # The host's formatter may have tripped over something that a plain repr does not touch.
         return Blocked(failure._replace(culprit="__repr__" if job.style.bare else "formatter"))
-
-    def _holds_ruled_value(self, value: object, survey: text.Survey) -> bool:
-        current, gate = settings.current(), self.reader.gate
-        held = (each for each in survey.active if each is not value)
-        return any(rules.find(current, each, "__repr__") or gate.objects_to(each) for each in held)
 
     def _outline(self, value: Any, job: Job) -> Outlined:
         cls = type(value)
@@ -112,6 +115,9 @@ class Evaluator:
                 message = "<exception str() failed>"
             return row._replace(error=(static.name_of(type(error)), message))
 
+        if raised.clicked:
+            # Wording the error is part of what the user asked for.
+            return CommandGate().run_live(Member(static.name_of(type(error)), "", "__str__", "", VALUE), make_row)
         # A traceback suggests similar names, which it gets from dir().
         if raised.inert and self.reader.traits.has_inert_names(raised.owner):
             return make_row()
@@ -123,7 +129,18 @@ class Evaluator:
         listing = self.reader.listing(value, job.style)
         if listing is None:
             return self._stored_entries(value, job)
-        return [_entry(found, ("child", job.style, index, found.name)) for index, found in enumerate(listing)]
+        # Keys may need a copy for their text, but what is stored under them is still read from the program.
+        most = job.style.offset + self.formatter.page_size
+        in_program = self.reader.in_copy and job.path[-1].identity
+        items = layouts.stored_items(value, most) if in_program else None
+        held = set(map(id, items.values)) if items else set()
+        return [
+            _entry(
+                found,
+                ("held", most, id(found.value)) if id(found.value) in held else ("child", job.style, index, found.name),
+            )
+            for index, found in enumerate(listing)
+        ]
 
     def _stored_entries(self, value: object, job: Job) -> list[Entry]:
         """A listing made without the value's help."""
@@ -136,7 +153,7 @@ class Evaluator:
         for index in range(offset, len(items.values) // (1 + items.paired)):
             if items.paired:
                 key = items.values[2 * index]
-                edit = ("", f"[{key!r}]") if id(type(key)) in static.SCALARS else None
+                edit = ("", f"[{key!r}]") if type(key) is str or (type(key) is int and abs(key) < 2**64) else None
                 entries.append(Entry(None, ("item", 2 * index + 1), edit, "", ("item", 2 * index), id(key)))
             elif items.hashed:
                 entries.append(Entry(str(id(items.values[index])), ("item", index)))

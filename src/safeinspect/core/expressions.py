@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import builtins
 import types
-import warnings
 from typing import Any
 
 from safeinspect.core import static
@@ -13,6 +12,7 @@ from safeinspect.core.formatter import is_dunder
 from safeinspect.core.inspector import Inspector
 from safeinspect.core.nodes import Node
 
+_KEYS = static.ids_of(type(None), int, str, bytes)  # as steps, True and 1.0 would be taken for 1
 _CHAIN_PARTS = (
     ast.Name,
     ast.Attribute,
@@ -28,9 +28,7 @@ _CHAIN_PARTS = (
 
 def parse(source: str) -> ast.expr | None:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source.strip(), mode="eval").body
+        return compile(source.strip(), "<string>", "eval", ast.PyCF_ONLY_AST).body  # type: ignore[attr-defined,no-any-return]
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -44,7 +42,7 @@ def is_chain(tree: ast.expr) -> bool:
 
 def look_up(frame: types.FrameType, name: str) -> Any:
     """What a name means in a frame, or `static.ABSENT`."""
-    for namespace in (frame.f_locals, frame.f_globals, vars(builtins)):
+    for namespace in (static.locals_of(frame), frame.f_globals, vars(builtins)):
         if name in namespace:
             return namespace[name]
     return static.ABSENT
@@ -57,7 +55,7 @@ def node_for(inspector: Inspector, frame: types.FrameType, tree: ast.expr) -> No
     if isinstance(tree, ast.Attribute):
         owner = node_for(inspector, frame, tree.value)
         return owner.child(("attribute", _mangled(inspector.live_value(owner), tree.attr)))
-    if isinstance(tree, ast.Subscript) and id(type(key := _constant(frame, tree.slice))) in static.SCALARS:
+    if isinstance(tree, ast.Subscript) and id(type(key := _constant(frame, tree.slice))) in _KEYS:
         return node_for(inspector, frame, tree.value).child(("subscript", key))
     return inspector.root(frame).child(("expression", ast.unparse(tree)))
 

@@ -93,6 +93,10 @@ class Formatter:
         if sys.stderr:
             sys.stderr.write(f"safeinspect: {message}\n")
 
+    def program_may_be_running(self) -> bool:
+        """Whether threads of the program may have run since the last request."""
+        return False
+
     def prepare_copy(self) -> None:
         """Called in a new copy, to switch off what belongs to the host."""
 

@@ -58,6 +58,7 @@ class Inspector:
         self._dispatcher = Dispatcher(self._evaluator)
         self._roots: dict[int, Node] = {}
         self._root_values: dict[int, object] = {}
+        self._stored: list[dict[Style, Any]] = []  # the rows and listings that took no code
         self._deadline: float | None = None
         self._changes = _Program.changes
 
@@ -72,6 +73,7 @@ class Inspector:
         """Drop the copy and every value, so that none of the program's objects outlives the pause because of us."""
         self.drop_copy()
         self._roots.clear()
+        self._stored.clear()
         self._root_values.clear()
         self._reader.close()
 
@@ -89,6 +91,8 @@ class Inspector:
                 for problem in current.problems:
                     self._dispatcher.tell_once(problem)
             self._reader.traits.clear()
+            if self.formatter.program_may_be_running():
+                self._forget_stored()
             self._deadline = timing.request_deadline(current)
             try:
                 yield
@@ -196,6 +200,12 @@ class Inspector:
             note_change()
             self._restart_clock()
 
+    def _forget_stored(self) -> None:
+        """A thread that is not paused may have changed anything. What took no code to read is read again."""
+        self._reader.forget_stored(self._root_values)
+        while self._stored:
+            self._stored.pop().clear()
+
     def _restart_clock(self) -> None:
         if self._deadline is not None:
             self._deadline = timing.request_deadline(settings.current())
@@ -221,6 +231,9 @@ class Inspector:
     def _run(self, action: str, wanted: Sequence[tuple[Node, Style]], *, leave_time: bool = False) -> list[Any]:
         results = [self._dispatcher.try_statically(self._job(action, node, style)) for node, style in wanted]
         pending = [index for index, result in enumerate(results) if type(result) is Member]
+        for (node, _), result in zip(wanted, results):
+            if type(result) is Row or type(result) is list or (type(result) is Outlined and None not in result.parts):
+                self._stored.append(node.listings if type(result) is list else node.rows)
         if pending:
             # The static try has shown how far along each path the live process can go.
             jobs = [(self._job(action, *wanted[index]), results[index]) for index in pending]
@@ -286,8 +299,10 @@ class Inspector:
         if isinstance(entries, Failure):
             if entries.member.purpose == VALUE:
                 return []
-            offered.append(entries)
-            entries = self._run("stored_entries", [(node, style)])[0]
+            failure, entries = entries, self._run("stored_entries", [(node, style)])[0]
+            # With a container's items listed nothing is missing, unless it has a __dir__ of its own.
+            has_items = not isinstance(entries, Failure) and any(entry.step == ("length",) for entry in entries)
+            offered += [failure] if failure.culprit == "__dir__" or not has_items else []
         children = [] if isinstance(entries, Failure) else self._name(node, entries)
         if style.offset:
             return children

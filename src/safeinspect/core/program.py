@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from os import getcwd
+from os.path import abspath, basename, dirname, isabs, isfile, join, normcase, normpath
 from types import ModuleType
 
 TYPE_CHECKING = False
@@ -30,9 +32,9 @@ def project_folders() -> Iterator[str]:
     """Folders that may lie inside the user's project, likeliest first."""
     script = module_file("__main__")
     if _is_users_file(script):
-        yield os.path.dirname(script)
+        yield dirname(script)
     try:
-        working_directory = os.getcwd()
+        working_directory = getcwd()
     except OSError:
         pass
     else:
@@ -40,28 +42,28 @@ def project_folders() -> Iterator[str]:
     # A test that has moved to a temporary folder is still on the stack.
     for path in reversed(_files_on_stack()):
         if _is_users_file(path):
-            yield os.path.dirname(path)
+            yield dirname(path)
             break
 
 
 def _locate(path: str) -> str:
-    if os.path.isabs(path):
+    if isabs(path):
         return path
     if not path or path.startswith("<"):
         return ""
     # Debuggers leave a script's path as it was typed, and the program may have changed directory since.
     # They do put the script's folder on sys.path.
-    typed = os.path.normpath(path)
+    typed = normpath(path)
     tail = os.sep + typed.rpartition(os.pardir + os.sep)[2]
     for folder in sys.path:
-        if type(folder) is str and os.path.isabs(folder):
-            candidate = os.path.join(folder, os.path.basename(typed))
-            if candidate.endswith(tail) and os.path.isfile(candidate):
+        if type(folder) is str and isabs(folder):
+            candidate = join(folder, basename(typed))
+            if candidate.endswith(tail) and isfile(candidate):
                 return candidate
     # The shell's PWD does not follow os.chdir.
     for folder in (os.curdir, os.environ.get("PWD", os.curdir)):
-        if os.path.isfile(os.path.join(folder, typed)):
-            return os.path.abspath(os.path.join(folder, typed))
+        if isfile(join(folder, typed)):
+            return abspath(join(folder, typed))
     return ""
 
 
@@ -75,14 +77,14 @@ def _files_on_stack() -> list[str]:
 
 
 def _is_users_file(path: str) -> bool:
-    if not os.path.isabs(path):
+    if not isabs(path):
         return False
-    path = os.path.normcase(os.path.normpath(path))
+    path = normcase(normpath(path))
     if any(part in _TOOL_FOLDERS or part.startswith(_TOOL_PREFIXES) for part in path.split(os.sep)):
         return False
     installed = (
-        os.path.dirname(os.__file__),
-        os.path.dirname(os.path.dirname(__file__)),
-        os.path.join(sys.prefix, "Scripts" if os.name == "nt" else "bin"),
+        dirname(os.__file__),
+        dirname(dirname(__file__)),
+        join(sys.prefix, "Scripts" if os.name == "nt" else "bin"),
     )
-    return not path.startswith(tuple(os.path.normcase(folder) + os.sep for folder in installed))
+    return not path.startswith(tuple(normcase(folder) + os.sep for folder in installed))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import os
+from io import FileIO
+from os.path import dirname, isfile, join
 
 from safeinspect.core.program import project_folders
 
@@ -24,19 +25,19 @@ def find() -> str:
     """The path of the pyproject.toml nearest to the debugged program, or ""."""
     for folder in project_folders():
         while True:
-            path = os.path.join(folder, "pyproject.toml")
-            if os.path.isfile(path):
+            path = join(folder, "pyproject.toml")
+            if isfile(path):
                 return path
-            if os.path.dirname(folder) == folder:
+            if dirname(folder) == folder:
                 break
-            folder = os.path.dirname(folder)
+            folder = dirname(folder)
     return ""
 
 
 def read_table(path: str) -> dict[str, object]:
     """The file's [tool.safeinspect] table, empty if there is none. ValueError says why it cannot be read."""
     try:
-        with open(path, "rb") as file:
+        with FileIO(path) as file:
             text = _decode(file.read())
     except OSError as error:
         raise ValueError(f"cannot be read ({error.strerror})") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import sys
 import types
 from collections.abc import Callable
@@ -19,17 +20,18 @@ from safeinspect.core.traits import TraitsCache
 
 T = TypeVar("T")
 
-_INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, dict, collections.deque)
+_INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _KEY_TEXT = text.Reach(10_000)
 
 
 class Raised:
     """The outcome of a member that raised an ordinary exception."""
 
-    def __init__(self, error: Exception, owner: object, *, inert: bool) -> None:
+    def __init__(self, error: Exception, owner: object, *, inert: bool, clicked: bool = False) -> None:
         self.error = error
         self.owner = owner
         self.inert = inert  # it came from Python itself
+        self.clicked = clicked
 
 
 class Stale(Exception):
@@ -56,13 +58,19 @@ class Reader:
         self._patient = False
         # By the owner's address and a step. Each entry holds its owner, so that the address stays taken.
         self._outcomes: dict[tuple[int, Step], tuple[object, Any]] = {}
+        self._stored: dict[tuple[int, Step], tuple[object, Any]] = {}  # what took no code to make
         self._clicked: dict[tuple[int, Step], tuple[object, Any]] = {}
 
     def forget(self, roots: dict[int, Any]) -> None:
         """The program has changed: keep only the roots and what was clicked."""
-        self.values = dict(roots)
+        self.forget_stored(roots)
         self._outcomes.clear()
         self.traits.clear()
+
+    def forget_stored(self, roots: dict[int, Any]) -> None:
+        """Read stored state afresh, and keep what took code to compute."""
+        self.values = dict(roots)
+        self._stored.clear()
 
     def close(self) -> None:
         self.forget({})
@@ -137,6 +145,12 @@ class Reader:
             raise Blocked(failures.fail(member, NOT_EVALUATED, "has the rule 'lazy'")._replace(culprit=name))
         return self.gate.run(member, owner, attempt)
 
+    def holds_ruled_value(self, value: object, held: list[object]) -> bool:
+        """Whether making this value's text or listing would run the repr of one that must be asked by itself."""
+        current = settings.current()
+        others = (each for each in held if each is not value)
+        return any(rules.find(current, each, "__repr__") or self.gate.objects_to(each) for each in others)
+
     def _once(self, owner: object, step: Step, compute: Callable[[], Any]) -> Any:
         """Code runs once a pause, so that every view of a member agrees."""
         key = id(owner), step
@@ -151,7 +165,7 @@ class Reader:
                     raise
                 outcome = blocked
             except Exception as error:
-                outcome = Raised(_without_our_frames(error), owner, inert=False)
+                outcome = Raised(_without_our_frames(error), owner, inert=False, clicked=self.gate.is_command)
             found = (self._clicked if self.gate.is_command else self._outcomes)[key] = owner, outcome
         if type(found[1]) is Blocked:
             raise Blocked(found[1].failure)
@@ -160,9 +174,17 @@ class Reader:
     def listing(self, value: object, style: Style) -> list[Found] | None:
         """The host's own listing of a value's children."""
 
+        key = id(value), ("listing", style)
+        if key not in self._stored and self._has_inert_listing(self.formatter.listed_value(value), style):
+            with contextlib.suppress(Exception):
+                self._stored[key] = value, self.formatter.children(value, style)
+        if key in self._stored:
+            return self._stored[key][1]  # type: ignore[no-any-return]
+
         def compute() -> list[Found] | None:
-            if self._has_inert_listing(self.formatter.listed_value(value), style):
-                return self.formatter.children(value, style)
+            keys = self._key_surveys(value, style)
+            if self.holds_ruled_value(value, [each for survey in keys for each in survey.active]):
+                return None
             return self.run(value, "__dir__", NAMES, lambda: self.formatter.children(value, style))
 
         outcome = self._once(value, ("listing", style), compute)
@@ -179,14 +201,21 @@ class Reader:
             return kind != CUSTOM
         if not self.traits.of(value).inert_items:
             return False
-        items = layouts.stored_items(value, style.offset + self.formatter.page_size)
-        if items is None or not items.paired:
-            return items is not None
-        keys = [key for key in items.values[2 * style.offset :: 2] if type(key) is not str]
-        surveys = (text.Survey(key, _KEY_TEXT, self.traits) for key in keys)
+        if layouts.stored_items(value, 0) is None:
+            return False
         # Walking an OrderedDict hashes its keys.
-        hashes_inert = type(value) is dict or all(self.traits.of(key).inert_key for key in keys)
-        return hashes_inert and not any(survey.active or survey.too_long for survey in surveys)
+        hashes_inert = type(value) is dict or all(self.traits.of(key).inert_key for key in self._keys(value, style))
+        return hashes_inert and not any(survey.active or survey.too_long for survey in self._key_surveys(value, style))
+
+    def _keys(self, value: object, style: Style) -> list[object]:
+        """The keys of a page that are not plain strings."""
+        items = (
+            layouts.stored_items(value, style.offset + self.formatter.page_size) if static.is_a(value, dict) else None
+        )
+        return [key for key in items.values[2 * style.offset :: 2] if type(key) is not str] if items else []
+
+    def _key_surveys(self, value: object, style: Style) -> list[text.Survey]:
+        return [text.Survey(key, _KEY_TEXT, self.traits) for key in self._keys(value, style)]
 
     def _is_empty_cache_slot(self, owner: object, name: str) -> bool:
         """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""
@@ -215,14 +244,16 @@ class Reader:
                 return owner[key]
             except TypeError as error:
                 return Raised(error, owner, inert=True)
+        # A lookup compares the key with others.
         stock_dict = static.is_a(owner, dict) and not static.overrides(type(owner), "__getitem__")
-        if stock_dict and dict.__contains__(owner, key):
+        plain_keys = stock_dict and static.SCALARS.issuperset(map(id, map(type, dict.keys(owner))))
+        if plain_keys and (type(owner) is dict or dict.__contains__(owner, key)):
             return dict.__getitem__(owner, key)
         return self._once(owner, ("subscript", key), lambda: self.run(owner, "__getitem__", VALUE, lambda: owner[key]))
 
     def _expression(self, frame: types.FrameType, source: str) -> Any:
         def evaluate() -> Any:
-            return eval(source, {**frame.f_globals, **frame.f_locals})
+            return eval(source, {**frame.f_globals, **static.locals_of(frame)})
 
         step = "expression", source
         return self._once(frame, step, lambda: self.run(frame, "", VALUE, evaluate, label="the expression"))
@@ -248,6 +279,10 @@ class Reader:
         items = layouts.stored_items(owner, index + 1)
         return (items.values if items else ())[index]
 
+    def _held(self, owner: object, most: int, address: int) -> Any:
+        items = layouts.stored_items(owner, most)
+        return {id(item): item for item in (items.values if items else ())}[address]
+
     def _length(self, owner: object) -> Any:
         items = layouts.stored_items(owner, 0)
         return items.length if items else 0
@@ -256,7 +291,10 @@ class Reader:
         return self.outline(owner, limit).leaves[index]
 
     def outline(self, value: object, limit: int) -> text.Outline:
-        return self._once(value, ("outline", limit), lambda: text.Outline(value, limit, self.traits))  # type: ignore[no-any-return]
+        key = id(value), ("outline", limit)
+        if key not in self._stored:
+            self._stored[key] = value, text.Outline(value, limit, self.traits)
+        return self._stored[key][1]  # type: ignore[no-any-return]
 
 
 def _without_our_frames(error: Exception) -> Exception:
@@ -274,7 +312,10 @@ def _find_on_stack(address: int) -> object:
         if id(frame) == address:
             return frame
         if not blame.is_tool_file(frame.f_code.co_filename):
-            for namespace in (frame.f_locals, *(() if id(frame.f_globals) in searched else (frame.f_globals,))):
+            for namespace in (
+                static.locals_of(frame),
+                *(() if id(frame.f_globals) in searched else (frame.f_globals,)),
+            ):
                 for value in list(namespace.values()):
                     if id(value) == address:
                         return value

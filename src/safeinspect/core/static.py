@@ -137,12 +137,18 @@ def instance_dict(value: object) -> dict[Any, Any]:
     return found
 
 
+def locals_of(frame: types.FrameType) -> Mapping[str, Any]:
+    """A frame's variables. A class body may keep them in a dict subclass that has methods of its own."""
+    variables = frame.f_locals
+    return dict(dict.items(variables)) if type(variables) is not dict and is_a(variables, dict) else variables
+
+
 def stored_names(value: object) -> list[str]:
     """The names in the instance and its classes, sorted as `dir` sorts them."""
     keys = list(dict.keys(instance_dict(value)))
     for base in mro_of(value if is_a(value, type) else type(value)):  # type: ignore[arg-type]
         keys.extend(namespace_of(base))
-    return sorted({key for key in keys if type(key) is str})
+    return sorted({exact_text(key) for key in keys if is_a(key, str)})
 
 
 def read_attribute(value: object, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from safeinspect.core import failures
 from safeinspect.core.blame import Site
 from safeinspect.core.clock import monotonic
-from safeinspect.core.placeholder import TIMEOUT
+from safeinspect.core.placeholder import TIMEOUT, Placeholder
 from safeinspect.core.records import Failure, Job, Member
 from safeinspect.core.settings import Settings
 
@@ -17,9 +17,10 @@ PATIENCE = 20  # how much longer a value gets after a click
 MEMORY_PATIENCE = 4
 _SHORTEST_SLICE = 0.01
 _MOST_REMEMBERED = 10_000
+_SHORT_TRIES = 10
 
 # Values that ran into a limit at an earlier look. They get a short try, in case they have recovered.
-_slow: dict[tuple[int, str], Failure] = {}
+_slow: dict[tuple[int, str], tuple[Failure, int]] = {}  # with the number of short tries left
 
 
 class Pace(NamedTuple):
@@ -38,9 +39,13 @@ class Pace(NamedTuple):
 
     def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = ()) -> Failure:
         """The failure of a member that did not finish in the `seconds` that it was given."""
-        earlier = None if member.patient else _slow.get((member.origin, member.purpose))
-        if earlier:
-            return earlier._replace(member=member)
+        key = member.origin, member.purpose
+        if key in _slow and not member.patient:
+            earlier, tries = _slow.pop(key)
+            if tries > 1:
+                _slow[key] = earlier, tries - 1
+            kind, detail = earlier.placeholder.kind, earlier.placeholder.detail
+            return earlier._replace(member=member, placeholder=Placeholder(kind, f"{detail} at an earlier look"))
         if seconds < self.timeout:
             return failures.not_reached(member)
         return remember(failures.fail(member, TIMEOUT, f"took over {seconds:g} s", trace))
@@ -50,7 +55,7 @@ def remember(failure: Failure) -> Failure:
     if not failure.member.patient:
         if len(_slow) >= _MOST_REMEMBERED:
             _slow.clear()
-        _slow[failure.member.origin, failure.member.purpose] = failure
+        _slow[failure.member.origin, failure.member.purpose] = failure, _SHORT_TRIES
     return failure
 
 
@@ -85,7 +90,10 @@ def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float,
         for result in runner([jobs[index][0] for index in waiting], pace):
             index = waiting.popleft()
             results[index] = result
-            if type(result) is Failure and (result.postponed or result.placeholder.kind == TIMEOUT):
+            if type(result) is not Failure:
+                job, member = jobs[index]
+                _slow.pop((job.origin, member.purpose), None)
+            elif result.postponed or result.placeholder.kind == TIMEOUT:
                 if result.postponed and hurried:
                     postponed.append(index)
                 hurried = True

@@ -16,7 +16,18 @@ _METACLASS_HOOKS = _TYPE_HOOKS | {
 }
 # PyCharm tries these on every value, to see whether it is an array or a table.
 _PROBED = frozenset({"shape", "dtype", "iloc", "ndim"})
-_TEXT_HOOKS = _PROBED | {"__getattr__", "__repr__", "__str__", "__len__", "__iter__", "__dict__"}
+_TEXT_HOOKS = _PROBED | {
+    "__getattr__",
+    "__repr__",
+    "__str__",
+    "__len__",
+    "__iter__",
+    "__dict__",
+    "__rmod__",
+    "isoformat",
+}
+# Asked of a class that is itself the value.
+_ASKED_OF_A_CLASS = ("__iter__", "__len__", "__get__", "__set__", "__delete__", "__code__", "__wrapped__")
 _ITEM_HOOKS = frozenset({"__len__", "__iter__", "__getitem__", "__bool__", "items", "keys"})
 _KEY_HOOKS = frozenset({"__hash__", "__eq__", "__lt__", "__gt__"})
 _ALL_HOOKS = _METACLASS_HOOKS | _TEXT_HOOKS | _ITEM_HOOKS | _KEY_HOOKS | {"__dir__"}
@@ -36,6 +47,13 @@ def _hooks_of(cls: type) -> set[str]:
     return found
 
 
+def _is_inert_metaclass(metaclass: type) -> bool:
+    module = static.find_in_class(metaclass, "__module__")[1]
+    return id(type(module)) in static.ids_of(str, types.GetSetDescriptorType) and _hooks_of(metaclass).isdisjoint(
+        _METACLASS_HOOKS
+    )
+
+
 class Traits:
     """Facts about one class. Classes can be changed, so these are kept for one request at most."""
 
@@ -48,7 +66,7 @@ class Traits:
         metaclass = type(cls)
         self.inert_type = (
             hooks.isdisjoint(_TYPE_HOOKS)
-            and (metaclass is type or _hooks_of(metaclass).isdisjoint(_METACLASS_HOOKS))
+            and (metaclass is type or _is_inert_metaclass(metaclass))
             and bool(static.module_of(cls))
         )
         self.inert_names = self.inert_type and hooks.isdisjoint(("__dir__", "__dict__"))
@@ -79,7 +97,10 @@ class TraitsCache(dict[int, Traits]):
         if not self.of(value).inert_text:
             return False
         if static.is_a(value, type):
-            return all(static.find_in_class(value, name)[0] is None for name in _PROBED)
+            unprobed = all(static.find_in_class(value, name)[0] is None for name in _PROBED)
+            return unprobed and all(
+                static.read_stored(value, name) is not static.NEEDS_CODE for name in _ASKED_OF_A_CLASS
+            )
         attributes = static.instance_dict(value)
         if any(map(dict.keys(attributes).__contains__, _PROBED)):
             return False
@@ -98,8 +119,7 @@ class TraitsCache(dict[int, Traits]):
 
 
 def _is_plain_module(attributes: dict[str, Any]) -> bool:
-    """A module with no file or origin asks its loader for its text."""
+    """A module with no spec, or with no origin in it, asks its loader for its text."""
     spec = dict.get(attributes, "__spec__")
-    origin = spec.origin if type(spec) is ModuleSpec else dict.get(attributes, "__file__")
-    known_spec = spec is None or type(spec) is ModuleSpec
-    return known_spec and type(origin) is str and not dict.__contains__(attributes, "__getattr__")
+    named = type(spec) is ModuleSpec and all(type(static.read_stored(spec, name)) is str for name in ("origin", "name"))
+    return named and not dict.__contains__(attributes, "__getattr__")

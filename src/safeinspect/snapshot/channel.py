@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import io
-import mmap
 import pickle
 import struct
+from mmap import mmap
+from pickle import dumps
 from typing import Any, NamedTuple
 
 from safeinspect.core.records import Member
@@ -36,7 +37,7 @@ class _OwnRecords(pickle.Unpickler):
 
 
 def pack(message: object) -> bytes:
-    body = pickle.dumps(message, protocol=4)
+    body = dumps(message, protocol=4)
     return _LENGTH.pack(len(body)) + body
 
 
@@ -56,7 +57,7 @@ class StatusPage:
     """Which member the copy is running, and until when it may."""
 
     def __init__(self) -> None:
-        self._memory = mmap.mmap(-1, _PAGE_SIZE)
+        self._memory = mmap(-1, _PAGE_SIZE)
         self.address = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
 
     def close(self) -> None:

@@ -102,6 +102,8 @@ def contain(descriptors: Descriptors, mappings: bytes, own_memory: int, program_
             effect = _effect_of_opening(arguments[0])
             if effect:
                 stop(NOT_EVALUATED, effect)
+        elif event in ("gc.get_objects", "gc.get_referrers"):
+            stop(NOT_EVALUATED, _PROCESS_STATE)  # the program's objects are frozen out of the collector's sight
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that the handler above would never hear of it.
             stop(NOT_EVALUATED, effects.PROCESS)

@@ -68,11 +68,11 @@ class Descriptors:
             return False
         try:
             offset = posix.lseek(number, 0, os.SEEK_CUR)
-            private = posix.open(f"{_FOLDER}/{number}", os.O_RDONLY | os.O_NONBLOCK)
+            private = posix.open(f"{_FOLDER}/{number}", os.O_RDONLY)
             posix.lseek(private, offset, os.SEEK_SET)
         except OSError:
             return False
-        posix.dup2(private, number)
+        posix.dup2(private, number, posix.get_inheritable(number))
         posix.close(private)
         self.files.add(number)
         return True

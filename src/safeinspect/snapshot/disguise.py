@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import ctypes
-import io
 import os
 import posix
 import sys
@@ -105,35 +104,13 @@ def _keep_terminal(descriptors: Descriptors) -> None:
         os.isatty = lambda number: number in terminals or posix.isatty(number)
 
 
-class _Muted:
-    """A standard stream that answers questions and drops what is written."""
-
-    def __init__(self, stream: object, is_terminal: bool) -> None:
-        self._stream = stream
-        self._is_terminal = is_terminal
-
-    def __getattr__(self, name: str) -> Any:
-        return io.BytesIO() if name == "buffer" else getattr(self._stream, name)
-
-    def __repr__(self) -> str:
-        return repr(self._stream)
-
-    def write(self, text: str) -> int:
-        return len(text)
-
-    def writelines(self, lines: object) -> None:
-        pass
-
-    def flush(self) -> None:
-        pass
-
-    def isatty(self) -> bool:
-        return self._is_terminal
-
-
 def _drop_output(descriptors: Descriptors) -> None:
-    sys.stdout = _Muted(sys.stdout, 1 in descriptors.terminals)
-    sys.stderr = _Muted(sys.stderr, 2 in descriptors.terminals)
+    # The streams stay the objects that they were, wherever they lead, and only stop writing.
+    for number, stream in ((1, sys.stdout), (2, sys.stderr)):
+        state = static.instance_dict(stream)
+        state.update(write=len, writelines=lambda lines: None, flush=lambda: None)
+        if number in descriptors.terminals and stream is (sys.__stdout__, sys.__stderr__)[number - 1]:
+            state["isatty"] = lambda: True
     logging: Any = sys.modules.get("logging")
     if hasattr(logging, "_lock") and hasattr(logging, "Logger"):
         logging._lock = _thread.RLock()  # a paused thread may hold the real one

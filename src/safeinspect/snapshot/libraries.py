@@ -56,6 +56,11 @@ def is_bound_to_the_process(value: object) -> bool:
         return False
 
 
+def is_known_to_use_a_socket(member: Member) -> bool:
+    """ZeroMQ notices the fork before it makes a system call, and then retries for ever."""
+    return _package(member.module) == "zmq" and member.name.lower() == "events"
+
+
 def may_work_in_the_process(member: Member, trace: Sequence[Site]) -> bool:
     """Whether a copy that waits for ever is waiting for one of these libraries' pools, on behalf of its own value."""
     if _package(member.module) in _WITH_THREAD_POOLS:

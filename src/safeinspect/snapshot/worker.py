@@ -9,13 +9,13 @@ import types
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from safeinspect.core import blame, failures, guard
+from safeinspect.core import blame, effects, failures, guard
 from safeinspect.core.clock import monotonic
 from safeinspect.core.depth import Budget
 from safeinspect.core.evaluator import Evaluator
 from safeinspect.core.failures import Blocked
 from safeinspect.core.gates import Gate, blocked_by_guard
-from safeinspect.core.placeholder import NOT_EVALUATED, RAISED, RECURSION
+from safeinspect.core.placeholder import NOT_EVALUATED, RECURSION
 from safeinspect.core.reader import Stale
 from safeinspect.core.records import TEXT, VALUE, Failure, Job, Member
 from safeinspect.core.timing import Pace
@@ -94,8 +94,6 @@ class Worker(Gate):
             result = self._evaluator.answer(job)
         except Stale:
             return Reply(last=True, stale=True)
-        except Exception as error:
-            result = failures.fail(_NOBODY, RAISED, f"{type(error).__name__} in safeinspect: {error}")
         return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
 
     def _send(self, reply: Reply) -> None:
@@ -114,6 +112,8 @@ class Worker(Gate):
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
         try:
+            if libraries.is_known_to_use_a_socket(member):
+                raise Blocked(failures.fail(member, NOT_EVALUATED, effects.SOCKET))
             if libraries.is_bound_to_the_process(owner):
                 raise Blocked(self._needs_process(member))
             return function() if self._contained else self._run_uncontained(member, function, seconds)

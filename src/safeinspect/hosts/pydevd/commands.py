@@ -38,13 +38,13 @@ def run(function: Callable[[], Any], context: str | None = None) -> Any:
 
 
 def _serve_dap(original: Callable[..., Any], debugger: Any, request: Any, *arguments: Any) -> Any:
-    with pauses.serving(getattr(request.arguments, "context", None) or WATCH):
+    with pauses.serving(getattr(request.arguments, "context", None) or WATCH) as pause, pause.inspector.request():
         return original(debugger, request, *arguments)
 
 
 def _serve_line(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     # One request serves hover, watch and the dialog.
-    with pauses.serving(WATCH):
+    with pauses.serving(WATCH) as pause, pause.inspector.request():
         return original(*arguments, **keywords)
 
 

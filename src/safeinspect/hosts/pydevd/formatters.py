@@ -8,6 +8,7 @@ import html
 import inspect
 import re
 import sys
+import threading
 import types
 from itertools import islice
 from typing import Any
@@ -125,6 +126,10 @@ class _PydevdFormatter(Formatter):
 
     def tell_user(self, message: str) -> None:
         tell_user(message)
+
+    def program_may_be_running(self) -> bool:
+        threads = list(vars(threading)["_active"].values())
+        return sum(not getattr(thread, "is_pydev_daemon_thread", False) for thread in threads) > 1
 
     def prepare_copy(self) -> None:
         # With no debugger, pydevd's hooks on threads, timers and output do nothing.

@@ -70,7 +70,7 @@ def _frame_to_xml(original: Callable[..., Any], variables: Any, *arguments: Any,
         inspector = pause.inspector
         Pause.listed_variables = True
         nodes: dict[str, Any] = {}
-        for name, value in list(variables.items()):
+        for name, value in list(dict.items(variables) if static.is_a(variables, dict) else variables.items()):
             if name == pydevd_constants.RETURN_VALUES_DICT and type(value) is dict:
                 nodes[name] = {key: inspector.root(returned) for key, returned in value.items()}
             else:
@@ -121,7 +121,7 @@ class _Path:
             del names[:1]
             return inspector.root(frame.f_globals)
         if not names:
-            return inspector.root({**frame.f_globals, **frame.f_locals})
+            return inspector.root({**frame.f_globals, **static.locals_of(frame)})
         first = names.pop(0)
         if (id(frame), first) in self._pause.names:
             return self._pause.names[id(frame), first]
@@ -129,7 +129,7 @@ class _Path:
             with pauses.serving(commands.WATCH):
                 result = pydevd_vars.evaluate_expression(*(place if IS_PYCHARM else (place[0], frame)), first, False)
             return result if type(result) is Node else None
-        for namespace in (frame.f_locals, frame.f_globals):
+        for namespace in (static.locals_of(frame), frame.f_globals):
             if first in namespace:
                 return inspector.root(namespace[first])
         return None

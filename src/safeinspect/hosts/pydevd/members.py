@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from _pydevd_bundle import pydevd_resolver
 
+from safeinspect.core import static
 from safeinspect.core.formatter import DEFAULT_LISTER
 from safeinspect.hosts.patches import Patches, stock
 
@@ -104,7 +105,7 @@ def _list_members(
         if not names:
             names, from_dict = (resolver.get_names(value), False) if IS_PYCHARM else resolver.get_names(value)
         if names and not from_dict:
-            names = [name for name in names if type(name) is str]
+            names = [static.exact_text(name) for name in names if static.is_a(name, str)]
             return original(resolver, _Recorder(names, DEFAULT_LISTER), names)
         if from_dict:
             return original(resolver, value, names, True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import functools
+import itertools
 import os
 import types
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from _pydevd_bundle import pydevd_constants
 
 from safeinspect.core import blame, log, settings, static
 from safeinspect.core.depth import headroom
-from safeinspect.core.inspector import Inspector
+from safeinspect.core.inspector import Inspector, note_change
 from safeinspect.core.native import unpatched
 from safeinspect.core.nodes import Node
 from safeinspect.hosts.patches import Patches, Wrapper
@@ -22,6 +23,7 @@ from safeinspect.hosts.pydevd import formatters, tracer
 
 _NEWS_SECONDS = 0.001  # for the debugger's writer thread, which a fork would hold up
 _FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)
+_tokens = itertools.count(int.from_bytes(os.urandom(2), "big"))  # another run starts elsewhere
 _sleep = unpatched("time", "sleep")
 
 
@@ -31,7 +33,7 @@ class Pause:
     def __init__(self) -> None:
         self.context: str | None = None  # the kind of request that is being served, where that matters
         self.names: dict[tuple[int, str], Node] = {}  # by the parent's key (0 for none) and what the IDE calls it
-        self.token = os.urandom(2).hex()
+        self.token = f"{next(_tokens) % 0x10000:04x}"
         self._inspector: Inspector | None = None
 
     @property
@@ -110,7 +112,7 @@ def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: o
         _sleep(_NEWS_SECONDS)
         # Whatever goes wrong here will go wrong again in the request, which reports it.
         with current() as pause, contextlib.suppress(Exception):
-            variables = list(frame.f_locals.items())
+            variables = list(static.locals_of(frame).items())
             pause.inspector.read_ahead([value for name, value in variables if _is_listed_at_once(name, value)])
     return original(debugger, thread, frame, *more)
 
@@ -128,6 +130,7 @@ def apply(patches: Patches) -> None:
             if outer is not None:
                 outer.close()
             _this_thread.pause = pause
+            note_change()  # this thread has run, behind the backs of those that stayed paused
             try:
                 return original(*arguments, **keywords)
             finally:

@@ -37,7 +37,7 @@ def _complete(original: Callable[..., Any], frame: Any, typed: str) -> Any:
             names = dict.fromkeys(_names(pause.inspector, frame, source))
             variables, typed = {"value": _Names(names)}, f"value.{start}"
         else:
-            variables = dict.fromkeys([*frame.f_globals, *frame.f_locals])
+            variables = dict.fromkeys([*frame.f_globals, *static.locals_of(frame)])
         return original(types.SimpleNamespace(f_globals={}, f_locals=variables), typed)
 
 
@@ -66,12 +66,24 @@ def _text_of(value: object) -> str:
         return pause.inspector.text(value, str, "__str__")
 
 
+def _has_stored_chain(error: object) -> bool:
+    """Whether the debugger can follow an exception's causes without running code."""
+    seen = set()
+    while error is not None and id(error) not in seen and static.is_a(error, BaseException):
+        seen.add(id(error))
+        links = [static.read_attribute(error, name) for name in ("__cause__", "__context__", "__traceback__")]
+        if any(link is static.NEEDS_CODE for link in links):
+            return False
+        error = links[1] if links[0] is None else links[0]
+    return True
+
+
 def _list_frames(
     original: Callable[..., Any], traceback: Any, frame: Any, cls: Any, error: Any, **keywords: Any
 ) -> Any:
     """The debugger keeps each exception of the chain only to ask for its text, on whatever thread."""
-    if static.overrides(type(error), "__getattribute__"):
-        error = _text_of(error)  # it would also be asked for its cause
+    if not _has_stored_chain(error):
+        error = _text_of(error)
     first = frames = original(traceback, frame, cls, error, **keywords)
     while frames is not None:
         if frames.exc_desc is not None:
