@@ -29,6 +29,7 @@ MATRIX = {
     "3.15": CURRENT_DEBUGGERS,
 }
 TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
+WORKERS = 3  # For two cores, since a debug session spends much of its time waiting.
 WINDOWS_PYTHON = "3.11"
 # No offer to install Mono or Gecko, and no crash dialogue to wait for.
 QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d"}
@@ -36,9 +37,18 @@ QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg
 
 @nox.session(tags=["ci"])
 def tests(session: nox.Session) -> None:
-    """The everyday tests: three debuggers and the light libraries, on the Python that runs nox."""
+    """The everyday tests: debugpy, PyCharm and the light libraries, on the Python that runs nox."""
     prepare(session, "default", groups=["libraries"])
-    run_tests(session)
+    run_tests(session, "-k", "not pydevd")
+
+
+@nox.session(tags=["ci"], venv_backend="none")
+def pydevd(session: nox.Session) -> None:
+    """The same under pydevd, which shares most of its code with debugpy. It uses the environment of `tests`."""
+    python = Path(".nox/tests", "Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        session.error("run the session `tests` first, which builds the environment")
+    session.run(python, "-m", "pytest", "-n", str(WORKERS), "-k", "pydevd", *session.posargs, external=True)
 
 
 @nox.session(tags=["ci"])
@@ -61,7 +71,8 @@ def workflows(session: nox.Session) -> None:
 def matrix(session: nox.Session) -> None:
     """The tests that need no library, on the other Pythons."""
     prepare(session, "matrix", debuggers=MATRIX.get(session.python, CURRENT_DEBUGGERS))
-    run_tests(session)
+    # These two test our own clients and a command that starts many sessions, and add little on another Python.
+    run_tests(session, "--ignore=tests/cli/test_clients.py", "--ignore=tests/cli/test_doctor.py")
 
 
 @nox.session(tags=["ci"], python="3.11", venv_backend="venv")
@@ -170,8 +181,8 @@ def conda_install(session: nox.Session, *packages: str) -> None:
         record.write_text(wanted)
 
 
-def run_tests(session: nox.Session, workers: int = 2) -> None:
-    session.run("python", "-m", "pytest", "-n", str(workers), *session.posargs)
+def run_tests(session: nox.Session, *options: str, workers: int = WORKERS) -> None:
+    session.run("python", "-m", "pytest", "-n", str(workers), *options, *session.posargs)
 
 
 def run_in_wine(session: nox.Session, *command: str | Path) -> None:

@@ -427,7 +427,7 @@ def test_forget_without_permission(folder, monkeypatch, capsys):
 
     shutil.copytree(FORMAT_1, folder.parent)
     with monkeypatch.context() as patch:
-        patch.setattr(os, "unlink", refuse)
+        patch.setattr("safeinspect.core.crash_files.unlink", refuse)
         assert forget.run(argparse.Namespace()) == 1
     output = capsys.readouterr()
     assert output.out == ""

@@ -46,7 +46,7 @@ def test_defaults():
 def test_default_mode(monkeypatch, platform, mode, reason):
     """Only Linux forks by default, and the reason names the system."""
     with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", platform)
+        patch.setattr(settings, "_PLATFORM", platform)
         found = settings.current()
     assert found.mode == mode
     assert reason in found.mode_reason

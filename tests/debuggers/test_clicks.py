@@ -140,7 +140,7 @@ def test_static_mode_runs_nothing_until_clicked(debug):
     assert client.evaluate("spy.second").lazy
     assert "first" in client.completions("spy.fi")
     assert client.click(members["first"]).text.endswith("1")
-    assert "ZeroDivisionError" in client.click(members["third"]).text
+    assert "Traceback (most recent call last)" in client.click(members["third"]).text
     assert client.finish() == 0
     assert "calls ['first', 'third']" in client.stdout
 

@@ -145,6 +145,7 @@ from unittest import mock
 with contextlib.ExitStack() as stack:
     names = ("pickle.dumps", "mmap.mmap", "os.urandom", "ast.parse", "os.path.isfile", "time.monotonic")
     mocks = {name: stack.enter_context(mock.patch(name)) for name in names}
+    stack.enter_context(mock.patch("sys.platform", "darwin"))
     pause()
 print("called", [name for name, each in mocks.items() if each.called and name != "time.monotonic"])
 """

@@ -147,7 +147,7 @@ def _settle(path: str) -> list[tuple[str, str]]:
         if culprits:
             stem = path[: -len(".look")]
             draft = f"{stem}.{urandom(4).hex()}.new"
-            with open(draft, "wb") as file:
+            with FileIO(draft, "w") as file:
                 file.write(b"".join([_FORMAT_LINE, *(_line(*culprit) for culprit in culprits)]))
             replace(draft, f"{stem}.crash")
         unlink(path)

@@ -13,6 +13,7 @@ from safeinspect.core.setting_values import NAMES, parse, shown
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+_PLATFORM: str = sys.platform  # The first pause may be in a test that has patched it.
 _PREFIX = "SAFEINSPECT_"
 _OTHER_VARIABLES = ("SAFEINSPECT_CACHE_DIR",)
 
@@ -138,7 +139,7 @@ def _combine(surroundings: _Surroundings, arguments: dict[str, object]) -> Setti
 
 
 def _default_mode() -> tuple[str, str]:
-    platform: str = sys.platform
+    platform = _PLATFORM
     if platform == "linux":
         return "snapshot", "the default on Linux"
     if platform == "win32":

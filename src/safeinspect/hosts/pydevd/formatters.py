@@ -70,8 +70,13 @@ def tell_user(message: str) -> None:
         print(line, end="", file=stream, flush=True)
 
 
+def _is_the_programs(thread: object) -> bool:
+    return static.read_stored(thread, "is_pydev_daemon_thread") is not True
+
+
 class _PydevdFormatter(Formatter):
     def __init__(self) -> None:
+        self._has_threads = False
         pydevd_xml._TYPE_RESOLVE_HANDLER._initialize()  # again, for what has been imported since the last pause
         self._providers = pydevd_extension_utils.extensions_of_type(StrPresentationProvider)
         self.page_size = 1 + getattr(pydevd_constants, "PYDEVD_CONTAINER_RANDOM_ACCESS_MAX_ITEMS", 300)
@@ -128,8 +133,10 @@ class _PydevdFormatter(Formatter):
         tell_user(message)
 
     def program_may_be_running(self) -> bool:
+        # A thread that has ended since the last request counts too.
         threads = list(vars(threading)["_active"].values())
-        return sum(not getattr(thread, "is_pydev_daemon_thread", False) for thread in threads) > 1
+        had_threads, self._has_threads = self._has_threads, sum(map(_is_the_programs, threads)) > 1
+        return had_threads or self._has_threads
 
     def prepare_copy(self) -> None:
         # With no debugger, pydevd's hooks on threads, timers and output do nothing.
