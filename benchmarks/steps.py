@@ -81,6 +81,16 @@ def step(client):
     return time.perf_counter() - started
 
 
+def steps_in_a_row(client):
+    """The first is left out, since TCP acknowledges at once after a rest, and 40 ms late from then on."""
+    return statistics.median([step(client) for _ in range(4)][1:])
+
+
+def step_after_a_rest(client):
+    time.sleep(0.3)
+    return step(client)
+
+
 def work(client):
     client.resume_to_stop()
     return float(client.evaluate("took").text)
@@ -94,13 +104,13 @@ def in_turn(debugger, sides, measure, rounds, summary=statistics.median):
     return [summary(column) * 1000 for column in zip(*times[1:])]
 
 
-def against_stock(source, debugger, rounds=40, measure=step, summary=statistics.median):
+def against_stock(source, debugger, rounds=8, measure=steps_in_a_row, summary=statistics.median):
     stock, protected = in_turn(debugger, [(source, False), (source, True)], measure, rounds, summary)
     return f"{protected / stock:.2f}x ({protected:.0f} against {stock:.0f} ms)"
 
 
 def at_ten_times_the_size(debugger):
-    small, large = in_turn(debugger, [(stepping(big_values(scale)), True) for scale in (1, 10)], step, 10)
+    small, large = in_turn(debugger, [(stepping(big_values(scale)), True) for scale in (1, 10)], steps_in_a_row, 4)
     return f"{large:.0f} ms against {small:.0f} ms"
 
 
@@ -123,22 +133,27 @@ def peak_memory(debugger):
 BENCHMARKS = [
     ("a step over 40 built-in values", "1.1x", partial(against_stock, stepping(BUILT_IN))),
     ("a step over 40 objects with a `__repr__` and a property", "1.15x", partial(against_stock, stepping(OBJECTS))),
-    ("the same in a process holding 1 GB", "1.5x", partial(against_stock, stepping(OBJECTS, GIGABYTE))),
+    (
+        "the same, resting before each step",
+        "1.15x",
+        partial(against_stock, stepping(OBJECTS), rounds=20, measure=step_after_a_rest),
+    ),
+    ("40 such objects in a process holding 1 GB", "1.5x", partial(against_stock, stepping(OBJECTS, GIGABYTE))),
     (
         "a step with two million objects in a defaultdict and 100 MB in a dataclass",
         "0.2x",
-        partial(against_stock, stepping(big_values(1)), rounds=3),
+        partial(against_stock, stepping(big_values(1)), rounds=2),
     ),
     ("the same at ten times the size, against the row above (both protected)", "", at_ten_times_the_size),
     (
         "a step with a pandas frame (expanded) and a torch model",
         "1.25x",
-        partial(against_stock, stepping(LIBRARIES, "import numpy, pandas, torch"), rounds=15),
+        partial(against_stock, stepping(LIBRARIES, "import numpy, pandas, torch")),
     ),
     (
         "the same with the model expanded",
         "1.25x",
-        partial(against_stock, stepping(LIBRARIES[::-1], "import numpy, pandas, torch"), rounds=15),
+        partial(against_stock, stepping(LIBRARIES[::-1], "import numpy, pandas, torch")),
     ),
     ("running between breakpoints", "1.02x", partial(against_stock, WORK, rounds=30, measure=work, summary=min)),
     ("the program's peak memory while looking at 100 MB values", "10 MB more", peak_memory),

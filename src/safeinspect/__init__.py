@@ -30,6 +30,20 @@ _HOMES = {
     "uninstall": "_boot",
 }
 
+
+def _start() -> None:
+    """What the start-up files call, twice in some environments. A failure is reported once."""
+    import sys
+
+    if f"{__name__}._boot" not in sys.modules:
+        try:
+            __import__(f"{__name__}._boot")._boot.start()
+        except Exception as error:
+            sys.modules.setdefault(f"{__name__}._boot", None)  # type: ignore[arg-type]
+            if sys.stderr:
+                sys.stderr.write(f"safeinspect: protection is off: {error!r}\n")
+
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from safeinspect._boot import install, is_installed, uninstall

@@ -75,7 +75,7 @@ def activate(host: str = _PYDEVD_HOST) -> None:
 
 
 def _loaded_hosts() -> "list[ModuleType]":
-    return [sys.modules[name] for name in (_PYDEVD_HOST, _PDB_HOST) if name in sys.modules]
+    return [sys.modules[name] for name in (_PYDEVD_HOST, _PDB_HOST) if sys.modules.get(name)]
 
 
 def _after_import(module: "ModuleType") -> None:

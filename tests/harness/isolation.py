@@ -1,5 +1,6 @@
 """Each test starts from a clean environment and must leave no process behind."""
 
+import compileall
 import contextlib
 import ctypes
 import os
@@ -8,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from harness.environments import DEBUGGERS
+from harness.environments import DEBUGGERS, ROOT
 from harness.processes import ends
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -17,6 +18,8 @@ FOREIGN_VARIABLES = ("SAFEINSPECT", "PYDEVD_", "DEBUGPY_", "PYTHONPATH", "PYTHON
 
 def pytest_configure(config):
     if not hasattr(config, "workerinput"):
+        # Where Python may not write bytecode by itself, every debug session would compile the package again.
+        compileall.compile_dir(ROOT / "src", quiet=2)
         for environment in DEBUGGERS.values():
             environment.refresh_start_up_files()
     if sys.platform == "linux":

@@ -29,7 +29,6 @@ def test_switched_off(bare, way_in):
     assert (set(result.stdout.split()), result.stderr) == ({"0"}, "")
 
 
-@pytest.mark.python(before=(3, 15))
 def test_broken_install(bare, way_in):
     """A damaged install costs one line on stderr, and the program runs."""
     folder, env = way_in

@@ -7,6 +7,8 @@ from _pydevd_bundle.pydevd_extension_api import DebuggerEventHandler
 
 class SafeInspect(DebuggerEventHandler):  # type: ignore[misc]
     def on_debugger_modules_loaded(self, **_: object) -> None:
+        if sys.modules.get("safeinspect._boot", ...) is None:
+            return  # It failed as the interpreter started, and has said so.
         try:
             from safeinspect._boot import activate
         except Exception as error:
