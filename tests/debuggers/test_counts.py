@@ -20,7 +20,7 @@ def test_built_in_values_need_no_fork(debug):
     values = [
         *("[1, 2.5, 'text', None]", "{'key': (1, b'x')}", "{1, 2}", "range(9)", "bytearray(3)", "2j", "len", "int"),
         *("collections.deque([1])", "collections.defaultdict(list, a=[1])", "collections.OrderedDict(a=1)"),
-        *("Point(1)", "Plain()", "Plain().method", "KeyError('id')", "collections", "list(range(100_000))"),
+        *("Point(1)", "Plain()", "Plain().method", "KeyError('id')", "dataclasses", "list(range(100_000))"),
     ]
     preamble = (
         "import collections, dataclasses\n"

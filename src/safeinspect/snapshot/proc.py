@@ -30,6 +30,12 @@ def private_megabytes(pid: int | str) -> float:
     return (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE / 2**20 if pages else 0
 
 
+def seconds_queued(pid: int) -> float:
+    """How long the process has been ready to run while the processors were busy with others."""
+    fields = read(f"{pid}/schedstat").split()
+    return int(fields[1]) / 1e9 if fields else 0
+
+
 def endless_waits(pid: int) -> list[bytes]:
     """A description of each thread if all of them are asleep on a lock with no timeout; otherwise nothing."""
     try:

@@ -83,6 +83,7 @@ class Supervisor:
     def _wait(self, copy: Copy, pace: timing.Pace) -> Reply:
         """The copy's next reply, or one made up for it if it dies or has to be ended."""
         heard_at, watched, growth_before = monotonic(), 0.0, self._growth
+        queued_before = 0.0
         waits: list[bytes] = []
         while True:
             try:
@@ -97,14 +98,17 @@ class Supervisor:
                 if now > heard_at + _SILENT_SECONDS:
                     raise NoSnapshot("the copy stopped answering")
                 continue
+            queued = proc.seconds_queued(copy.pid)
             if deadline != watched:
-                watched, growth_before, waits = deadline, self._growth, []
+                watched, growth_before, queued_before, waits = deadline, self._growth, queued, []
+            # A busy machine is not the value's fault, as far as the request has the time.
+            grace = max(0, min(queued - queued_before, pace.deadline - deadline))
             heard_at = now
             self._growth = proc.private_megabytes(copy.pid) - copy.start_megabytes
             limit = settings.current().memory_mb * (timing.MEMORY_PATIENCE if seconds > pace.timeout else 1)
             earlier_waits, waits = waits, proc.endless_waits(copy.pid)
             stuck = bool(waits) and waits == earlier_waits
-            if now > deadline or self._growth > limit or stuck:
+            if now > deadline + grace or self._growth > limit or stuck:
                 break
         trace = copy.examine(alive=True).trace
         too_large = self._growth > limit

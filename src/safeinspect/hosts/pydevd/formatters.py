@@ -141,6 +141,10 @@ class _PydevdFormatter(Formatter):
     def prepare_copy(self) -> None:
         # With no debugger, pydevd's hooks on threads, timers and output do nothing.
         pydevd_constants.GlobalDebuggerHolder.global_dbg = None
+        # Its frame evaluator takes more stack for each call than the copy's recursion budget allows for.
+        stop = getattr(sys.modules.get("_pydevd_frame_eval.pydevd_frame_eval_main"), "stop_frame_eval", None)
+        if stop is not None:
+            stop()
 
 
 def _found(name: object, value: object, suffix: Any) -> Found:
