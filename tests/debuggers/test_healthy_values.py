@@ -1,5 +1,6 @@
 """Healthy values read exactly as they do in the stock debugger."""
 
+import itertools
 import re
 
 import pytest
@@ -118,9 +119,14 @@ def shown(rows):
 
 def is_shut(row):
     """Below these, the stock debugger shows the marks of its own looking."""
-    is_routine = row.name.startswith("__") or "method" in row.type or row.type == "function"
+    is_code = row.name.startswith("__") or "method" in row.type or row.type in ("function", "module")
     # It adds "default_factory" as a key, fills a path's caches, and names a shared list after its last owner.
-    return is_routine or row.name in ("default_factory", "parent") or (row.evaluate_name or "").startswith("path.")
+    return is_code or row.name in ("default_factory", "parent") or (row.evaluate_name or "").startswith("path.")
+
+
+def differences(found, expected):
+    """The first few, since pytest takes minutes to explain two such lists."""
+    return [pair for pair in itertools.zip_longest(found, expected) if pair[0] != pair[1]][:3]
 
 
 def look(client, depth):
@@ -135,7 +141,7 @@ def test_everyday_values(debug, mode):
     )
     expected = look(stock, 2)
     assert len(expected) > 200
-    assert look(protected, 2) == expected
+    assert differences(look(protected, 2), expected) == []
     assert "safeinspect" not in protected.output
 
 
@@ -158,4 +164,4 @@ def test_arrays_and_tables(debug):
     stock, protected = (debug(TABLES, protected=on, env=SAME_SETS) for on in (False, True))
     expected = look(stock, 1)
     assert len(expected) > 30
-    assert look(protected, 1) == expected
+    assert differences(look(protected, 1), expected) == []

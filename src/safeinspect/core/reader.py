@@ -221,7 +221,7 @@ class Reader:
         """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""
         slot = static.find_in_class(type(owner), name)[1]
         private = name.startswith("_") and type(slot) is types.MemberDescriptorType
-        return private and settings.current().mode == "snapshot" and not self.traits.has_inert_text(owner)
+        return private and settings.current().mode != "static" and not self.traits.has_inert_text(owner)
 
     # The steps that a path is made of. Each takes the parent's value.
 
