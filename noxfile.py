@@ -71,8 +71,8 @@ def workflows(session: nox.Session) -> None:
 def matrix(session: nox.Session) -> None:
     """The tests that need no library, on the other Pythons."""
     prepare(session, "matrix", debuggers=MATRIX.get(session.python, CURRENT_DEBUGGERS))
-    # These two test our own clients and a command that starts many sessions, and add little on another Python.
-    run_tests(session, "--ignore=tests/cli/test_clients.py", "--ignore=tests/cli/test_doctor.py")
+    # The commands start many sessions each, and add little on another Python.
+    run_tests(session, "--ignore=tests/cli")
 
 
 @nox.session(tags=["ci"], python="3.11", venv_backend="venv")

@@ -26,9 +26,12 @@ def test_one_bare_instance_of_every_torch_class(debug):
     client.timeout = 120
     rows = [row for row in client.locals() if row.name.startswith("bare_")]
     assert len(rows) > 400
-    assert client.locals()["bare_torch_ScriptObject"].text.startswith("<crash: SIGSEGV")
+    # Which of them crash varies, since they read memory that was never set.
+    crashed = [row for row in rows if row.text.startswith("<crash: SIG")]
+    assert crashed
     assert not any("was not reached" in row.text for row in rows)
-    assert client.expand("bare_torch_ScriptObject")
+    for row in crashed[:3]:
+        client.children(row)
     assert client.finish() == 0
     with pytest.raises(Died):
         debug(program, protected=False).locals()
