@@ -72,7 +72,7 @@ def matrix(session: nox.Session) -> None:
     """The tests that need no library, on the other Pythons."""
     prepare(session, "matrix", debuggers=MATRIX.get(session.python, CURRENT_DEBUGGERS))
     # The commands start many sessions each, and add little on another Python.
-    run_tests(session, "--ignore=tests/cli")
+    run_tests(session, "--ignore-glob=tests/cli/test_*")
 
 
 @nox.session(tags=["ci"], python="3.11", venv_backend="venv")
@@ -131,7 +131,7 @@ def wine(session: nox.Session) -> None:
         install(session, python_of(session), "--target", str(prefix / "Lib/site-packages"), *for_windows, *packages)
     # A stack overflow ends a process with code 0 under Wine, so only a report proves that pytest reached its end.
     report = root_of(session) / "report.xml"
-    for tests in (["--suite=matrix", "tests/core", "tests/guard_mode"], ["--suite=wine"]):
+    for tests in (["--suite=matrix", "tests/api", "tests/config", "tests/static", "tests/guard"], ["--suite=wine"]):
         report.unlink(missing_ok=True)
         pytest = ("-m", "pytest", "-n", "2", f"--junit-xml={report}")
         run_in_wine(session, windows / "python.exe", *pytest, *tests, *session.posargs)

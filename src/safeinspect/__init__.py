@@ -19,13 +19,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Placeholder": "core.placeholder",
-    "describe": "hosts.plain",
+    "Placeholder": "base.placeholder",
+    "describe": "api.plain",
     "install": "_boot",
     "is_installed": "_boot",
-    "safe_dir": "core.wrappers",
-    "safe_getattr": "core.wrappers",
-    "safe_repr": "core.wrappers",
+    "safe_dir": "api.wrappers",
+    "safe_getattr": "api.wrappers",
+    "safe_repr": "api.wrappers",
     "set_trace": "hosts.pdb",
     "uninstall": "_boot",
 }
@@ -47,10 +47,10 @@ def _start() -> None:
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from safeinspect._boot import install, is_installed, uninstall
-    from safeinspect.core.placeholder import Placeholder
-    from safeinspect.core.wrappers import safe_dir, safe_getattr, safe_repr
+    from safeinspect.api.plain import describe
+    from safeinspect.api.wrappers import safe_dir, safe_getattr, safe_repr
+    from safeinspect.base.placeholder import Placeholder
     from safeinspect.hosts.pdb import set_trace
-    from safeinspect.hosts.plain import describe
 else:
 
     def __getattr__(name: str) -> object:

@@ -37,7 +37,7 @@ def install(**settings: object) -> None:
     """
     global _requested
     if settings:
-        from safeinspect.core.settings import configure
+        from safeinspect.config.settings import configure
 
         configure(settings)
     _requested = True

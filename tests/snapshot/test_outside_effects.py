@@ -165,8 +165,8 @@ def test_a_peer_sees_a_stream_end_while_the_copy_lives(members):
     """A thread that is still running may close a descriptor during the pause."""
     found = members("""
         import os, socket
-        from safeinspect.core.formatter import Formatter
-        from safeinspect.core.inspector import Inspector
+        from safeinspect.jobs.formatter import Formatter
+        from safeinspect.pause.inspector import Inspector
         near, far = socket.socketpair()
         inspector = Inspector(Formatter())
         inspector.call("anything", os.getpid)

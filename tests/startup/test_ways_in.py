@@ -71,7 +71,7 @@ print(states)  # BREAK
 
 def test_our_failure_spares_the_debugger(debug, bare):
     """With a damaged install the stock debugger works, and says once why protection is off."""
-    (copy_source(bare.site_packages) / "safeinspect/core/placeholder.py").write_text("raise RuntimeError('damaged')")
+    (copy_source(bare.site_packages) / "safeinspect/base/placeholder.py").write_text("raise RuntimeError('damaged')")
     client = debug(PROGRAM, python=bare.python)
     assert not is_protected(client)
     assert client.finish() == 0

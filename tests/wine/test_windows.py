@@ -2,7 +2,7 @@
 
 import sys
 
-from safeinspect.core.stack import stack_left
+from safeinspect.guard.stack import stack_left
 
 
 def test_this_is_windows_with_known_stack_bounds():

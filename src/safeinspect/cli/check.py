@@ -18,8 +18,8 @@ import types
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from safeinspect import static
 from safeinspect.cli import terminal
-from safeinspect.core import static
 from safeinspect.testing.checker import DEFAULT_TIMEOUT, check
 from safeinspect.testing.verdict import Verdict, hints
 

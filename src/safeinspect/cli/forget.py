@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from safeinspect.core import crash_files, crash_record
+from safeinspect.guard.crashes import crash_files, crash_record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

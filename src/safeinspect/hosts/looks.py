@@ -9,12 +9,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from safeinspect.core import static, text
-from safeinspect.core.formatter import Formatter
-from safeinspect.core.inspector import Inspector
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.records import Row, Style
-from safeinspect.core.traits import TraitsCache
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
+from safeinspect.jobs.formatter import Formatter
+from safeinspect.jobs.records import Row, Style
+from safeinspect.pause.inspector import Inspector
+from safeinspect.static import text
+from safeinspect.static.traits import TraitsCache
 
 T = TypeVar("T")
 Convert = Callable[[Any], str]

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import static
+from safeinspect import static
 
 # Takes the function that it replaces, and then that function's arguments.
 Wrapper = Callable[..., Any]

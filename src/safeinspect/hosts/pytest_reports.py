@@ -11,11 +11,11 @@ from typing import Any
 
 import pytest
 
-from safeinspect import _boot
-from safeinspect.core import settings, static
-from safeinspect.core.traits import TraitsCache
+from safeinspect import _boot, static
+from safeinspect.config import settings
 from safeinspect.hosts import looks, pdb, tracebacks
 from safeinspect.hosts.patches import Patches, UnexpectedInternals
+from safeinspect.static.traits import TraitsCache
 
 
 def activate(config: pytest.Config) -> None:

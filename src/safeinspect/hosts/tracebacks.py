@@ -9,11 +9,11 @@ import types
 from collections.abc import Callable, Collection
 from typing import Any
 
-from safeinspect.core import static
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.traits import TraitsCache
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches, Wrapper
+from safeinspect.static.traits import TraitsCache
 
 # Before Python 3.11 pytest brings exceptiongroup, which replaces parts of traceback with its own.
 _BACKPORT = "exceptiongroup._formatting"

@@ -10,7 +10,7 @@ from mmap import mmap
 from pickle import dumps
 from typing import Any, NamedTuple
 
-from safeinspect.core.records import Member
+from safeinspect.jobs.records import Member
 
 _LENGTH = struct.Struct("Q")
 _TIMES = struct.Struct("dd")

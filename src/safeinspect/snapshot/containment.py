@@ -16,11 +16,11 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from safeinspect.core import effects
-from safeinspect.core.placeholder import CRASH, NOT_EVALUATED
-from safeinspect.snapshot import seccomp, syscalls
+from safeinspect.base.placeholder import CRASH, NOT_EVALUATED
+from safeinspect.guard import effects
 from safeinspect.snapshot.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc, on_fault
+from safeinspect.snapshot.linux import seccomp, syscalls
 
 # Ends the copy with a kind of placeholder and its wording.
 Stop = Callable[[str, str], NoReturn]

@@ -13,14 +13,15 @@ import signal
 import sys
 from typing import Any, NamedTuple
 
-from safeinspect.core import settings
-from safeinspect.core.blame import Site, is_own_file
-from safeinspect.core.clock import monotonic
-from safeinspect.core.dispatcher import NoSnapshot
-from safeinspect.core.evaluator import Evaluator
-from safeinspect.core.native import unpatched
-from safeinspect.snapshot import channel, fork, proc
+from safeinspect.base.clock import monotonic
+from safeinspect.base.native import unpatched
+from safeinspect.config import settings
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.pause.dispatcher import NoSnapshot
+from safeinspect.snapshot import channel, fork
+from safeinspect.snapshot.linux import proc
 from safeinspect.snapshot.worker import Worker
+from safeinspect.static.blame import Site, is_own_file
 
 POLL_SECONDS = 0.005
 _IMPORT_LOCK_SECONDS = 0.1

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Collection
 from typing import Any
 
-from safeinspect.core import effects
+from safeinspect.guard import effects
 
 GPU = "uses the GPU"
 

@@ -11,8 +11,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import effects, static
-from safeinspect.core.placeholder import NOT_EVALUATED
+from safeinspect import static
+from safeinspect.base.placeholder import NOT_EVALUATED
+from safeinspect.guard import effects
 from safeinspect.snapshot.containment import Stop
 from safeinspect.snapshot.descriptors import Descriptors
 

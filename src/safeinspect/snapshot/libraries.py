@@ -12,9 +12,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from safeinspect.core import guard, static
-from safeinspect.core.blame import Site
-from safeinspect.core.records import TEXT, Member
+from safeinspect import static
+from safeinspect.guard import guard
+from safeinspect.jobs.records import TEXT, Member
+from safeinspect.static.blame import Site
 
 # Their values live on a device, or behind threads that a copy does not have.
 _BOUND_TO_THE_PROCESS = frozenset({"jax", "jaxlib", "cupy", "tensorflow", "mlx"})

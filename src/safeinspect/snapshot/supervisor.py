@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
-from safeinspect.core import effects, failures, settings, timing
-from safeinspect.core.clock import monotonic
-from safeinspect.core.dispatcher import NoSnapshot
-from safeinspect.core.evaluator import Evaluator
-from safeinspect.core.placeholder import CRASH, NOT_EVALUATED, TOO_LARGE
-from safeinspect.core.records import Failure, Job
-from safeinspect.snapshot import libraries, proc
+from safeinspect.base.clock import monotonic
+from safeinspect.base.placeholder import CRASH, NOT_EVALUATED, TOO_LARGE
+from safeinspect.config import settings
+from safeinspect.guard import effects
+from safeinspect.jobs import failures, timing
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.jobs.records import Failure, Job
+from safeinspect.pause.dispatcher import NoSnapshot
+from safeinspect.snapshot import libraries
 from safeinspect.snapshot.channel import Reply
 from safeinspect.snapshot.copy import Copy, Ended
+from safeinspect.snapshot.linux import proc
 
 _SILENT_SECONDS = 2.0  # outside the program's code; only a copy that is stopped or broken takes this long
 _MOST_FALSE_STARTS = 3

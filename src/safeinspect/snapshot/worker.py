@@ -9,21 +9,24 @@ import types
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from safeinspect.core import blame, effects, failures, guard
-from safeinspect.core.clock import monotonic
-from safeinspect.core.depth import Budget
-from safeinspect.core.evaluator import Evaluator
-from safeinspect.core.failures import Blocked
-from safeinspect.core.gates import Gate, blocked_by_guard
-from safeinspect.core.placeholder import NOT_EVALUATED, RECURSION
-from safeinspect.core.reader import Stale
-from safeinspect.core.records import TEXT, VALUE, Failure, Job, Member
-from safeinspect.core.timing import Pace
-from safeinspect.snapshot import channel, containment, libraries, overflow, proc
+from safeinspect.base.clock import monotonic
+from safeinspect.base.placeholder import NOT_EVALUATED, RECURSION
+from safeinspect.guard import effects, guard
+from safeinspect.guard.depth import Budget
+from safeinspect.jobs import failures
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.jobs.failures import Blocked
+from safeinspect.jobs.gates import Gate, blocked_by_guard
+from safeinspect.jobs.reader import Stale
+from safeinspect.jobs.records import TEXT, VALUE, Failure, Job, Member
+from safeinspect.jobs.timing import Pace
+from safeinspect.snapshot import channel, containment, libraries, overflow
 from safeinspect.snapshot.channel import Reply, StatusPage
 from safeinspect.snapshot.descriptors import GPU, Descriptors
 from safeinspect.snapshot.disguise import Disguise
 from safeinspect.snapshot.libc import libc
+from safeinspect.snapshot.linux import proc
+from safeinspect.static import blame
 
 T = TypeVar("T")
 

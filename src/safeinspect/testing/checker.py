@@ -9,8 +9,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
-from safeinspect.core import guard, static
-from safeinspect.core.depth import headroom
+from safeinspect import static
+from safeinspect.guard import guard
+from safeinspect.guard.depth import headroom
 from safeinspect.testing import construction
 from safeinspect.testing.examiner import Examiner, GuardedExaminer
 from safeinspect.testing.verdict import Verdict, combine

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from safeinspect.core import static
+from safeinspect import static
 
 BEFORE = "before __init__"
 AFTER = "after __init__"

@@ -7,12 +7,15 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from safeinspect.core import effects, failures, guard, placeholder, static
-from safeinspect.core.dispatcher import NoSnapshot, new_supervisor
-from safeinspect.core.evaluator import Evaluator
-from safeinspect.core.formatter import Formatter
-from safeinspect.core.records import VALUE, Failure, Hop, Job, Member, Style
-from safeinspect.core.timing import Pace
+from safeinspect import static
+from safeinspect.base import placeholder
+from safeinspect.guard import effects, guard
+from safeinspect.jobs import failures
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.jobs.formatter import Formatter
+from safeinspect.jobs.records import VALUE, Failure, Hop, Job, Member, Style
+from safeinspect.jobs.timing import Pace
+from safeinspect.pause.dispatcher import NoSnapshot, new_supervisor
 from safeinspect.testing import probes, verdict
 from safeinspect.testing.probes import Probe
 from safeinspect.testing.verdict import Finding, Verdict

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from safeinspect.core import static
+from safeinspect import static
 
 _MISSING = "safeinspect_missing_name"
 _ARRAY_NAMES = ("shape", "dtype")  # PyCharm tries these on everything

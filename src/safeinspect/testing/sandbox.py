@@ -17,10 +17,12 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from safeinspect.core import guard, settings, timing
-from safeinspect.core.blame import calls_in_stack
+from safeinspect.config import settings
+from safeinspect.guard import guard
+from safeinspect.jobs import timing
 from safeinspect.snapshot import channel, containment, fork
 from safeinspect.snapshot.descriptors import Descriptors
+from safeinspect.static.blame import calls_in_stack
 
 _STACK_BYTES = 8 << 20
 _LEVELS = 1000

@@ -13,7 +13,7 @@ from safeinspect.cli.clients import ClientError
 from safeinspect.cli.demo import trial
 from safeinspect.cli.demo.cases import CASES, Case
 from safeinspect.cli.demo.columns import side_by_side
-from safeinspect.core import settings
+from safeinspect.config import settings
 
 _SESSIONS_AT_ONCE = 4
 

@@ -8,8 +8,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import guard
-from safeinspect.core.depth import headroom
+from safeinspect.guard import guard
+from safeinspect.guard.depth import headroom
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import shadow_builtin

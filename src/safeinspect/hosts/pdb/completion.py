@@ -9,12 +9,13 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import expressions, static
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.traits import TraitsCache
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
+from safeinspect.pause import expressions
+from safeinspect.static.traits import TraitsCache
 
 _LABEL = "the completion"
 _DOTTED_NAME = re.compile(r"[\w.]*$")

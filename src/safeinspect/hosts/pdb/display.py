@@ -8,11 +8,12 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import expressions, static
+from safeinspect import static
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
 from safeinspect.hosts.pdb.printing import text_or_error
+from safeinspect.pause import expressions
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:

@@ -11,7 +11,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.core import guard, static
+from safeinspect import static
+from safeinspect.guard import guard
 from safeinspect.hosts import looks
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import shadow_builtin

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 from _pydevd_bundle import pydevd_comm, pydevd_vars, pydevd_xml
 
-from safeinspect.core import expressions, guard, static
-from safeinspect.core.inspector import Inspector
-from safeinspect.core.nodes import Node
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.records import Style
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
+from safeinspect.guard import guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters, pauses
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.jobs.records import Style
+from safeinspect.pause import expressions
+from safeinspect.pause.inspector import Inspector
+from safeinspect.pause.nodes import Node
 
 WATCH = "watch"
 _RUNNING = "running"

@@ -11,13 +11,14 @@ from typing import Any
 
 from _pydevd_bundle import pydevd_comm
 
-from safeinspect.core import guard, static
-from safeinspect.core.inspector import Inspector, note_change
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.records import Style
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
+from safeinspect.guard import guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.jobs.records import Style
+from safeinspect.pause.inspector import Inspector, note_change
 
 _CONSOLE = pydevd_comm.pydevd_console_integration if IS_PYCHARM else pydevd_comm.pydevconsole
 

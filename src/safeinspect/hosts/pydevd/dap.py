@@ -10,15 +10,15 @@ from typing import Any
 
 from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_utils, pydevd_vars
 
-from safeinspect.core import inspector as inspectors
-from safeinspect.core import static
-from safeinspect.core.inspector import Inspector
-from safeinspect.core.nodes import Node
-from safeinspect.core.records import CLICK_LIVE, Row, Style
+from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd import members, pauses
 from safeinspect.hosts.pydevd.formatters import SAMPLES, DapFormatter
 from safeinspect.hosts.pydevd.providers import Click, dap_style
+from safeinspect.jobs.records import CLICK_LIVE, Row, Style
+from safeinspect.pause import inspector as inspectors
+from safeinspect.pause.inspector import Inspector
+from safeinspect.pause.nodes import Node
 
 _GROUP_SCOPES = {"function": "function variables", "class": "class variables"}
 

@@ -24,12 +24,13 @@ from _pydevd_bundle import (
 )
 from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider
 
-from safeinspect.core import static, text
-from safeinspect.core.formatter import CUSTOM, ITEMS, MEMBERS, Formatter, Found
-from safeinspect.core.records import Row, Style
+from safeinspect import static
 from safeinspect.hosts.patches import stock
 from safeinspect.hosts.pydevd import members
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.jobs.formatter import CUSTOM, ITEMS, MEMBERS, Formatter, Found
+from safeinspect.jobs.records import Row, Style
+from safeinspect.static import text
 
 # A value of each group, for asking the debugger where a name goes without showing it the real one.
 SAMPLES = {"function": len, "class": int, "": None}

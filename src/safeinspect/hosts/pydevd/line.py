@@ -9,13 +9,13 @@ from typing import Any
 
 from _pydevd_bundle import pydevd_comm, pydevd_constants, pydevd_vars, pydevd_xml
 
-from safeinspect.core import static
-from safeinspect.core.nodes import Node
-from safeinspect.core.records import Row, Style
+from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd import commands, markup, members, pauses
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
 from safeinspect.hosts.pydevd.pauses import Pause
+from safeinspect.jobs.records import Row, Style
+from safeinspect.pause.nodes import Node
 
 # The IDE opens the same paths again after each step. A name that differs at each pause keeps that from clicking.
 _CONFIRM = "expand to evaluate #"

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from _pydevd_bundle import pydevd_resolver, pydevd_xml
 
-from safeinspect.core.records import Row
 from safeinspect.hosts.patches import stock
 from safeinspect.hosts.pydevd.formatters import SAMPLES
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.jobs.records import Row
 
 # The IDE does not unquote a type's name, and XML has no way to write these.
 _UNWRITABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")

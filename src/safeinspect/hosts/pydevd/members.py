@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from _pydevd_bundle import pydevd_resolver
 
-from safeinspect.core import static
-from safeinspect.core.formatter import DEFAULT_LISTER
+from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
+from safeinspect.jobs.formatter import DEFAULT_LISTER
 
 IS_PYCHARM = hasattr(pydevd_resolver.DefaultResolver, "_getPyDictionary")
 _DEFAULT = "_getPyDictionary" if IS_PYCHARM else "_get_py_dictionary"

@@ -13,13 +13,15 @@ from typing import Any
 
 from _pydevd_bundle import pydevd_constants
 
-from safeinspect.core import blame, log, settings, static
-from safeinspect.core.depth import headroom
-from safeinspect.core.inspector import Inspector, note_change
-from safeinspect.core.native import unpatched
-from safeinspect.core.nodes import Node
+from safeinspect import static
+from safeinspect.base.native import unpatched
+from safeinspect.config import log, settings
+from safeinspect.guard.depth import headroom
 from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.hosts.pydevd import formatters, tracer
+from safeinspect.pause.inspector import Inspector, note_change
+from safeinspect.pause.nodes import Node
+from safeinspect.static import blame
 
 _NEWS_SECONDS = 0.001  # for the debugger's writer thread, which a fork would hold up
 _FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)

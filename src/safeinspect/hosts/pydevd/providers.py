@@ -12,10 +12,10 @@ from typing import Any
 from _pydevd_bundle import pydevd_extension_utils, pydevd_xml
 from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider, TypeResolveProvider
 
-from safeinspect.core import static
-from safeinspect.core.nodes import Node
-from safeinspect.core.records import Style
+from safeinspect import static
 from safeinspect.hosts.patches import Patches
+from safeinspect.jobs.records import Style
+from safeinspect.pause.nodes import Node
 
 
 class Click:

@@ -9,13 +9,14 @@ from typing import Any
 
 from _pydevd_bundle import pydevd_comm, pydevd_frame_utils
 
-from safeinspect.core import expressions, static
-from safeinspect.core.inspector import Inspector
-from safeinspect.core.placeholder import Placeholder
-from safeinspect.core.records import Style
+from safeinspect import static
+from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import pauses
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.jobs.records import Style
+from safeinspect.pause import expressions
+from safeinspect.pause.inspector import Inspector
 
 
 def _complete(original: Callable[..., Any], frame: Any, typed: str) -> Any:

@@ -14,10 +14,12 @@ from typing import Any
 import pydevd_tracing
 from _pydevd_bundle import pydevd_utils
 
-from safeinspect.core import expressions, guard, static
+from safeinspect import static
+from safeinspect.guard import guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters
 from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.pause import expressions
 
 _MONITORS = ("_pydevd_bundle.pydevd_pep_669_tracing", "_pydevd_bundle.pydevd_pep_669_tracing_cython")
 _TEMPLATE_CHECKS = {

@@ -1,1 +1,0 @@
-"""Reading values safely. Nothing in here imports a debugger."""

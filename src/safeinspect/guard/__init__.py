@@ -1,0 +1,1 @@
+"""Running the program's code in the program itself."""

@@ -1,0 +1,1 @@
+"""Remembering which looks have crashed the program."""

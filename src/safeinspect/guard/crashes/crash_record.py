@@ -1,0 +1,136 @@
+"""Crash once, never twice: remembering the members whose evaluation ended an earlier run."""
+
+from __future__ import annotations
+
+import _thread
+import os
+from functools import partial
+from os import getpid
+
+from safeinspect.base.native import unpatched
+from safeinspect.config.program import module_file
+from safeinspect.guard.crashes import crash_files, crash_witness
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from io import FileIO
+
+_thread_id = unpatched("_thread", "get_ident")
+
+
+class _Process:
+    """The looks in progress in one process. They share a marker, because fault handlers are process-wide."""
+
+    def __init__(self) -> None:
+        self.pid = getpid()
+        self.lock = _thread.RLock()
+        self.looks: list[attempting] = []
+        self.marker: FileIO | None = None
+        self.undo: list[Callable[[], object]] = []
+
+    def update_marker(self) -> None:
+        if self.marker is None:
+            self.marker = crash_files.open_marker(_folder())
+            self.undo.append(partial(crash_files.remove_marker, self.marker))
+            crash_witness.watch_process(self.marker, self.undo)
+        # Of nested looks the innermost comes last, and takes the blame.
+        crash_files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
+
+
+_process = _Process()
+_crashes: dict[str, set[str]] | None = None
+_known_folder: tuple[str | None, str] | None = None
+
+
+def has_crashed(member: str) -> bool:
+    """Whether looking at this member ended an earlier run. The record is read once."""
+    global _crashes
+    try:
+        crashes = _crashes
+        if crashes is None:
+            crashes = {}
+            for name, file in crash_files.read(_folder()):
+                crashes.setdefault(name, set()).add(file)
+            _crashes = crashes
+        return member in crashes and _home(member) in crashes[member]
+    except Exception:
+        return False
+
+
+class attempting:
+    """A context in which a crash is recorded against the member. Where that cannot be arranged, it does nothing."""
+
+    __slots__ = ("_member", "_process", "_undo", "name", "thread")
+    name: tuple[str, str]
+    thread: int
+
+    def __init__(self, member: str) -> None:
+        self._member = member
+        self._process = _process
+        self._undo: list[Callable[[], object]] = []
+
+    def __enter__(self) -> None:
+        global _process
+        try:
+            if _process.pid != getpid():
+                _process = _Process()
+            process = self._process = _process
+            self.thread, self.name = _thread_id(), (self._member, _home(self._member))
+            with process.lock:
+                process.looks.append(self)
+                process.update_marker()
+                # This comes second because faulthandler sets up its own signal stack only once, and counts on it after.
+                crash_witness.watch_thread(self._undo)
+        except Exception:
+            pass
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        process = self._process
+        if process.pid != getpid():  # The look has forked, and the marker is the parent's.
+            return
+        with process.lock:
+            if self in process.looks:
+                process.looks.remove(self)
+            steps = self._undo
+            if not process.looks:
+                steps += process.undo
+                process.marker, process.undo = None, []
+            elif process.marker is not None:
+                steps.append(process.update_marker)
+            while steps:
+                try:  # noqa: SIM105 (suppress needs frames, and there may be none to spare)
+                    steps.pop()()
+                except Exception:
+                    pass
+
+
+def recorded() -> list[tuple[str, str]]:
+    """Each member on record, with the file of its top-level module or script ("" if it has none)."""
+    return sorted(crash_files.read(_folder()))
+
+
+def clear() -> int:
+    """Forget every crash, and return how many members that was. Any that cannot be deleted stay on record."""
+    global _crashes
+    before = recorded()
+    crash_files.remove_all(_folder())
+    _crashes = None
+    return len(set(before) - set(recorded()))
+
+
+def _folder() -> str:
+    """The record's folder, worked out again only if its variable changes."""
+    global _known_folder
+    chosen = os.environ.get("SAFEINSPECT_CACHE_DIR")
+    if _known_folder is None or _known_folder[0] != chosen:
+        _known_folder = chosen, crash_files.folder()
+    return _known_folder[1]
+
+
+def _home(member: str) -> str:
+    """What tells one project's `__main__.Model` or `app.Model` from another's."""
+    return module_file(member.partition(".")[0])

@@ -1,0 +1,168 @@
+"""Having a dying process write its last words to a file. Being killed from outside writes nothing.
+
+faulthandler does this best, but it has one destination, which cannot be read back. So when the program is using it,
+a handler of ours goes in front of the program's instead: it writes to our file, steps aside and passes the fault on.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import sys
+from functools import partial
+from itertools import chain
+from operator import methodcaller
+
+from safeinspect.base.native import system_library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from io import FileIO
+    from typing import Any
+
+    Steps = list[Callable[[], object]]
+
+try:
+    import ctypes
+
+    _system = system_library()
+except Exception:
+    _system = None
+
+_signal = __import__("_signal")
+_FATAL_SIGNALS = [
+    getattr(_signal, name) for name in ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL") if hasattr(_signal, name)
+]
+# These runtimes fault in the course of normal work, and die if another handler gets the signal first.
+_FAULTING_RUNTIMES = ("_jpype", "jnius", "jep", "juliacall", "julia", "clr", "wasmtime", "wasmer")
+_SIGNAL_STACK_BYTES = 256 * 1024
+_CONTINUE_EXECUTION = -1
+# Unwinding the C stack takes locks that the crashing code may hold.
+_NO_C_STACK: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) else {}
+_spare_signal_stacks: list[Any] = []
+
+
+def watch_process(file: FileIO, undo: Steps) -> None:
+    """Send evidence of a crash to the file, until the steps added to `undo` have been run, last first."""
+    if sys.platform != "win32" and not sys.modules.keys().isdisjoint(_FAULTING_RUNTIMES):
+        return
+    if not faulthandler.is_enabled():
+        _borrow_faulthandler(file, undo)
+    elif _system is not None:
+        name_thread = partial(faulthandler.dump_traceback, file.fileno(), all_threads=True)
+        _go_in_front([partial(file.write, b"Fatal Python error\n"), name_thread], undo)
+
+
+def _borrow_faulthandler(file: FileIO, undo: Steps) -> None:
+    destination = _Destination(file)
+
+    def give_back() -> None:
+        # faulthandler lets go of our destination if the program has taken it over meanwhile.
+        if sys.getrefcount(destination) > references:
+            faulthandler.disable()
+
+    references = sys.getrefcount(destination)
+    undo.append(give_back)
+    faulthandler.enable(destination, all_threads=True, **_NO_C_STACK)
+
+
+class _Destination:
+    """The file as faulthandler sees it, in an object that nothing else refers to."""
+
+    def __init__(self, file: FileIO) -> None:
+        self.fileno = file.fileno
+        self.flush = file.flush
+
+
+def _handler(prototype: Any, steps: Steps, result: int | None = None) -> Any:
+    """A C function of one argument that runs the steps once.
+
+    It is made of built-ins alone: a Python frame would run the debugger's and the guard's hooks mid-crash.
+    """
+    run_steps = filter(().__contains__, map(methodcaller("__call__"), steps))
+    return prototype(partial(next, chain(run_steps, [result])))
+
+
+if sys.platform == "win32":
+    if _system is not None:
+        _ExceptionFilter = ctypes.WINFUNCTYPE(ctypes.c_long, ctypes.c_void_p)
+        _SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
+        _set_filter = _system.SetUnhandledExceptionFilter
+        _set_signal = ctypes.PyDLL("python", handle=sys.dllhandle).PyOS_setsig
+        _set_filter.restype = _set_signal.restype = ctypes.c_void_p
+
+    def watch_thread(undo: Steps) -> None:
+        """Windows needs nothing for each thread: it keeps a few pages for handling a stack overflow."""
+
+    def _go_in_front(testify: Steps, undo: Steps) -> None:
+        # Running the faulting instruction again is what passes an exception on.
+        _replace(_set_filter, partial(_handler, _ExceptionFilter, result=_CONTINUE_EXECUTION), testify, [], undo)
+        abort_again: Steps = [partial(_signal.raise_signal, _signal.SIGABRT)]
+        _replace(partial(_set_signal, _signal.SIGABRT), partial(_handler, _SignalHandler), testify, abort_again, undo)
+
+    def _replace(swap: Any, make_handler: Any, testify: Steps, pass_on: Steps, undo: Steps) -> None:
+        previous = ctypes.c_void_p()
+        handler = make_handler([*testify, partial(swap, previous), *pass_on])
+
+        def give_back() -> None:
+            installed = swap(previous)
+            if installed != ctypes.c_void_p.from_buffer_copy(handler).value:  # The program has changed it meanwhile.
+                swap(ctypes.c_void_p(installed))
+
+        previous.value = swap(handler)
+        undo.append(give_back)
+
+else:
+    if _system is not None:
+        _IS_LINUX = sys.platform == "linux"
+        _SA_RESETHAND = 0x80000000 if _IS_LINUX else 4
+        _SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
+
+        class _SignalStack(ctypes.Structure):
+            _flags, _size = ("flags", ctypes.c_int), ("size", ctypes.c_size_t)
+            _fields_ = (("start", ctypes.c_void_p), *((_flags, _size) if _IS_LINUX else (_size, _flags)))
+
+        class _SignalAction(ctypes.Structure):
+            _fields_ = (
+                ("handler", ctypes.c_void_p),
+                ("mask", ctypes.c_char * (128 if _IS_LINUX else 4)),
+                ("flags", ctypes.c_uint),
+                ("rest", ctypes.c_char * 64),
+            )
+
+    def watch_thread(undo: Steps) -> None:
+        """Give this thread a stack for signal handlers, without which an overflow of its own leaves no trace."""
+        if _system is None:
+            return
+        try:
+            memory = _spare_signal_stacks.pop()
+        except IndexError:
+            memory = ctypes.create_string_buffer(_SIGNAL_STACK_BYTES)
+        previous = _SignalStack()
+        ours = _SignalStack(start=ctypes.addressof(memory), size=_SIGNAL_STACK_BYTES)
+        undo.append(partial(_spare_signal_stacks.append, memory))
+        if _system.sigaltstack(ctypes.byref(ours), ctypes.byref(previous)) == 0:
+            previous.size = previous.size or _SIGNAL_STACK_BYTES  # macOS checks it even when disabling.
+            undo.append(partial(_system.sigaltstack, ctypes.byref(previous), None))
+
+    def _go_in_front(testify: Steps, undo: Steps) -> None:
+        if sys.platform in ("linux", "darwin"):
+            for number in _FATAL_SIGNALS:
+                _replace(number, testify, undo)
+
+    def _replace(number: int, testify: Steps, undo: Steps) -> None:
+        previous = _SignalAction()
+        _system.sigaction(number, None, ctypes.byref(previous))
+        step_aside = partial(_system.sigaction, number, ctypes.byref(previous), None)
+        handler = _handler(_SignalHandler, [*testify, step_aside, partial(getattr(_system, "raise"), number)])
+        action = _SignalAction.from_buffer_copy(previous)
+        action.handler = ctypes.c_void_p.from_buffer_copy(handler).value
+        action.flags |= _SA_RESETHAND  # A handler that fails must not be tried for ever.
+
+        def give_back() -> None:
+            _system.sigaction(number, None, ctypes.byref(action))
+            if action.handler == ctypes.c_void_p.from_buffer_copy(handler).value:  # Or the program has changed it.
+                step_aside()
+
+        undo.append(give_back)
+        _system.sigaction(number, ctypes.byref(action), None)

@@ -1,0 +1,126 @@
+"""Following the depth of the calls with a profile hook, and ending runaway recursion."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from safeinspect.base.placeholder import Placeholder
+from safeinspect.guard.depth import Budget
+from safeinspect.static import blame
+
+T = TypeVar("T")
+
+LEVELS_BETWEEN_CHECKS = 8
+
+
+class Debugger:
+    """What the guard needs from a debugger that it runs under. A host replaces these."""
+
+    settrace: Callable[[Any], object] = sys.settrace
+    # Inside this block the debugger must not stop this thread.
+    ignoring_this_thread: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+
+
+class Stopped(Exception):
+    """The code did not run to its end. Only a recursion's placeholder names its culprit; the rest say what it did."""
+
+    def __init__(self, placeholder: Placeholder, calls: list[blame.Call]) -> None:
+        self.placeholder = placeholder
+        self.trace = blame.sites(calls)
+
+
+class Abort(BaseException):
+    """Unwinds the guarded code past its `except Exception`."""
+
+
+class _OnRelease:
+    def __init__(self, action: Callable[[], object]) -> None:
+        self._action = action
+
+    def __del__(self) -> None:
+        self._action()
+
+
+class Watch:
+    """The interpreter removes a hook that raises. Each is put back, because the code may catch Abort and try again."""
+
+    def __init__(self, budget: Budget, member: str) -> None:
+        self.stopped: Stopped | None = None
+        self._budget = budget
+        self._counter = budget.counter
+        self._checked_at = budget.counter.value
+        self._member = member
+        self._cycle: set[int] = set()
+        self._base: types.FrameType | None = None  # The hooks do nothing while this is None.
+
+    def call(self, function: Callable[[], T]) -> T:
+        """The thread must have no hooks."""
+        try:
+            self._arm()
+            self._base = sys._getframe()
+            return function()
+        finally:
+            self._base = None
+            if sys.gettrace() is not None:
+                Debugger.settrace(None)
+            sys.setprofile(None)
+
+    def note_recursion(self, calls: list[blame.Call]) -> None:
+        # Only the functions of the cycle are refused from now on, so that clean-up code still runs.
+        self._cycle |= blame.repeating_code(calls)
+        self.stopped = self.stopped or Stopped(blame.recursion(calls, self._member), calls)
+
+    def _arm(self) -> None:
+        sys.setprofile(self._profile)
+
+    def _profile(self, frame: types.FrameType, event: str, argument: Any) -> None:
+        if event == "call":
+            if abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle:
+                self._check_depth(frame)
+        elif argument is sys.setrecursionlimit and event != "return":
+            self._follow_new_limit(event)
+
+    def _follow_new_limit(self, event: str) -> None:
+        if event == "c_call":
+            self._budget.release()  # The new limit is measured against the counter, which must be the true one.
+        else:
+            self._budget.follow_limit()
+            self._budget.fit()
+
+    def _check_depth(self, frame: types.FrameType) -> None:
+        if self._base is None:
+            return
+        if id(frame.f_code) not in self._cycle:
+            has_room = self._budget.fit()
+            self._checked_at = self._counter.value
+            if has_room:
+                return
+            self.note_recursion(blame.calls_in_stack(frame, self._base))
+            self._budget.spend_margin()
+            if id(frame.f_code) not in self._cycle and self._cycle and self._budget.fit():
+                return  # This may be an `__exit__`. The next call of the cycle will do as well.
+        self._abort_from_profile()
+
+    def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
+        if self._base is not None and sys.getprofile() is None:
+            sys.setprofile(self._profile)
+            if event == "call" and id(frame.f_code) in self._cycle:  # The profile hook may have missed this call.
+                self._abort_from_trace(frame, None)
+
+    def _abort_from_profile(self) -> NoReturn:
+        Debugger.settrace(self._trace)
+        raise Abort
+
+    def _abort_from_trace(self, frame: types.FrameType, line_hook: Any) -> NoReturn:
+        def put_back() -> None:
+            if self._base is not None:
+                Debugger.settrace(self._trace)
+                frame.f_trace = line_hook
+
+        # Having removed the thread's hook, the interpreter lets go of the frame's.
+        frame.f_trace = _OnRelease(put_back)  # type: ignore[assignment]
+        raise Abort

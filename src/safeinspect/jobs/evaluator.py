@@ -1,0 +1,170 @@
+"""Answering a job with plain data. The same code runs statically, under the guard and in a copy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from safeinspect import static
+from safeinspect.base.placeholder import RAISED, Placeholder
+from safeinspect.guard import guard
+from safeinspect.jobs import failures
+from safeinspect.jobs.failures import Blocked
+from safeinspect.jobs.formatter import Formatter, Found, is_expandable
+from safeinspect.jobs.gates import CommandGate, NeedsCode
+from safeinspect.jobs.reader import Raised, Reader, Stale
+from safeinspect.jobs.records import TEXT, VALUE, Entry, Job, Member, Outlined, Row
+from safeinspect.static import blame, layouts, text
+
+_PLAIN = Formatter()
+
+
+class Evaluator:
+    def __init__(self, formatter: Formatter) -> None:
+        self.formatter = formatter
+        self.reader = Reader(formatter)
+
+    def answer(self, job: Job) -> Any:
+        """The job's result, or a Failure. Raises NeedsCode or Stale if the gate or the copy is not up to it."""
+        try:
+            return getattr(self, f"_{job.action}")(self.reader.value_of(job), job)
+        except Blocked as blocked:
+            return blocked.failure
+        except (NeedsCode, Stale):
+            raise
+        except Exception as error:
+            # A fault of ours costs one row. Letting it through would cost the whole request its protection.
+            name = static.name_of(type(error))
+            trace = blame.sites(blame.calls_in_traceback(error))
+            return failures.fail(Member("", "", "safeinspect", "", VALUE), RAISED, f"{name} inside safeinspect", trace)
+
+    def _value(self, value: object, job: Job) -> None:
+        """Only reach the value."""
+
+    def _call(self, call: tuple[str, Any], job: Job) -> Any:
+        label, function = call
+
+        def attempt() -> Any:
+            try:
+                return function()
+            except Exception as error:
+                member = Member("", "", label, "", VALUE)
+                raise Blocked(failures.fail(member, RAISED, guard.raised(error).detail)) from None
+
+        return self.reader.run(function, "", VALUE, attempt, label=label)
+
+    def _row(self, value: Any, job: Job) -> Row | Outlined:
+        if type(value) is Raised:
+            return self._error_row(value, job)
+        if type(value) is Placeholder:
+            return Row("Placeholder", "safeinspect", repr(value))
+        style = job.style
+        formatter = _PLAIN if style.bare else self.formatter
+        inert_type = self.reader.traits.of(value).inert_type
+        if inert_type and style.folded and (group := formatter.group(value)) in style.folded:
+            return Row(group=group, folded=True)
+        reach = text.Reach(text.UNLIMITED) if style.whole else formatter.reach(style)
+        customised = inert_type and formatter.is_customised(value)
+        if not (style.whole or customised):
+            value = formatter.shorten(value)
+        survey = text.Survey(None if formatter.is_own(value) else value, reach, self.reader.traits)
+        if not customised and inert_type and (survey.too_long or self.reader.holds_ruled_value(value, survey.active)):
+            return self._outline(value, job)
+
+        def make_row() -> Row:
+            try:
+                group = formatter.group(value)
+                if group in style.folded:
+                    return Row(group=group, folded=True)
+                return formatter.row(value, style)._replace(group=group)
+            except (Blocked, RecursionError):
+                raise
+            except Exception as error:
+                raise self._text_raised(value, error, job) from None
+
+        if survey.active or customised or not inert_type:
+            return self.reader.run(value, "__repr__", TEXT, make_row)
+        return make_row()
+
+    def _text_raised(self, value: object, error: Exception, job: Job) -> Blocked:
+        cls = type(value)
+        has_parts = self.reader.traits.of(value).reader is not None
+        member = Member(static.name_of(cls), static.module_of(cls), "__repr__", "", TEXT, has_parts=has_parts)
+        failure = failures.fail(member, RAISED, guard.raised(error).detail)
+        # The host's formatter may have tripped over something that a plain repr does not touch.
+        return Blocked(failure._replace(culprit="__repr__" if job.style.bare else "formatter"))
+
+    def _outline(self, value: Any, job: Job) -> Outlined:
+        cls = type(value)
+        limit = self.formatter.text_limit * (100 if job.style.whole else 1)
+        reader = self.reader.traits.of(value).reader
+        layout = reader(value, 0) if reader else None
+        sized = layouts.stored_items(value, 0) if layout else None
+        length = sized.length if sized else len(value) if cls is bytes or cls is bytearray else -1
+        group = self.formatter.group(value) if self.reader.traits.of(value).inert_type else ""
+        expandable = cls is bytes or is_expandable(value)
+        row = Row(static.name_of(cls), static.module_of(cls), "", expandable, group, length=length)
+        return Outlined(row, self.reader.outline(value, limit).parts, limit)
+
+    def _error_row(self, raised: Raised, job: Job) -> Row:
+        error, step = raised.error, job.path[-1].step
+        name = step[1] if step[0] == "attribute" else ""
+
+        def make_row() -> Row:
+            shown = self.formatter.error_text(job.style.lister, name, error) if job.style.lister else ""
+            row = Row(hidden=True) if shown is None else self.formatter.row(shown, job.style)
+            try:
+                message = static.exact_text(str(error))
+            except Exception:
+                message = "<exception str() failed>"
+            return row._replace(error=(static.name_of(type(error)), message))
+
+        if raised.clicked:
+            # Wording the error is part of what the user asked for.
+            return CommandGate().run_live(Member(static.name_of(type(error)), "", "__str__", "", VALUE), make_row)
+        # A traceback suggests similar names, which it gets from dir().
+        if raised.inert and self.reader.traits.has_inert_names(raised.owner):
+            return make_row()
+        return self.reader.run(raised.owner, name or "__getitem__", VALUE, make_row)
+
+    def _entries(self, value: object, job: Job) -> list[Entry]:
+        if type(value) is Raised:
+            return []
+        listing = self.reader.listing(value, job.style)
+        if listing is None:
+            return self._stored_entries(value, job)
+        # Keys may need a copy for their text, but what is stored under them is still read from the program.
+        most = job.style.offset + self.formatter.page_size
+        in_program = self.reader.in_copy and job.path[-1].identity
+        items = layouts.stored_items(value, most) if in_program else None
+        held = set(map(id, items.values)) if items else set()
+        return [
+            _entry(
+                found,
+                ("held", most, id(found.value)) if id(found.value) in held else ("child", job.style, index, found.name),
+            )
+            for index, found in enumerate(listing)
+        ]
+
+    def _stored_entries(self, value: object, job: Job) -> list[Entry]:
+        """A listing made without the value's help."""
+        offset = job.style.offset
+        names = [] if offset else static.stored_names(value)
+        entries = [_entry(found, ()) for found in self.formatter.members(names)]
+        items = layouts.stored_items(value, offset + self.formatter.page_size)
+        if items is None:
+            return entries
+        for index in range(offset, len(items.values) // (1 + items.paired)):
+            if items.paired:
+                key = items.values[2 * index]
+                edit = ("", f"[{key!r}]") if type(key) is str or (type(key) is int and abs(key) < 2**64) else None
+                entries.append(Entry(None, ("item", 2 * index + 1), edit, "", ("item", 2 * index), id(key)))
+            elif items.hashed:
+                entries.append(Entry(str(id(items.values[index])), ("item", index)))
+            else:
+                entries.append(Entry(str(index), ("item", index), ("", f"[{index}]")))
+        return [*entries, Entry(self.formatter.length_name, ("length",), ("len(", ")"))]
+
+
+def _entry(found: Found, step: tuple[Any, ...]) -> Entry:
+    step = step if found.attribute is None else ("attribute", found.attribute)
+    return Entry(static.exact_text(found.name), step, found.edit, found.lister)

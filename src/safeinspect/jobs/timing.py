@@ -1,0 +1,100 @@
+"""Sharing a request's time out among its values."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from safeinspect.base.clock import monotonic
+from safeinspect.base.placeholder import TIMEOUT, Placeholder
+from safeinspect.config.settings import Settings
+from safeinspect.jobs import failures
+from safeinspect.jobs.records import Failure, Job, Member
+from safeinspect.static.blame import Site
+
+PATIENCE = 20  # how much longer a value gets after a click
+MEMORY_PATIENCE = 4
+_SHORTEST_SLICE = 0.01
+_MOST_REMEMBERED = 10_000
+_SHORT_TRIES = 10
+
+# Values that ran into a limit at an earlier look. They get a short try, in case they have recovered.
+_slow: dict[tuple[int, str], tuple[Failure, int]] = {}  # with the number of short tries left
+
+
+class Pace(NamedTuple):
+    """The limits for one run of jobs."""
+
+    timeout: float
+    slice: float  # less than `timeout` when the request is short of time
+    deadline: float
+
+    def seconds_for(self, member: Member) -> float:
+        if member.patient:
+            return self.timeout * PATIENCE
+        if (member.origin, member.purpose) in _slow:
+            return self.timeout / 10
+        return min(self.slice, max(self.deadline - monotonic(), 0))
+
+    def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = ()) -> Failure:
+        """The failure of a member that did not finish in the `seconds` that it was given."""
+        key = member.origin, member.purpose
+        if key in _slow and not member.patient:
+            earlier, tries = _slow.pop(key)
+            if tries > 1:
+                _slow[key] = earlier, tries - 1
+            kind, detail = earlier.placeholder.kind, earlier.placeholder.detail
+            return earlier._replace(member=member, placeholder=Placeholder(kind, f"{detail} at an earlier look"))
+        if seconds < self.timeout:
+            return failures.not_reached(member)
+        return remember(failures.fail(member, TIMEOUT, f"took over {seconds:g} s", trace))
+
+
+def remember(failure: Failure) -> Failure:
+    if not failure.member.patient:
+        if len(_slow) >= _MOST_REMEMBERED:
+            _slow.clear()
+        _slow[failure.member.origin, failure.member.purpose] = failure, _SHORT_TRIES
+    return failure
+
+
+def forget() -> None:
+    _slow.clear()
+
+
+def request_deadline(settings: Settings) -> float:
+    seconds = settings.request_timeout
+    if settings.sources["request_timeout"] == "default":
+        # Someone who raises only the timeout wants to wait that long.
+        seconds = max(seconds, settings.timeout * 2)
+    return monotonic() + seconds
+
+
+# Gives the results of as many of the jobs as it likes, in order, and at least one.
+Runner = Callable[[Sequence[Job], Pace], Iterator[Any]]
+
+
+def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, deadline: float) -> list[Any]:
+    """Run jobs by the deadline. After one hangs the rest get a short try first, so that hangs cannot starve them."""
+    results: dict[int, Any] = {}
+    waiting, postponed = deque(range(len(jobs))), deque[int]()
+    hurried = False
+    while (waiting or postponed) and monotonic() < deadline:
+        if not waiting:
+            waiting.append(postponed.popleft())
+            hurried = False
+        share = (deadline - monotonic()) / (2 * len(waiting))
+        short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, share)))
+        pace = Pace(timeout, short if hurried else timeout, deadline)
+        for result in runner([jobs[index][0] for index in waiting], pace):
+            index = waiting.popleft()
+            results[index] = result
+            if type(result) is not Failure:
+                job, member = jobs[index]
+                _slow.pop((job.origin, member.purpose), None)
+            elif result.postponed or result.placeholder.kind == TIMEOUT:
+                if result.postponed and hurried:
+                    postponed.append(index)
+                hurried = True
+    return [results[index] if index in results else failures.not_reached(job[1]) for index, job in enumerate(jobs)]

@@ -1,0 +1,1 @@
+"""One pause of one thread."""

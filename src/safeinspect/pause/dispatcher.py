@@ -1,0 +1,111 @@
+"""Choosing where a job runs: statically if it can, otherwise in a copy or under the guard."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT
+from safeinspect.config import settings
+from safeinspect.jobs import failures, timing
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.jobs.gates import ClosedGate, CommandGate, Gate, GuardGate, NeedsCode
+from safeinspect.jobs.records import VALUE, Failure, Job, Member
+
+if TYPE_CHECKING:
+    from safeinspect.snapshot.supervisor import Supervisor
+
+_told: set[str] = set()
+
+
+class NoSnapshot(Exception):
+    """A copy cannot be made now. The text says why."""
+
+
+class Dispatcher:
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._supervisor: Supervisor | None = None
+        self._fell_back = False
+        self.copy_only = False  # raise NoSnapshot rather than run anything in the program
+
+    def tell_once(self, message: str) -> None:
+        if message not in _told:
+            _told.add(message)
+            self._evaluator.formatter.tell_user(message)
+
+    def drop_copy(self) -> None:
+        if self._supervisor is not None:
+            self._supervisor.stop()
+
+    def try_statically(self, job: Job) -> Any:
+        """The job's result, or the Member whose code it needs."""
+        try:
+            return self._answer(job, ClosedGate() if self.copy_only else Gate())
+        except NeedsCode as needed:
+            return needed.member
+
+    def run_as_command(self, job: Job) -> Any:
+        return self._answer(job, CommandGate())
+
+    def run(self, jobs: Sequence[tuple[Job, Member]], deadline: float) -> list[Any]:
+        """The results of jobs that need the program's code."""
+        current = settings.current()
+        if current.mode == "static":
+            why = "is not run in static mode"
+            return [failures.fail(member, NOT_EVALUATED, why)._replace(culprit=member.name) for _, member in jobs]
+        # A getter can change the copy, so the text of stored values is made first. Getters run in dir()'s order.
+        order = sorted(range(len(jobs)), key=lambda index: _getter_name(*jobs[index]))
+        runner = self._in_copy if current.mode == "snapshot" else self._under_guard
+        results = timing.schedule(runner, [jobs[index] for index in order], current.timeout, deadline)
+        redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
+        again = timing.schedule(self._under_guard, [jobs[order[place]] for place in redo], current.timeout, deadline)
+        for place, result in zip(redo, again):
+            results[place] = result
+        return [result for _, result in sorted(zip(order, results), key=lambda pair: pair[0])]
+
+    def _answer(self, job: Job, gate: Gate) -> Any:
+        reader = self._evaluator.reader
+        previous, reader.gate = reader.gate, gate
+        try:
+            return self._evaluator.answer(job)
+        finally:
+            reader.gate = previous
+            if gate.ran_live:
+                self.drop_copy()
+
+    def _under_guard(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        if self.copy_only:
+            raise NoSnapshot
+        for job in jobs:
+            result = self._answer(job, GuardGate(pace))
+            yield result
+            if type(result) is Failure and (result.postponed or result.placeholder.kind == TIMEOUT):
+                return
+
+    def _in_copy(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        if self._fell_back:
+            yield from self._under_guard(jobs, pace)
+            return
+        try:
+            self._supervisor = self._supervisor or new_supervisor(self._evaluator)
+            yield from self._supervisor.run(jobs, pace)
+        except Exception as error:
+            if self.copy_only:
+                raise NoSnapshot from error
+            reason = error if type(error) is NoSnapshot else f"making one raised {type(error).__name__}"
+            self._fell_back = True
+            self.tell_once(f"no snapshot, because {reason}. Values are read under the guard, in the program itself.")
+
+
+def _getter_name(job: Job, member: Member) -> str:
+    step = job.path[-1].step
+    return str(step[1]) if member.purpose == VALUE and step[0] == "attribute" else ""
+
+
+def new_supervisor(evaluator: Evaluator) -> Supervisor:
+    try:
+        from safeinspect.snapshot.supervisor import Supervisor
+    except Exception as error:
+        raise NoSnapshot(f"it does not work on this system ({error})") from None
+    return Supervisor(evaluator)

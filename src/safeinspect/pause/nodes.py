@@ -1,0 +1,75 @@
+"""The tree of what has been looked at in one pause. A node is a path to a value, which may exist only in a copy."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
+
+from safeinspect.jobs.records import Row, Step, Style
+
+if TYPE_CHECKING:
+    from safeinspect.pause.inspector import Inspector
+
+_keys = count(1)
+
+
+class Node:
+    __slots__ = ("children", "inspector", "key", "lister", "listings", "parent", "patient", "rows", "step")
+
+    def __init__(self, inspector: Inspector, parent: Node | None = None, step: Step = ("root",)) -> None:
+        self.inspector = inspector
+        self.parent = parent
+        self.step = step
+        self.key = next(_keys)
+        self.lister = ""  # which of the host's listings it is a member of
+        self.patient = False  # it was clicked, and has the larger limits
+        self.children: dict[Step, Node] = {}
+        self.rows: dict[Style, Row] = {}
+        self.listings: dict[Style, list[Child]] = {}
+
+    def child(self, step: Step) -> Node:
+        node = self.children.get(step)
+        if node is None:
+            node = self.children[step] = Node(self.inspector, self, step)
+        return node
+
+    def lineage(self) -> list[Node]:
+        nodes = [self]
+        while nodes[-1].parent is not None:
+            nodes.append(nodes[-1].parent)
+        return nodes[::-1]
+
+    def cached_row(self, style: Style) -> Row | None:
+        row = self.rows.get(style)
+        if row is None and self.rows:
+            row = self.rows.get(_unlisted(style))
+            if row is not None and row.error is not None and style.lister:
+                return None
+            # A member that has no value has none in any style.
+            row = row or next((each for each in self.rows.values() if each.is_placeholder), None)
+        return row
+
+    def cache_row(self, style: Style, row: Row) -> None:
+        self.rows[style] = row
+        if not row.folded:
+            self.rows.setdefault(_unlisted(style), row)
+
+    def forget(self) -> None:
+        """Drop what was read here and below, except what took a click and a long wait."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            node.listings.clear()
+            if not node.patient:
+                node.rows.clear()
+            pending.extend(node.children.values())
+
+
+def _unlisted(style: Style) -> Style:
+    return style._replace(folded=(), lister="") if style.folded or style.lister else style
+
+
+class Child(NamedTuple):
+    name: str
+    node: Node
+    edit: tuple[str, str] | None = None

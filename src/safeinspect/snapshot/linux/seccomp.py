@@ -1,0 +1,124 @@
+"""The kernel filter that stops a copy at its first outside effect, whether Python or C asks for it.
+
+It guards against accidents and is no security sandbox. What is not known to be harmless raises SIGSYS.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import struct
+from collections.abc import Iterable
+
+from safeinspect.snapshot.libc import libc
+from safeinspect.snapshot.linux import syscalls
+
+_LOAD, _JUMP, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x05, 0x15, 0x25, 0x35, 0x45, 0x06
+_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
+_SIZE = 8
+
+_WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_CLONE_THREAD, _MAP_SHARED, _MAP_ANONYMOUS, _PROT_WRITE, _MADV_REMOVE = 0x10000, 0x01, 0x20, 0x02, 9
+_HARMLESS_IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x5450, 0x5451)  # is it a terminal, its size, close-on-exec
+_DESCRIPTOR_FLAGS, _F_GETFL, _LOCK_COMMANDS = (1, 2), 3, (5, 6, 7, 36, 37, 38)
+_CPU_CLOCKS = (2, 3)
+
+
+def _instruction(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, if_true, if_false, operand)
+
+
+_ALLOW = _instruction(_RETURN, 0x7FFF0000)
+_TRAP = _instruction(_RETURN, 0x00030000)
+
+
+def _answer(error_number: int) -> bytes:
+    return _instruction(_RETURN, 0x00050000 | error_number)
+
+
+def _argument(index: int) -> bytes:
+    return _instruction(_LOAD, 16 + 8 * index)
+
+
+def _when(values: Iterable[int], block: bytes, test: int = _IF_EQUAL) -> bytes:
+    """Run `block`, which must return, if the loaded word passes the test for any of the values."""
+    values = list(values)
+    tests = (_instruction(test, value, len(values) - index) for index, value in enumerate(values))
+    return b"".join(tests) + _instruction(_JUMP, len(block) // _SIZE) + block
+
+
+def _for(names: Iterable[str], block: bytes) -> bytes:
+    return _when((syscalls.ALL[name] for name in names if name in syscalls.ALL), block)
+
+
+def _on_descriptors(descriptors: Iterable[int], verdict: bytes) -> bytes:
+    """The verdict if the first argument is one of these; anything else is allowed."""
+    ranges: list[list[int]] = []
+    for descriptor in sorted(descriptors):
+        if ranges and ranges[-1][1] == descriptor - 1:
+            ranges[-1][1] = descriptor
+        else:
+            ranges.append([descriptor, descriptor])
+    tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in ranges)
+    return _argument(0) + b"".join(tests) + _ALLOW
+
+
+def _allow_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
+    return _argument(index) + _when(values, _ALLOW, test)
+
+
+def _trap_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
+    return _argument(index) + _when(values, _TRAP, test)
+
+
+# Built once, in the program, so that each copy adds only what depends on its descriptors.
+_FIXED_RULES = b"".join(
+    (
+        _for(syscalls.HARMLESS, _ALLOW),
+        _for(["open"], _trap_if(1, [_WRITING_FLAGS], _IF_ANY_BIT) + _ALLOW),
+        _for(["openat"], _trap_if(2, [_WRITING_FLAGS], _IF_ANY_BIT) + _ALLOW),
+        _for(
+            ["mmap"],
+            _allow_if(3, [_MAP_ANONYMOUS], _IF_ANY_BIT)
+            + _when([_MAP_SHARED], _trap_if(2, [_PROT_WRITE], _IF_ANY_BIT) + _ALLOW, _IF_ANY_BIT)
+            + _ALLOW,
+        ),
+        _for(["madvise"], _trap_if(2, [_MADV_REMOVE]) + _ALLOW),
+        _for(["ioctl"], _allow_if(1, _HARMLESS_IOCTLS) + _TRAP),
+        _for(["clone"], _allow_if(0, [_CLONE_THREAD], _IF_ANY_BIT) + _TRAP),
+        # Their arguments are out of a filter's sight. The C library then uses the older call.
+        _for(["clone3", "openat2"], _answer(errno.ENOSYS)),
+        _for(["kill", "poll", "ppoll"], _allow_if(1, [0]) + _TRAP),
+        _for(["select", "pselect6", "prlimit64"], _allow_if(0, [0]) + _TRAP),
+        _for(["clock_gettime"], _trap_if(0, _CPU_CLOCKS) + _ALLOW),
+    )
+)
+
+
+def install(own_pid: int, unreadable: Iterable[int], unwritable: Iterable[int]) -> bool:
+    """Filter this thread and those that it starts. False if the kernel will not."""
+    if not syscalls.SUPPORTED:
+        return False
+    reading, writing = _on_descriptors(unreadable, _TRAP), _on_descriptors(unwritable, _TRAP)
+    fcntl = _allow_if(1, _DESCRIPTOR_FLAGS) + _when(_LOCK_COMMANDS, _TRAP) + _when([_F_GETFL], reading) + writing
+    rules = b"".join(
+        (
+            _instruction(_LOAD, 0),
+            _FIXED_RULES,
+            _for(syscalls.READS, reading),
+            _for(syscalls.WRITES, writing),
+            _for(["fcntl"], fcntl),
+            # If a number came free, a new file that got it would be taken for the old one.
+            _for(["close"], _on_descriptors(unwritable, _answer(0))),
+            _for(["tgkill", "tkill"], _allow_if(0, [own_pid]) + _TRAP),
+            _TRAP,
+        )
+    )
+    code = _instruction(_LOAD, 4) + _when([_ARCHITECTURES[syscalls.MACHINE]], rules) + _TRAP
+    buffer = ctypes.create_string_buffer(code, len(code))
+    program = struct.pack("HP", len(code) // _SIZE, ctypes.addressof(buffer))
+    return not libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) and not libc.prctl(
+        _PR_SET_SECCOMP, _MODE_FILTER, program, 0, 0
+    )

@@ -1,0 +1,138 @@
+"""Naming the code at fault."""
+
+from __future__ import annotations
+
+import functools
+import opcode
+import os
+import types
+from collections import Counter
+from collections.abc import Sequence
+from os.path import basename, dirname
+from typing import Any, NamedTuple
+
+from safeinspect import static
+from safeinspect.base.placeholder import RECURSION, Placeholder
+
+_signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
+_CYCLE_WINDOW = 60
+_PACKAGE = dirname(dirname(__file__))
+
+
+class Call(NamedTuple):
+    """One frame of a stack, outermost first in a list."""
+
+    frame: types.FrameType
+    line: int
+
+
+class Site(NamedTuple):
+    """Where a call was, with none of its values."""
+
+    path: str
+    line: int
+    function: str
+
+
+def calls_in_stack(frame: types.FrameType | None, outermost: types.FrameType | None) -> list[Call]:
+    calls = []
+    while frame is not None and frame is not outermost:
+        calls.append(Call(frame, frame.f_lineno))
+        frame = frame.f_back
+    return calls[::-1]
+
+
+def calls_in_traceback(error: BaseException) -> list[Call]:
+    calls = []
+    entry = vars(BaseException)["__traceback__"].__get__(error)
+    while entry is not None:
+        calls.append(Call(entry.tb_frame, entry.tb_lineno))
+        entry = entry.tb_next
+    return calls
+
+
+def is_own_file(path: str) -> bool:
+    return path.startswith(_PACKAGE + os.sep)
+
+
+def is_tool_file(path: str) -> bool:
+    """Whether a file is ours or a debugger's, and so never the one at fault."""
+    return is_own_file(path) or basename(path).startswith(("pydevd", "_pydev", "reprlib."))
+
+
+def place(path: str, line: int | None) -> str:
+    return "" if path.startswith("<") else f" ({basename(path)}:{line})"
+
+
+def place_of_member(cls: type, name: str) -> str:
+    """Where a property or method is written, as " (app.py:7)"; empty for native code."""
+    member = static.find_in_class(cls, name)[1]
+    if member is static.ABSENT:
+        member = static.find_in_class(cls, "__getattr__")[1]
+    if static.is_a(member, property):
+        member = vars(property)["fget"].__get__(member)
+    elif static.is_a(member, functools.cached_property):
+        member = static.read_stored(member, "func")
+    if type(member) is not types.FunctionType:
+        return ""
+    return place(member.__code__.co_filename, member.__code__.co_firstlineno)
+
+
+def repeating_code(calls: Sequence[Call]) -> set[int]:
+    """The ids of the code objects that a runaway recursion goes round."""
+    for window in (calls[-_CYCLE_WINDOW:], calls):
+        counts = Counter(id(call.frame.f_code) for call in window)
+        cycle = {code for code, count in counts.items() if count > 2}
+        if cycle:
+            break
+    return cycle
+
+
+def recursion(calls: Sequence[Call], member: str) -> Placeholder:
+    """Name the function that calls itself; `member` stands in when the recursion is all in C."""
+    cycle = repeating_code(calls)
+    repeats = [call for call in calls if id(call.frame.f_code) in cycle]
+    repeats = [call for call in repeats if not is_tool_file(call.frame.f_code.co_filename)]
+    if not repeats:
+        return Placeholder(RECURSION, f"{member} is nested too deeply")
+    code = repeats[0].frame.f_code
+    # The very last call may have been stopped before its first line.
+    frame, line = [call for call in repeats if call.frame.f_code is code][-2:][0]
+    arguments = [frame.f_locals.get(name) for name in code.co_varnames[: min(code.co_argcount, 2)]]
+    wanted = ""
+    if code.co_name in ("__getattr__", "__getattribute__") and len(arguments) == 2 and type(arguments[1]) is str:
+        wanted = f" for {arguments[1]!r}"
+    name = _function_name(code, arguments[0] if arguments else None)
+    return Placeholder(RECURSION, f"{name} calls itself{wanted}{place(code.co_filename, line)}")
+
+
+def _function_name(code: types.CodeType, first_argument: object) -> str:
+    qualified: str | None = getattr(code, "co_qualname", None)
+    if qualified:
+        return qualified.rpartition("<locals>.")[2]
+    owner, _ = static.find_in_class(type(first_argument), code.co_name)
+    return f"{static.name_of(owner)}.{code.co_name}" if owner else code.co_name
+
+
+def sites(calls: Sequence[Call]) -> list[Site]:
+    return [Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in calls]
+
+
+def signal_handlers() -> list[types.CodeType]:
+    """The code of the program's handlers, which may run at any point in the main thread."""
+    handlers: list[Any] = list(map(_signal.getsignal, range(1, _signal.NSIG)))
+    handlers = [handler.__func__ if type(handler) is types.MethodType else handler for handler in handlers]
+    return [handler.__code__ for handler in handlers if type(handler) is types.FunctionType]
+
+
+def came_from_signal(error: BaseException) -> bool:
+    """Whether this is a real Ctrl-C, or came from a signal handler, and was not raised by the value's own code."""
+    calls = calls_in_traceback(error)
+    codes = set(map(id, signal_handlers()))
+    if any(id(call.frame.f_code) in codes for call in calls):
+        return True
+    entry = vars(BaseException)["__traceback__"].__get__(error)
+    while entry is not None and entry.tb_next is not None:
+        entry = entry.tb_next
+    deliberate = entry is not None and entry.tb_frame.f_code.co_code[entry.tb_lasti] == opcode.opmap["RAISE_VARARGS"]
+    return type(error) is KeyboardInterrupt and not deliberate
