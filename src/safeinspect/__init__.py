@@ -20,7 +20,7 @@ __all__ = [
 
 _HOMES = {
     "Placeholder": "base.placeholder",
-    "describe": "api.plain",
+    "describe": "api.description",
     "install": "_boot",
     "is_installed": "_boot",
     "safe_dir": "api.wrappers",
@@ -47,7 +47,7 @@ def _start() -> None:
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from safeinspect._boot import install, is_installed, uninstall
-    from safeinspect.api.plain import describe
+    from safeinspect.api.description import describe
     from safeinspect.api.wrappers import safe_dir, safe_getattr, safe_repr
     from safeinspect.base.placeholder import Placeholder
     from safeinspect.hosts.pdb import set_trace

@@ -9,13 +9,14 @@ import pytest
 
 import harness
 from safeinspect.cli import forget
-from safeinspect.guard.crashes import crash_files, crash_record
+from safeinspect.guard.crashes import files as crash_files
+from safeinspect.guard.crashes import record as crash_record
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "crash_record_1"
 
 PRELUDE = """
 import ctypes, faulthandler, os, signal, subprocess, sys, threading
-from safeinspect.guard.crashes.crash_record import attempting, has_crashed
+from safeinspect.guard.crashes.record import attempting, has_crashed
 
 if os.name == "nt":
     ctypes.windll.kernel32.SetErrorMode(2)
@@ -305,7 +306,7 @@ def test_without_ctypes(run_python):
     code = """
     import os, sys
     sys.modules["ctypes"] = None
-    from safeinspect.guard.crashes.crash_record import attempting
+    from safeinspect.guard.crashes.record import attempting
     with attempting("shop.Model.name"):
         os.abort()
     """
@@ -427,7 +428,7 @@ def test_forget_without_permission(folder, monkeypatch, capsys):
 
     shutil.copytree(FORMAT_1, folder.parent)
     with monkeypatch.context() as patch:
-        patch.setattr("safeinspect.guard.crashes.crash_files.unlink", refuse)
+        patch.setattr("safeinspect.guard.crashes.files.unlink", refuse)
         assert forget.run(argparse.Namespace()) == 1
     output = capsys.readouterr()
     assert output.out == ""

@@ -7,7 +7,7 @@ import pytest
 PRELUDE = """
 import asyncio, contextlib, functools, gc, itertools, logging, os, pathlib, queue, socket, sqlite3, subprocess, sys
 import threading, time, types
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 
 def look(function, seconds=60):
     before = sys.gettrace(), sys.getprofile(), list(gc.callbacks), sys.getrecursionlimit()

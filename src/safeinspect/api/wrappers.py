@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.guard.depth import headroom
 from safeinspect.static import blame, text
 from safeinspect.static.flat import flat_repr

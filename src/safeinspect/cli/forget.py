@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import sys
 
-from safeinspect.guard.crashes import crash_files, crash_record
+from safeinspect.guard.crashes import files as crash_files
+from safeinspect.guard.crashes import record as crash_record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ import pytest
 
 from safeinspect import _boot, static
 from safeinspect.config import settings
-from safeinspect.hosts import looks, pdb, tracebacks
+from safeinspect.hosts import pdb, single_values, tracebacks
 from safeinspect.hosts.patches import Patches, UnexpectedInternals
 from safeinspect.static.traits import TraitsCache
 
@@ -59,23 +59,23 @@ def _protect(patches: Patches, config: pytest.Config) -> None:
 
 def _abridged(original: Callable[[Any, object], str], formatter: Any, value: object) -> str:
     most_items = 0 if formatter.use_ascii else max(formatter.maxlist, formatter.maxtuple)
-    return looks.shown(value, functools.partial(original, formatter), most_items=most_items)
+    return single_values.shown(value, functools.partial(original, formatter), most_items=most_items)
 
 
 def _whole(original: Callable[..., str], obj: object, *options: Any, **keywords: Any) -> str:
-    return looks.shown(obj, lambda value: original(value, *options, **keywords))
+    return single_values.shown(obj, lambda value: original(value, *options, **keywords))
 
 
-def _after_isinstance(original: looks.Convert, value: object) -> str:
+def _after_isinstance(original: single_values.Convert, value: object) -> str:
     """These call `isinstance`, which asks a proxy for its class, and then a formatter that is protected already."""
-    return original(value) if TraitsCache().of(value).inert_type else looks.shown(value, original)
+    return original(value) if TraitsCache().of(value).inert_type else single_values.shown(value, original)
 
 
 def _shows_global(original: Callable[[object], bool], value: object) -> bool:
     """pytest asks a global in an assertion whether it has a `__name__`."""
     with contextlib.suppress(AttributeError):
         if not TraitsCache().of(value).inert_type or static.read_attribute(value, "__name__") is static.NEEDS_CODE:
-            return looks.call("__name__", lambda: original(value)) is not False
+            return single_values.call("__name__", lambda: original(value)) is not False
     return original(value)
 
 
@@ -83,7 +83,7 @@ def _explain(original: Callable[..., object], config: pytest.Config, op: str, *o
     def explain(pair: tuple[object, object]) -> str:
         return dumps(original(config, op, *pair))
 
-    return loads(looks.shown(operands, explain, compares=True))
+    return loads(single_values.shown(operands, explain, compares=True))
 
 
 def _summary(original: Callable[[Any, bool], str], information: Any, tryshort: bool = False) -> str:
@@ -91,7 +91,7 @@ def _summary(original: Callable[[Any, bool], str], information: Any, tryshort: b
     bases = static.mro_of(type(information.value))
     if not tryshort or all(static.name_of(base) != "BaseExceptionGroup" for base in bases):
         return original(information, tryshort)
-    short = looks.call("the exception group", lambda: original(information, True))
+    short = single_values.call("the exception group", lambda: original(information, True))
     return short if isinstance(short, str) else original(information, False)
 
 
@@ -104,7 +104,7 @@ def _recursion_index(original: Callable[[Any], int | None], traceback: Any) -> i
         except Exception as error:
             return static.name_of(type(error)), str(error)
 
-    found = looks.call("the search for the recursion", search)
+    found = single_values.call("the search for the recursion", search)
     if isinstance(found, tuple):
         raise type(found[0], (Exception,), {})(found[1])
     return found if isinstance(found, int) else None

@@ -11,7 +11,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.hosts import looks
+from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.static.traits import TraitsCache
 
@@ -38,7 +38,7 @@ def _for_tools(tools: Collection[str], wrapper: Wrapper, original: Any, *argumen
 
 
 def _text(original: Callable[..., str], value: object, *options: Any, **keywords: Any) -> str:
-    return looks.shown(value, lambda each: original(each, *options, **keywords))
+    return single_values.shown(value, lambda each: original(each, *options, **keywords))
 
 
 def _suggestion(original: Callable[..., object], error: BaseException, entry: object, *options: Any) -> object:
@@ -48,5 +48,5 @@ def _suggestion(original: Callable[..., object], error: BaseException, entry: ob
         return suggest()
     if type(error) is AttributeError and TraitsCache().has_inert_names(static.read_stored(error, "obj")):
         return suggest()
-    suggestion = looks.call("the suggestion", suggest)
+    suggestion = single_values.call("the suggestion", suggest)
     return None if type(suggestion) is Placeholder else suggestion

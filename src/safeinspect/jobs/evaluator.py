@@ -6,7 +6,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.placeholder import RAISED, Placeholder
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.jobs import failures
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.formatter import Formatter, Found, is_expandable

@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from safeinspect import static
 from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT
-from safeinspect.guard import caches, effects, guard
-from safeinspect.guard.crashes import crash_record
+from safeinspect.guard import caches, effects
+from safeinspect.guard import runner as guard
+from safeinspect.guard.crashes import record as crash_record
 from safeinspect.jobs import failures
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.records import VALUE, Member

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from safeinspect import static
 from safeinspect.base.placeholder import NOT_EVALUATED, RAISED
 from safeinspect.config import settings
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.jobs import failures, rules
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.formatter import CUSTOM, ITEMS, Formatter, Found

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from safeinspect import static
 from safeinspect.base.placeholder import CRASH, RAISED, Placeholder
 from safeinspect.config import settings
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.guard.depth import headroom
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator

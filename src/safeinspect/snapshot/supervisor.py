@@ -13,7 +13,7 @@ from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.records import Failure, Job
 from safeinspect.pause.dispatcher import NoSnapshot
-from safeinspect.snapshot import libraries
+from safeinspect.snapshot import fork_safety
 from safeinspect.snapshot.channel import Reply
 from safeinspect.snapshot.copy import Copy, Ended
 from safeinspect.snapshot.linux import proc
@@ -54,7 +54,7 @@ class Supervisor:
     def _exchange(self, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, bool]:
         fresh = self._copy is None
         if self._copy is None:
-            libraries.repeat_imports()
+            fork_safety.repeat_imports()
             self._copy, self._growth = Copy(self._evaluator), 0.0
             Counts.forks += 1
         copy = self._copy
@@ -72,7 +72,7 @@ class Supervisor:
                     self._note_false_start("the copy keeps dying")
                 return False
             fresh, self._false_starts = False, 0
-            libraries.note_imports(reply.imported)
+            fork_safety.note_imports(reply.imported)
             yield reply.result
             if reply.last:
                 return False
@@ -123,7 +123,7 @@ class Supervisor:
             failure = timing.remember(failures.fail(member, TOO_LARGE, f"needed over {limit} MB", trace))
         elif stuck:
             failure = failures.fail(member, NOT_EVALUATED, effects.LOCK, trace)
-            failure = failure._replace(needs_process=libraries.may_work_in_the_process(member, trace))
+            failure = failure._replace(needs_process=fork_safety.may_work_in_the_process(member, trace))
         else:
             failure = pace.overrun(member, seconds, trace)
         return Reply(failure, last=True)

@@ -11,7 +11,8 @@ from typing import NoReturn, TypeVar
 
 from safeinspect.base.clock import monotonic
 from safeinspect.base.placeholder import NOT_EVALUATED, RECURSION
-from safeinspect.guard import effects, guard
+from safeinspect.guard import effects
+from safeinspect.guard import runner as guard
 from safeinspect.guard.depth import Budget
 from safeinspect.jobs import failures
 from safeinspect.jobs.evaluator import Evaluator
@@ -20,10 +21,10 @@ from safeinspect.jobs.gates import Gate, blocked_by_guard
 from safeinspect.jobs.reader import Stale
 from safeinspect.jobs.records import TEXT, VALUE, Failure, Job, Member
 from safeinspect.jobs.timing import Pace
-from safeinspect.snapshot import channel, containment, libraries, overflow
+from safeinspect.snapshot import channel, containment, fork_safety, overflow
 from safeinspect.snapshot.channel import Reply, StatusPage
 from safeinspect.snapshot.descriptors import GPU, Descriptors
-from safeinspect.snapshot.disguise import Disguise
+from safeinspect.snapshot.impersonation import Disguise
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import proc
 from safeinspect.static import blame
@@ -70,8 +71,8 @@ class Worker(Gate):
         self._evaluator.formatter.prepare_copy()
         descriptors = Descriptors(keep=(self._connection, self._trace))
         mappings = proc.read("self/maps")
-        libraries.run_openmp_serially(mappings)
-        libraries.set_tripwires(self._trip)
+        fork_safety.run_openmp_serially(mappings)
+        fork_safety.set_tripwires(self._trip)
         self._contained = containment.contain(descriptors, mappings, self._page.address, self._program_pid, self._stop)
         self._disguise.put_on(descriptors, self._stop)
         overflow.listen(self._on_overflow)
@@ -115,9 +116,9 @@ class Worker(Gate):
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
         try:
-            if libraries.is_known_to_use_a_socket(member):
+            if fork_safety.is_known_to_use_a_socket(member):
                 raise Blocked(failures.fail(member, NOT_EVALUATED, effects.SOCKET))
-            if libraries.is_bound_to_the_process(owner):
+            if fork_safety.is_bound_to_the_process(owner):
                 raise Blocked(self._needs_process(member))
             return function() if self._contained else self._run_uncontained(member, function, seconds)
         except RecursionError as error:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from safeinspect import static
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.guard.depth import headroom
 from safeinspect.testing import construction
 from safeinspect.testing.examiner import Examiner, GuardedExaminer

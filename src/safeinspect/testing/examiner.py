@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 
 from safeinspect import static
 from safeinspect.base import placeholder
-from safeinspect.guard import effects, guard
+from safeinspect.guard import effects
+from safeinspect.guard import runner as guard
 from safeinspect.jobs import failures
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.formatter import Formatter

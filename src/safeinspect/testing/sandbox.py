@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from safeinspect.config import settings
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.jobs import timing
 from safeinspect.snapshot import channel, containment, fork
 from safeinspect.snapshot.descriptors import Descriptors

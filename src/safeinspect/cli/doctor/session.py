@@ -17,14 +17,14 @@ from safeinspect.cli.clients import ClientError, Debugger, Program, Setup, marke
 class Observation:
     member: str | None  # How the member that calls itself read.
     messages: list[str]  # Our lines in the debug console, without their prefix.
-    state: dict[str, Any]  # What patient.py reported.
+    state: dict[str, Any]  # What debuggee.py reported.
 
 
 def observe(debugger: Debugger, python: str, env: Mapping[str, str]) -> Observation:
     """Raises ClientError if the session does not get to its end."""
     with tempfile.TemporaryDirectory(prefix="safeinspect-doctor-") as folder, debugger.client(20, 30) as client:
         # Run where it lies, it would put a folder of ours on the interpreter's path.
-        path = Path(shutil.copy(Path(__file__).with_name("patient.py"), folder))
+        path = Path(shutil.copy(Path(__file__).with_name("debuggee.py"), folder))
         report = Path(folder, "report.json")
         client.launch(Program(path, [python], [str(report)], env, Path.cwd()), Setup(marked_breakpoints(path)))
         client.wait_for_stop()

@@ -11,7 +11,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.hosts import looks
+from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
 from safeinspect.pause import expressions
@@ -40,7 +40,9 @@ def _complete_expression(original: Callable[..., list[str]], debugger: Any, text
 
 
 def _complete(original: Callable[..., list[str]], debugger: Any, text: str, *position: Any) -> list[str]:
-    matches = looks.call(_LABEL, lambda: [static.exact_text(each) for each in original(debugger, text, *position)])
+    matches = single_values.call(
+        _LABEL, lambda: [static.exact_text(each) for each in original(debugger, text, *position)]
+    )
     return _stored_matches(debugger, text) if isinstance(matches, Placeholder) else matches
 
 
@@ -49,7 +51,7 @@ def _stored_owner(debugger: Any, text: str) -> object:
     tree = expressions.parse(text.rpartition(".")[0])
     if tree is None or not expressions.is_chain(tree):
         return static.ABSENT
-    with looks.inspecting() as inspector:
+    with single_values.inspecting() as inspector:
         return inspector.live_value(expressions.node_for(inspector, paused_frame(debugger), tree))
 
 
@@ -83,7 +85,7 @@ def _complete_in_ipython(debugger: Any, completer: Any, body: str, offset: int) 
             completer.use_jedi = use_jedi
         return [(each.start, each.end, static.exact_text(each.text), each.type) for each in found]
 
-    matches = looks.call(_LABEL, complete)
+    matches = single_values.call(_LABEL, complete)
     if isinstance(matches, Placeholder):
         typed = _DOTTED_NAME.findall(body[:offset])[0]
         matches = [(offset - len(typed), offset, match, "") for match in _stored_matches(debugger, typed)]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.hosts import looks
+from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
 from safeinspect.hosts.pdb.printing import text_or_error
@@ -20,7 +20,7 @@ def protect(patches: Patches, pdb: types.ModuleType) -> None:
     patches.wrap(pdb.Pdb, "_getval_except", _evaluate)
 
 
-class _Displayed(looks.Verbatim):
+class _Displayed(single_values.Verbatim):
     """What pdb keeps from stop to stop, compares and prints. A value that only a copy had is kept as its text."""
 
     def __init__(self, expression: str, value: object) -> None:
@@ -34,10 +34,10 @@ class _Displayed(looks.Verbatim):
         new, old = self._value, other._value if type(other) is _Displayed else other
         if new is old:
             return False
-        if type(new) is not looks.Verbatim and type(old) is not looks.Verbatim:
-            if looks.compares_inertly((new, old)):
+        if type(new) is not single_values.Verbatim and type(old) is not single_values.Verbatim:
+            if single_values.compares_inertly((new, old)):
                 return new != old
-            differs = looks.call("the comparison", lambda: bool(new != old))
+            differs = single_values.call("the comparison", lambda: bool(new != old))
             if type(differs) is bool:
                 return differs
         return repr(self) != text_or_error(old, self._expression)
@@ -49,13 +49,15 @@ def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame
     if tree is None or not expressions.is_chain(tree) or _has_unknown_name(names, tree):
         result = original(debugger, source, frame)
         is_error_text = type(result) is vars(sys.modules["pdb"]).get("_rstr")
-        return _Displayed(source, looks.Verbatim(repr(result)) if is_error_text else result)
-    with looks.inspecting() as inspector:
+        return _Displayed(source, single_values.Verbatim(repr(result)) if is_error_text else result)
+    with single_values.inspecting() as inspector:
         node = expressions.node_for(inspector, names, tree)
         value = inspector.live_value(node)
         if value is static.ABSENT:
-            row = inspector.row(node, looks.WHOLE_REPR)
-            value = looks.Verbatim(f"** raised {': '.join(filter(None, row.error))} **" if row.error else row.text)
+            row = inspector.row(node, single_values.WHOLE_REPR)
+            value = single_values.Verbatim(
+                f"** raised {': '.join(filter(None, row.error))} **" if row.error else row.text
+            )
     return _Displayed(source, value)
 
 

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.guard import guard
-from safeinspect.hosts import looks
+from safeinspect.guard import runner as guard
+from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import shadow_builtin
 
@@ -29,7 +29,7 @@ def protect(patches: Patches, pdb: types.ModuleType) -> None:
         patches.wrap(pdb.Pdb, "do_rv", _return_value)
 
 
-def text_of(value: object, convert: looks.Convert) -> str:
+def text_of(value: object, convert: single_values.Convert) -> str:
     """`convert(value)` as a look. For an ordinary exception a look-alike is raised, which pdb reports in its way."""
 
     def tagged(value: object) -> str:
@@ -42,7 +42,7 @@ def text_of(value: object, convert: looks.Convert) -> str:
 
     # The result of a statement is printed while the statement is still under the guard.
     with guard.suspended() if _is_guarded() else contextlib.nullcontext():
-        outcome = looks.shown(value, tagged)
+        outcome = single_values.shown(value, tagged)
     if outcome.startswith("="):
         return outcome[1:]
     module, name, message = outcome[1:].split("\n", 2)
@@ -66,12 +66,14 @@ def _pretty(value: object, **options: Any) -> str:
     return text_of(value, functools.partial(pprint.pformat, **options))
 
 
-def _abridged(original: looks.Convert, x: object) -> str:
+def _abridged(original: single_values.Convert, x: object) -> str:
     """bdb and IPython each have a `format_stack_entry`, which imports reprlib for itself."""
     if sys._getframe(2).f_code.co_name != "format_stack_entry":
         return original(x)
     # Thirty characters would leave nothing of a placeholder.
-    return looks.shown(x, lambda value: repr(value) if type(value) is looks.Verbatim else original(value))
+    return single_values.shown(
+        x, lambda value: repr(value) if type(value) is single_values.Verbatim else original(value)
+    )
 
 
 class _Deferred:

@@ -13,7 +13,7 @@ from _pydevd_bundle import pydevd_comm
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.members import IS_PYCHARM

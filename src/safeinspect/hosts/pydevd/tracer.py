@@ -15,7 +15,7 @@ import pydevd_tracing
 from _pydevd_bundle import pydevd_utils
 
 from safeinspect import static
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters
 from safeinspect.hosts.pydevd.members import IS_PYCHARM

@@ -9,7 +9,8 @@ from os import getpid
 
 from safeinspect.base.native import unpatched
 from safeinspect.config.program import module_file
-from safeinspect.guard.crashes import crash_files, crash_witness
+from safeinspect.guard.crashes import fault_handlers
+from safeinspect.guard.crashes import files as crash_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class _Process:
         if self.marker is None:
             self.marker = crash_files.open_marker(_folder())
             self.undo.append(partial(crash_files.remove_marker, self.marker))
-            crash_witness.watch_process(self.marker, self.undo)
+            fault_handlers.watch_process(self.marker, self.undo)
         # Of nested looks the innermost comes last, and takes the blame.
         crash_files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
 
@@ -81,7 +82,7 @@ class attempting:
                 process.looks.append(self)
                 process.update_marker()
                 # This comes second because faulthandler sets up its own signal stack only once, and counts on it after.
-                crash_witness.watch_thread(self._undo)
+                fault_handlers.watch_thread(self._undo)
         except Exception:
             pass
         except BaseException:

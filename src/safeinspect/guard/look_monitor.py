@@ -13,7 +13,7 @@ from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT, Placeholder
 from safeinspect.guard import bytecode, effects, locks
 from safeinspect.guard.depth import Budget, thread_state
 from safeinspect.guard.overtime import Overtime
-from safeinspect.guard.watch import LEVELS_BETWEEN_CHECKS, Debugger, Stopped, Watch
+from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, Debugger, Stopped, Watch
 from safeinspect.static import blame
 
 T = TypeVar("T")

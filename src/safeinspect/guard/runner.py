@@ -12,8 +12,8 @@ from safeinspect import static
 from safeinspect.base.placeholder import RAISED, Placeholder
 from safeinspect.guard.depth import Budget
 from safeinspect.guard.hooks import call_without_hooks
-from safeinspect.guard.look import Look
-from safeinspect.guard.watch import Abort, Debugger, Stopped, Watch
+from safeinspect.guard.look_monitor import Look
+from safeinspect.guard.recursion import Abort, Debugger, Stopped, Watch
 from safeinspect.static import blame
 
 __all__ = ["LOOK_DEPTH", "Abort", "Debugger", "Stopped", "raised", "run", "suspended"]

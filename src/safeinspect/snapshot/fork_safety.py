@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from safeinspect import static
-from safeinspect.guard import guard
+from safeinspect.guard import runner as guard
 from safeinspect.jobs.records import TEXT, Member
 from safeinspect.static.blame import Site
 
