@@ -53,11 +53,12 @@ def pydevd(session: nox.Session) -> None:
 
 @nox.session(tags=["ci"])
 def lint(session: nox.Session) -> None:
-    """ruff on everything and strict mypy on the source."""
+    """ruff on everything; strict mypy and the check of the layers on the source."""
     install(session, python_of(session), "--group", "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache", env={"PYTHONPATH": "src"})
 
 
 @nox.session(tags=["ci"], **CONDA_FORGE)

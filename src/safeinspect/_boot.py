@@ -5,17 +5,20 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
 
-_PYDEVD_EXTENSIONS = "_pydevd_bundle.pydevd_extension_utils"
-_PYDEVD_HOST = "safeinspect.hosts.pydevd"
-_PDB_HOST = "safeinspect.hosts.pdb"
+# For each trigger module: the module whose HOST protects that tool, and whether it waits for install().
+_HOSTS = {
+    "_pydevd_bundle.pydevd_extension_utils": ("safeinspect.hosts.pydevd", False),
+    "pdb": ("safeinspect.hosts.pdb", True),
+}
 
-# True after install(), False after uninstall(). With neither, pydevd is protected and pdb is left alone.
+# True after install(), False after uninstall().
 _requested: "bool | None" = None
+_reported: "set[str]" = set()
 
 
 def is_enabled() -> bool:
@@ -25,9 +28,9 @@ def is_enabled() -> bool:
 
 
 def start() -> None:
-    """Arrange for pydevd to find the plugin, whenever it is imported."""
-    if is_enabled() and _Watcher not in sys.meta_path:
-        sys.meta_path.insert(0, _Watcher)
+    """Wait for the trigger modules."""
+    if is_enabled() and _TriggerFinder not in sys.meta_path:
+        sys.meta_path.insert(0, _TriggerFinder)
 
 
 def install(**settings: object) -> None:
@@ -42,10 +45,9 @@ def install(**settings: object) -> None:
         configure(settings)
     _requested = True
     start()
-    if _PYDEVD_EXTENSIONS in sys.modules:
-        activate(_PYDEVD_HOST)
-    if "pdb" in sys.modules:
-        activate(_PDB_HOST)
+    for trigger, (host, _) in _HOSTS.items():
+        if trigger in sys.modules:
+            activate(host)
 
 
 def uninstall() -> None:
@@ -53,50 +55,45 @@ def uninstall() -> None:
     global _requested
     _requested = False
     # Another thread may be walking the old list.
-    sys.meta_path = [finder for finder in sys.meta_path if finder is not _Watcher]
+    sys.meta_path = [finder for finder in sys.meta_path if finder is not _TriggerFinder]
     for host in _loaded_hosts():
         host.deactivate()
 
 
 def is_installed() -> bool:
     """Whether a debugger is protected now, or install() is waiting for one."""
-    return is_enabled() and (bool(_requested) or any(host.is_active() for host in _loaded_hosts()))
+    return is_enabled() and (bool(_requested) or any(host.is_active for host in _loaded_hosts()))
 
 
-def activate(host: str = _PYDEVD_HOST) -> None:
-    """Switch a host on. A failure costs one line on stderr and leaves the debugger as it was."""
+def activate(host: str) -> None:
+    """Switch on the host that this module holds."""
+    _tell(host, lambda host: host.activate())
+
+
+def _tell(module: str, action: "Callable[[Any], object]") -> None:
+    """A failure costs one line on stderr and leaves the debugger as it was."""
     try:
         if is_enabled():
-            __import__(host, fromlist=["activate"]).activate()
+            action(__import__(module, fromlist=["HOST"]).HOST)
     except Exception as error:
-        if sys.stderr:
-            reason = " ".join(f"{type(error).__name__}: {error}".split())
+        reason = " ".join(f"{type(error).__name__}: {error}".split())
+        if sys.stderr and reason not in _reported:
+            _reported.add(reason)
             sys.stderr.write(f"safeinspect: protection is off: {reason}\n")
 
 
-def _loaded_hosts() -> "list[ModuleType]":
-    return [sys.modules[name] for name in (_PYDEVD_HOST, _PDB_HOST) if sys.modules.get(name)]
+def _loaded_hosts() -> "list[Any]":
+    return [sys.modules[module].HOST for module, _ in _HOSTS.values() if sys.modules.get(module)]
 
 
-def _after_import(module: "ModuleType") -> None:
-    if module.__name__ == "pdb":
-        activate(_PDB_HOST)
-    elif module.__name__ == _PYDEVD_EXTENSIONS:
-        # pkg_resources, or another plugin's __init__.py, hides a folder that has no __init__.py of its own.
-        folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "pydevd_plugins", "extensions")
-        search_path = getattr(getattr(module, "extensions", None), "__path__", None)
-        if search_path is not None and folder not in search_path:
-            search_path.append(folder)
-
-
-class _Watcher:
-    """An import finder that finds nothing itself, and calls _after_import for the debuggers' modules."""
+class _TriggerFinder:
+    """An import finder that finds nothing itself, and tells a host when its trigger module has run."""
 
     @classmethod
     def find_spec(
         cls, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name != _PYDEVD_EXTENSIONS and not (name == "pdb" and _requested):
+        if name not in _HOSTS or (_HOSTS[name][1] and not _requested):
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if cls in sys.meta_path else ():
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -121,4 +118,4 @@ class _NotifyingLoader:
     def exec_module(self, module: "ModuleType") -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        _after_import(module)
+        _tell(_HOSTS[self._spec.name][0], lambda host: host.on_import(module))

@@ -7,13 +7,13 @@ import pytest
 PRELUDE = """
 import asyncio, contextlib, functools, gc, itertools, logging, os, pathlib, queue, socket, sqlite3, subprocess, sys
 import threading, time, types
-from safeinspect.guard import runner as guard
+from safeinspect.guard import recursion, runner
 
 def look(function, seconds=60):
     before = sys.gettrace(), sys.getprofile(), list(gc.callbacks), sys.getrecursionlimit()
     try:
-        return guard.run(function, "member", seconds=seconds)
-    except guard.Stopped as stopped:
+        return runner.run(function, "member", seconds=seconds)
+    except recursion.Stopped as stopped:
         return str(stopped.placeholder)
     finally:
         assert (sys.gettrace(), sys.getprofile(), gc.callbacks, sys.getrecursionlimit()) == before

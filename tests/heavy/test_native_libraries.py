@@ -6,7 +6,7 @@ from safeinspect.cli.clients import Died
 
 pytestmark = pytest.mark.usefixtures("generous_limits")
 
-PATIENT = {"SAFEINSPECT_TIMEOUT": "15", "SAFEINSPECT_REQUEST_TIMEOUT": "100"}
+LONG_LIMITS = {"SAFEINSPECT_TIMEOUT": "15", "SAFEINSPECT_REQUEST_TIMEOUT": "100"}
 
 
 def test_one_bare_instance_of_every_torch_class(debug):
@@ -22,7 +22,7 @@ def test_one_bare_instance_of_every_torch_class(debug):
         print("done", flush=True)  # BREAK
         os._exit(0)
     """
-    client = debug(program, env=PATIENT)
+    client = debug(program, env=LONG_LIMITS)
     client.timeout = 120
     rows = [row for row in client.locals() if row.name.startswith("bare_")]
     assert len(rows) > 400
@@ -94,7 +94,7 @@ def test_healthy_values_of_libraries_with_thread_pools(debug):
     """
     texts = []
     for protected in (False, True):
-        client = debug(program, protected=protected, env={"QT_QPA_PLATFORM": "offscreen", **PATIENT})
+        client = debug(program, protected=protected, env={"QT_QPA_PLATFORM": "offscreen", **LONG_LIMITS})
         client.timeout = 120
         rows = client.locals()
         found = {name: rows[name].text for name in ("tensor", "array", "table", "arrow", "point", "batch", "wrapper")}

@@ -110,7 +110,7 @@ def test_reading_and_talking_are_allowed_and_leave_no_mark(members):
 def test_without_a_kernel_filter_the_guard_works_inside_the_copy(members):
     """As on macOS, or on a processor whose system calls are not known."""
     found = members(
-        "from safeinspect.snapshot import syscalls\nsyscalls.SUPPORTED = False\n"
+        "from safeinspect.snapshot.linux import syscalls\nsyscalls.SUPPORTED = False\n"
         + subject_with("near.recv(1)", "os.mkdir('folder/new')", "ctypes.string_at(0)", "1 + 1")
     )
     assert found["member00"].startswith("<not evaluated: Subject.member00 uses a socket")
@@ -165,8 +165,7 @@ def test_a_peer_sees_a_stream_end_while_the_copy_lives(members):
     """A thread that is still running may close a descriptor during the pause."""
     found = members("""
         import os, socket
-        from safeinspect.jobs.formatter import Formatter
-        from safeinspect.pause.inspector import Inspector
+        from safeinspect.pause import Formatter, Inspector
         near, far = socket.socketpair()
         inspector = Inspector(Formatter())
         inspector.call("anything", os.getpid)

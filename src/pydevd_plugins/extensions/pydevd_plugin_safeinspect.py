@@ -14,4 +14,4 @@ class SafeInspect(DebuggerEventHandler):  # type: ignore[misc]
         except Exception as error:
             sys.stderr.write(f"safeinspect: protection is off: {error!r}\n")
         else:
-            activate()
+            activate("safeinspect.hosts.pydevd")

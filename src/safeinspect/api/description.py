@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.jobs.formatter import DEFAULT_LISTER, Formatter
-from safeinspect.jobs.records import Style
-from safeinspect.pause.inspector import Inspector
-from safeinspect.pause.nodes import Node
+from safeinspect.pause import DEFAULT_LISTER, Formatter, Inspector, Node, Style
 
 _ROUTINES = static.ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 _MEMBER = Style(folded=("function",), lister=DEFAULT_LISTER)

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from safeinspect import static
+from safeinspect.base import wording
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.guard import runner as guard
+from safeinspect.guard import runner
 from safeinspect.guard.depth import headroom
+from safeinspect.guard.recursion import Abort, Stopped
 from safeinspect.static import blame, text
 from safeinspect.static.flat import flat_repr
 from safeinspect.static.traits import TraitsCache
@@ -25,17 +27,13 @@ class _Failed(Exception):
 
 def _attempt(function: Callable[[], T], owner: object, name: str, passes: tuple[type, ...] = ()) -> T:
     try:
-        return guard.run(function, f"{static.name_of(type(owner))}.{name}")
-    except guard.Stopped as stopped:
+        return runner.run(function, f"{static.name_of(type(owner))}.{name}")
+    except Stopped as stopped:
         placeholder = stopped.placeholder
     except BaseException as error:
-        if (
-            type(error) is guard.Abort
-            or any(static.is_a(error, cls) for cls in passes)
-            or blame.came_from_signal(error)
-        ):
+        if type(error) is Abort or any(static.is_a(error, cls) for cls in passes) or blame.came_from_signal(error):
             raise
-        placeholder = guard.raised(error)
+        placeholder = wording.placeholder(runner.cause_of(error))
     raise _Failed(placeholder)
 
 

@@ -8,16 +8,13 @@ from os import getcwd
 from os.path import abspath, basename, dirname, isabs, isfile, join, normcase, normpath
 from types import ModuleType
 
+from safeinspect.libraries import launchers
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from types import FrameType
 
-# Editors run debuggers and test runners from their own folders, outside any environment.
-_TOOL_FOLDERS = frozenset(
-    ("site-packages", "dist-packages", "debugpy", "pydev", "_pydevd_bundle", "_pydev_bundle", "vscode_pytest")
-)
-_TOOL_PREFIXES = ("pydevd", "pydevconsole", "_pydev", "_jb_", "ms-python.")
 _module_namespace = vars(ModuleType)["__dict__"].__get__
 
 
@@ -80,7 +77,7 @@ def _is_users_file(path: str) -> bool:
     if not isabs(path):
         return False
     path = normcase(normpath(path))
-    if any(part in _TOOL_FOLDERS or part.startswith(_TOOL_PREFIXES) for part in path.split(os.sep)):
+    if any(part in launchers.FOLDERS or part.startswith(launchers.NAME_PREFIXES) for part in path.split(os.sep)):
         return False
     installed = (
         dirname(os.__file__),

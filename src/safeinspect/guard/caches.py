@@ -6,25 +6,15 @@ import functools
 import types
 
 from safeinspect import static
+from safeinspect.libraries import caches as known
 
-_CACHING_WORDS = ("cache", "lazy", "memoiz", "reify")
-_WRAPPED_GETTERS = ("real_func", "func", "fget", "wrapped")
-# These cache facts about objects that do not change, and their reprs depend on it.
-_HARMLESS_PACKAGES = frozenset(
-    {
-        *("ipaddress", "pathlib", "urllib", "yarl"),
-        *("cupy", "jax", "jaxlib", "numpy", "pandas", "polars", "pyarrow", "tensorflow", "torch"),
-    }
-)
-_HARMLESS_MODULES = ("django.db.models.options", "django.db.models.fields", "sqlalchemy.sql", "sqlalchemy.orm")
-_STATEFUL_MODULES = ("torch.distributions",)  # They keep tensors that are derived from trainable ones.
 _LRU_CACHE = type(functools.lru_cache(len))
 
 
 def would_be_filled(descriptor: object, instance: object, name: object = None) -> bool:
     """Whether this is `cached_property` or a look-alike, and has no value for the instance yet."""
     kinds = [static.name_of(base).lower() for base in static.mro_of(type(descriptor))]
-    if instance is None or not any(word in kind for kind in kinds for word in _CACHING_WORDS):
+    if instance is None or not any(word in kind for kind in kinds for word in known.CACHING_WORDS):
         return False
     if _has_harmless_caches(instance):
         return False
@@ -38,7 +28,7 @@ def getter_behind(owner: object, name: str) -> types.FunctionType | None:
     descriptor = static.find_in_class(type(owner), name)[1]
     if static.find_in_class(type(descriptor), "__get__")[0] is None or not would_be_filled(descriptor, owner, name):
         return None
-    candidates = (static.read_stored(descriptor, attribute) for attribute in _WRAPPED_GETTERS)
+    candidates = (static.read_stored(descriptor, attribute) for attribute in known.WRAPPED_GETTERS)
     return next((each for each in candidates if type(each) is types.FunctionType), None)
 
 
@@ -50,9 +40,9 @@ def is_memoised_property(owner: object, name: str) -> bool:
 
 def _has_harmless_caches(instance: object) -> bool:
     module = static.module_of(type(instance))
-    if module.startswith(_STATEFUL_MODULES):
+    if module.startswith(known.STATEFUL_MODULES):
         return False
-    return module.partition(".")[0] in _HARMLESS_PACKAGES or module.startswith(_HARMLESS_MODULES)
+    return module.partition(".")[0] in known.HARMLESS_PACKAGES or module.startswith(known.HARMLESS_MODULES)
 
 
 def is_unresolved_proxy(value: object) -> bool:
@@ -63,8 +53,8 @@ def is_unresolved_proxy(value: object) -> bool:
         if type(resolved) is property and type(resolved.fget) is types.FunctionType:
             module = str(resolved.fget.__module__)  # One of the classes forwards its own `__module__`.
         is_native = type(resolved) is types.GetSetDescriptorType and "__factory__" in namespace
-        if resolved is not None and (is_native or module.startswith("lazy_object_proxy")):
+        if resolved is not None and (is_native or module.startswith(known.LAZY_PROXY_PACKAGE)):
             return not resolved.__get__(value, type(value))
-        if module.startswith("wrapt") and static.name_of(base) == "LazyObjectProxy":
+        if (module.partition(".")[0], static.name_of(base)) == known.ALWAYS_LAZY_PROXY:
             return True
     return False

@@ -95,17 +95,17 @@ class Budget:
             self._native.value -= self._native_shift
         self._shift = self._native_shift = 0
 
-    def fit(self, *, raise_only: bool = False, watched: bool = True) -> bool:
+    def fit(self, *, raise_only: bool = False, monitored: bool = True) -> bool:
         """Set the counters to what the limit and the real stack allow from here. False if that is next to nothing.
 
-        A watched thread is fitted again as it goes deeper, so a cautious guess at the cost of a level loses nothing.
+        A monitored thread is fitted again as it goes deeper, so a cautious guess at the cost of a level loses nothing.
         """
         left = sys.getrecursionlimit() - self.counter.value if _COUNTS_UP else self.counter.value
         used = self._start - (left - self._shift)
         room = self._allowance - used
         stack = stack_left()
         spare = (_CAUTIOUS_LEVELS - used) * _BYTES_PER_LEVEL if stack is None else stack - _RESERVED_BYTES
-        if watched or sys.version_info < (3, 12):
+        if monitored or sys.version_info < (3, 12):
             room = min(room, spare // _BYTES_PER_LEVEL)
         has_room, room = room > self._kept, max(room, MARGIN)
         if room > left or not raise_only:

@@ -1,4 +1,4 @@
-"""A watch that also keeps the time, with a trace hook, and refuses outside effects."""
+"""A monitor that also keeps the time, with a trace hook, and refuses outside effects."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from safeinspect.base.causes import Cause, Reason, Refusal, Timeout
 from safeinspect.base.clock import monotonic
-from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT, Placeholder
 from safeinspect.guard import bytecode, effects, locks
 from safeinspect.guard.depth import Budget, thread_state
 from safeinspect.guard.overtime import Overtime
-from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, Debugger, Stopped, Watch
+from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, RecursionMonitor, Stopped
+from safeinspect.libraries.effects import Excuse
 from safeinspect.static import blame
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ T = TypeVar("T")
 _COLLECTION = object()
 
 
-class Look(Watch):
+class LookMonitor(RecursionMonitor):
     """The hooks run at every call and line of the program's code, so each starts with its commonest case."""
 
     def __init__(self, budget: Budget, member: str, seconds: float, pure: bool) -> None:
@@ -54,7 +55,7 @@ class Look(Watch):
                 self._locks.release_all()
 
     def _arm(self) -> None:
-        Debugger.settrace(self._trace)
+        self._settrace(self._trace)
         super()._arm()
 
     def _on_collection(self, phase: str, details: object) -> None:
@@ -96,9 +97,9 @@ class Look(Watch):
         if self._base is None or self._excused is not None or blame.is_own_file(frame.f_code.co_filename):
             return
         excuse = effects.excuse(frame)
-        if excuse == effects.ANYTHING or frame.f_code in self._signal_handlers:
+        if excuse == Excuse.ANYTHING or frame.f_code in self._signal_handlers:
             self._excuse(frame)
-        elif excuse == effects.REPORTING:
+        elif excuse == Excuse.REPORTING:
             self._reporting = self._reporting or frame
         else:
             self._refuse(frame, effects.of_python_call(frame, pure=self._pure and self._reporting is None))
@@ -122,18 +123,18 @@ class Look(Watch):
                 key = function if cls is types.ModuleType else cls
                 self._harmless[id(key)] = key
         elif id(cls) in locks.TYPES and effects.waits_for_an_import(function, frame):
-            self._note(frame, NOT_EVALUATED, effects.LOCK)
+            self._note(frame, Refusal(Reason.LOCK))
             self._abort_from_profile()
 
-    def _refuse(self, frame: types.FrameType, effect: str | None) -> None:
+    def _refuse(self, frame: types.FrameType, effect: Refusal | None) -> None:
         """For the profile hook."""
         if self._is_refused(frame, effect):
             self._abort_from_profile()
 
-    def _is_refused(self, frame: types.FrameType, effect: str | None) -> bool:
-        if not effect or self._excused is not None or (self._reporting is not None and effect == effects.FILE):
+    def _is_refused(self, frame: types.FrameType, effect: Refusal | None) -> bool:
+        if not effect or self._excused is not None or (self._reporting is not None and effect.reason is Reason.FILE):
             return False
-        self._note(frame, NOT_EVALUATED, effect)
+        self._note(frame, effect)
         self._deadline = min(self._deadline, monotonic())  # Whatever it goes on to do is of no use.
         return True
 
@@ -179,12 +180,12 @@ class Look(Watch):
                 self.note_recursion(blame.calls_in_stack(frame, self._base))
 
     def _stop_if_possible(self, frame: types.FrameType, event: str) -> None:
-        if self._base is None or self._excused is not None or frame.f_code is Look._on_collection.__code__:
+        if self._base is None or self._excused is not None or frame.f_code is LookMonitor._on_collection.__code__:
             return
         self._overtime = self._overtime or Overtime(self._base)
         if self._overtime.stops_here(frame, event):
-            self._note(frame, TIMEOUT, "ran out of time")
+            self._note(frame, Timeout())
             self._abort_from_trace(frame, frame.f_trace)
 
-    def _note(self, frame: types.FrameType, kind: str, what: str) -> None:
-        self.stopped = self.stopped or Stopped(Placeholder(kind, what), blame.calls_in_stack(frame, self._base))
+    def _note(self, frame: types.FrameType, cause: Cause) -> None:
+        self.stopped = self.stopped or Stopped(cause, blame.calls_in_stack(frame, self._base))

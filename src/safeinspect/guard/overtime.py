@@ -13,11 +13,11 @@ from safeinspect.base.clock import monotonic
 from safeinspect.guard import bytecode
 from safeinspect.static import blame
 
-_EVENTS_BETWEEN_ROLL_CALLS = 2000
-_SECONDS_BETWEEN_ROLL_CALLS = 0.05
+_EVENTS_BETWEEN_SAMPLES = 2000
+_SECONDS_BETWEEN_SAMPLES = 0.05
 _REPEATED_CALLS = 3
 # Code that outlasts these is stopped at any line.
-_MOST_ROLL_CALLS = 5
+_MOST_SAMPLES = 5
 _MOST_SECONDS = 0.5
 
 
@@ -28,11 +28,11 @@ class Overtime:
         self._base = base
         self._stops = 0
         self._stops_before: dict[tuple[types.FrameType, int], int] = {}  # when each line first ran
-        self._last_chance = monotonic() + _MOST_SECONDS
+        self._give_up_at = monotonic() + _MOST_SECONDS
         self._start_again()
 
     def _start_again(self) -> None:
-        self._roll_calls, self._events_left, self._next_roll_call = 0, 0, 0.0
+        self._samples, self._events_left, self._next_sample = 0, 0, 0.0
         self._seen: set[types.FrameType] = set()
         self._lasting: set[types.FrameType] = set()
         self._lasting_code: set[int] = set()
@@ -44,25 +44,26 @@ class Overtime:
             return False
         now = monotonic()
         self._events_left -= 1
-        if self._events_left < 0 or now > self._next_roll_call:
-            self._call_the_roll(frame, now)
+        if self._events_left < 0 or now > self._next_sample:
+            self._sample_stack(frame, now)
         if event != "line":
             stops = self._is_repeated_call(frame)
         else:
-            is_unending = now > self._last_chance and self._roll_calls > _MOST_ROLL_CALLS
+            is_unending = now > self._give_up_at and self._samples > _MOST_SAMPLES
             stops = self._has_caught_it_before(frame) or is_unending or self._is_at_loop_head(frame)
         if stops:
             self._stops += 1
             self._start_again()  # The clean-up that follows is new work.
         return stops
 
-    def _call_the_roll(self, frame: types.FrameType, now: float) -> None:
+    def _sample_stack(self, frame: types.FrameType, now: float) -> None:
+        """A frame that is on the stack at two samples is a lasting one."""
         present = {call.frame for call in blame.calls_in_stack(frame, self._base)}
         self._lasting |= present & self._seen
         self._lasting_code = {id(each.f_code) for each in present & self._lasting}
         self._seen |= present
-        self._roll_calls += 1
-        self._events_left, self._next_roll_call = _EVENTS_BETWEEN_ROLL_CALLS, now + _SECONDS_BETWEEN_ROLL_CALLS
+        self._samples += 1
+        self._events_left, self._next_sample = _EVENTS_BETWEEN_SAMPLES, now + _SECONDS_BETWEEN_SAMPLES
 
     def _has_caught_it_before(self, frame: types.FrameType) -> bool:
         """A line that runs after two different stops is in a handler that retries. Raising there gets past it."""

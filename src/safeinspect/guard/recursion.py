@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 import types
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
+from safeinspect.base import tools, wording
+from safeinspect.base.causes import Cause
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.guard.depth import Budget
 from safeinspect.static import blame
@@ -17,20 +18,17 @@ T = TypeVar("T")
 LEVELS_BETWEEN_CHECKS = 8
 
 
-class Debugger:
-    """What the guard needs from a debugger that it runs under. A host replaces these."""
-
-    settrace: Callable[[Any], object] = sys.settrace
-    # Inside this block the debugger must not stop this thread.
-    ignoring_this_thread: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
-
-
 class Stopped(Exception):
-    """The code did not run to its end. Only a recursion's placeholder names its culprit; the rest say what it did."""
+    """The code did not run to its end."""
 
-    def __init__(self, placeholder: Placeholder, calls: list[blame.Call]) -> None:
-        self.placeholder = placeholder
+    def __init__(self, cause: Cause, calls: list[blame.Call]) -> None:
+        self.cause = cause
         self.trace = blame.sites(calls)
+
+    @property
+    def placeholder(self) -> Placeholder:
+        """Only a recursion's names the code at fault."""
+        return wording.placeholder(self.cause)
 
 
 class Abort(BaseException):
@@ -45,7 +43,7 @@ class _OnRelease:
         self._action()
 
 
-class Watch:
+class RecursionMonitor:
     """The interpreter removes a hook that raises. Each is put back, because the code may catch Abort and try again."""
 
     def __init__(self, budget: Budget, member: str) -> None:
@@ -54,6 +52,7 @@ class Watch:
         self._counter = budget.counter
         self._checked_at = budget.counter.value
         self._member = member
+        self._settrace = tools.real_settrace()
         self._cycle: set[int] = set()
         self._base: types.FrameType | None = None  # The hooks do nothing while this is None.
 
@@ -66,7 +65,7 @@ class Watch:
         finally:
             self._base = None
             if sys.gettrace() is not None:
-                Debugger.settrace(None)
+                self._settrace(None)
             sys.setprofile(None)
 
     def note_recursion(self, calls: list[blame.Call]) -> None:
@@ -112,13 +111,13 @@ class Watch:
                 self._abort_from_trace(frame, None)
 
     def _abort_from_profile(self) -> NoReturn:
-        Debugger.settrace(self._trace)
+        self._settrace(self._trace)
         raise Abort
 
     def _abort_from_trace(self, frame: types.FrameType, line_hook: Any) -> NoReturn:
         def put_back() -> None:
             if self._base is not None:
-                Debugger.settrace(self._trace)
+                self._settrace(self._trace)
                 frame.f_trace = line_hook
 
         # Having removed the thread's hook, the interpreter lets go of the frame's.

@@ -1,4 +1,4 @@
-"""Running the program's code in the live process, and stopping it before it does harm."""
+"""Calling a function under the guard's monitors."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from safeinspect import static
-from safeinspect.base.placeholder import RAISED, Placeholder
+from safeinspect.base import tools
+from safeinspect.base.causes import Error
 from safeinspect.guard.depth import Budget
 from safeinspect.guard.hooks import call_without_hooks
-from safeinspect.guard.look_monitor import Look
-from safeinspect.guard.recursion import Abort, Debugger, Stopped, Watch
+from safeinspect.guard.look_monitor import LookMonitor
+from safeinspect.guard.recursion import Abort, RecursionMonitor
 from safeinspect.static import blame
-
-__all__ = ["LOOK_DEPTH", "Abort", "Debugger", "Stopped", "raised", "run", "suspended"]
 
 T = TypeVar("T")
 
@@ -43,21 +42,21 @@ def run(function: Callable[[], T], member: str, *, seconds: float | None = None,
         return function()
     with Budget(_COMMAND_DEPTH if seconds is None else LOOK_DEPTH) as budget:
         budget.fit()
-        watch = Watch(budget, member) if seconds is None else Look(budget, member, seconds, pure)
+        monitor = RecursionMonitor(budget, member) if seconds is None else LookMonitor(budget, member, seconds, pure)
         _this_thread.nesting += 1
         _this_thread.looking = seconds is not None
         try:
-            with Debugger.ignoring_this_thread():
-                result = call_without_hooks(lambda: watch.call(function))
+            with tools.tracers_kept_out():
+                result = call_without_hooks(lambda: monitor.call(function))
         except BaseException as error:
-            if watch.stopped is None and static.is_a(error, RecursionError):
-                watch.note_recursion(blame.calls_in_traceback(error))
-            if watch.stopped is None or (type(error) is not Abort and blame.came_from_signal(error)):
+            if monitor.stopped is None and static.is_a(error, RecursionError):
+                monitor.note_recursion(blame.calls_in_traceback(error))
+            if monitor.stopped is None or (type(error) is not Abort and blame.came_from_signal(error)):
                 raise
         finally:
             _this_thread.nesting -= 1
             _this_thread.looking = False
-        stopped, watch.stopped = watch.stopped, None
+        stopped, monitor.stopped = monitor.stopped, None
         if stopped is not None:
             raise stopped from None
         return result
@@ -67,6 +66,9 @@ def run(function: Callable[[], T], member: str, *, seconds: float | None = None,
 def suspended() -> Iterator[None]:
     """For our own code, when a command calls back into it."""
     profiler = sys.getprofile()
+    if not static.is_a(getattr(profiler, "__self__", None), RecursionMonitor):
+        yield
+        return
     sys.setprofile(None)
     try:
         yield
@@ -74,8 +76,8 @@ def suspended() -> Iterator[None]:
         sys.setprofile(profiler)
 
 
-def raised(error: BaseException) -> Placeholder:
-    """The placeholder for an exception, whose own text is no more to be trusted than any other."""
+def cause_of(error: BaseException) -> Error:
+    """An exception as data. Its own text is no more to be trusted than any other."""
     name = static.name_of(type(error))
     try:
         text = static.exact_text(run(lambda: str(error), f"{name}.__str__"))
@@ -83,4 +85,4 @@ def raised(error: BaseException) -> Placeholder:
         if type(second) is Abort or blame.came_from_signal(second):
             raise
         text = ""
-    return Placeholder(RAISED, f"{name}: {text}" if text else name)
+    return Error(name, text)

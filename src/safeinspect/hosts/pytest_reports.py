@@ -12,31 +12,46 @@ from typing import Any
 import pytest
 
 from safeinspect import _boot, static
+from safeinspect.base.stand_ins import exception_like
 from safeinspect.config import settings
 from safeinspect.hosts import pdb, single_values, tracebacks
+from safeinspect.hosts.host import Host
 from safeinspect.hosts.patches import Patches, UnexpectedInternals
+from safeinspect.pause import NoSnapshot, load_snapshots
 from safeinspect.static.traits import TraitsCache
+
+
+class PytestHost(Host):
+    """It protects one run. pytest's entry point switches it on, so it has no trigger module."""
+
+    own_modules = ("_pytest.",)
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__()
+        self._config = config
+
+    def patch(self) -> None:
+        if not pdb.HOST.is_active:
+            pdb.HOST.activate()
+            self.patches.on_undo(pdb.HOST.deactivate)
+        _protect(self.patches, self._config)
 
 
 def activate(config: pytest.Config) -> None:
     """Protect this run, until it ends."""
     if not _boot.is_enabled():
         return
-    patches = Patches(("_pytest.",))
-    config.add_cleanup(patches.undo)
+    host = PytestHost(config)
+    config.add_cleanup(host.deactivate)
     try:
-        if not pdb.is_active():
-            pdb.activate()
-            patches.on_undo(pdb.deactivate)
-        _protect(patches, config)
+        host.activate()
     except (ImportError, AttributeError, UnexpectedInternals) as error:
-        patches.undo()
         config.issue_config_time_warning(pytest.PytestConfigWarning(f"safeinspect: protection is off: {error}"), 2)
         return
     # The first look may come inside a test that has changed directory, or has mocked `os` or the environment.
     if settings.current().mode == "snapshot":
-        with contextlib.suppress(Exception):
-            import_module("safeinspect.snapshot.supervisor")
+        with contextlib.suppress(NoSnapshot):
+            load_snapshots()
 
 
 def _protect(patches: Patches, config: pytest.Config) -> None:
@@ -106,5 +121,5 @@ def _recursion_index(original: Callable[[Any], int | None], traceback: Any) -> i
 
     found = single_values.call("the search for the recursion", search)
     if isinstance(found, tuple):
-        raise type(found[0], (Exception,), {})(found[1])
+        raise exception_like(*found)
     return found if isinstance(found, int) else None

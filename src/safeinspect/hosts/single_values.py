@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.jobs.formatter import Formatter
-from safeinspect.jobs.records import Row, Style
-from safeinspect.pause.inspector import Inspector
+from safeinspect.pause import Formatter, Inspector, Row, Style
 from safeinspect.static import text
+from safeinspect.static.layouts import Layout, stored_items
 from safeinspect.static.traits import TraitsCache
+from safeinspect.static.walk import Walk
 
 T = TypeVar("T")
 Convert = Callable[[Any], str]
@@ -23,7 +23,6 @@ Convert = Callable[[Any], str]
 WHOLE_REPR = Style(bare=True, whole=True)
 _EVERYTHING = text.Reach(text.UNLIMITED)
 _REBUILT = static.ids_of(list, tuple, set, frozenset, dict, collections.deque)
-_DEEPEST = 24
 
 
 class _Thread(_thread._local):
@@ -98,9 +97,7 @@ def shown(value: object, convert: Convert, *, most_items: int = 0, compares: boo
             return convert(Verbatim(row.text))
         parts = _Parts(inspector, value)
         # The faulty parts are gone now, so what is left may take as long as a big diff does.
-        node = inspector.root(parts.rebuilt(keep_healthy=True))
-        node.patient = True
-        row = inspector.row(node, Style())
+        row = inspector.extended_row(inspector.root(parts.rebuilt(keep_healthy=True)), Style())
         return row.text if _is_converted(row) else convert(parts.rebuilt(keep_healthy=False))
 
 
@@ -131,7 +128,7 @@ class _Converter(Formatter):
         return self._most_items if cls is list or cls is tuple else length if cls is dict else None
 
     def is_customised(self, value: object) -> bool:
-        # The core would take a value that has only `__eq__` for a static one.
+        # The evaluator would take a value that has only `__eq__` for a static one.
         return self._compares and not compares_inertly(value) and not _has_active_text(value)
 
     def row(self, value: object, style: Style) -> Row:
@@ -153,7 +150,7 @@ class _Parts:
             if not compares_inertly(leaf):
                 leaves[id(leaf)] = leaf
 
-        _rebuild(whole, note, ())
+        _Rebuild(note).visit(whole)
         rows = inspector.rows([(inspector.root(leaf), WHOLE_REPR) for leaf in leaves.values()])
         self._rows = dict(zip(leaves, rows))
         self._stand_ins = {address: Verbatim(row.text) for address, row in self._rows.items()}
@@ -168,18 +165,32 @@ class _Parts:
             healthy = row.failure.postponed if row.failure else row.length is None
             return leaf if keep_healthy and healthy and not is_key else self._stand_ins[id(leaf)]
 
-        return _rebuild(self._whole, replace, ())
+        return _Rebuild(replace).visit(self._whole)
 
 
-def _rebuild(value: Any, replace: Callable[[Any, bool], object], outer: tuple[int, ...], is_key: bool = False) -> Any:
-    cls = type(value)
-    if id(cls) not in _REBUILT:
-        return replace(value, is_key)
-    if id(value) in outer or len(outer) >= _DEEPEST:
-        return Verbatim("{...}" if cls is dict else "[...]")
-    outer = (*outer, id(value))
-    if cls is dict:
-        pairs = list(value.items())
-        return {_rebuild(key, replace, outer, True): _rebuild(item, replace, outer) for key, item in pairs}
-    items = [_rebuild(item, replace, outer, is_key or cls is set or cls is frozenset) for item in list(value)]
-    return cls(items, value.maxlen) if cls is collections.deque else cls(items)
+class _Rebuild(Walk[Any]):
+    """Copies nested built-in containers. `replace` takes each other value, and whether it is part of a key."""
+
+    def __init__(self, replace: Callable[[Any, bool], object]) -> None:
+        super().__init__()
+        self._replace = replace
+        self._in_key = False
+
+    def layout_of(self, value: Any) -> Layout | None:
+        return stored_items(value, text.UNLIMITED) if id(type(value)) in _REBUILT else None
+
+    def leaf(self, value: Any) -> Any:
+        return self._replace(value, self._in_key)
+
+    def cut_off(self, value: Any, layout: Layout, is_cycle: bool) -> Any:
+        return Verbatim("{...}" if layout.paired else "[...]")
+
+    def container(self, value: Any, layout: Layout) -> Any:
+        was_in_key, items = self._in_key, []
+        for index, item in enumerate(layout.values):
+            self._in_key = was_in_key or (layout.hashed and not (layout.paired and index % 2))
+            items.append(self.visit(item))
+        self._in_key = was_in_key
+        if layout.paired:
+            return dict(zip(items[::2], items[1::2]))
+        return collections.deque(items, value.maxlen) if type(value) is collections.deque else type(value)(items)

@@ -1,16 +1,17 @@
-"""Wording a failure, and writing it to the log."""
+"""Making a failure from a cause, and writing it to the log."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from safeinspect.base.placeholder import CRASH, NOT_EVALUATED, RAISED, RECURSION, TIMEOUT, TOO_LARGE, Placeholder
+from safeinspect.base import wording
+from safeinspect.base.causes import Cause, Reason, Refusal, Timeout, TooLarge
 from safeinspect.config import log
-from safeinspect.jobs.records import CLICK_LIVE, CLICK_PATIENT, CLICK_RETRY, VALUE, Failure, Member
+from safeinspect.jobs.records import Failure, Member, OnClick, Purpose
 from safeinspect.static import blame
+from safeinspect.static.probes import ARRAY_ATTRIBUTES
 
-_CLICKS = {NOT_EVALUATED: CLICK_LIVE, TIMEOUT: CLICK_PATIENT, TOO_LARGE: CLICK_PATIENT}
-_PROBES = ("shape", "dtype")
+_CLICKS: dict[type, OnClick] = {Refusal: OnClick.RUN_LIVE, Timeout: OnClick.EXTEND, TooLarge: OnClick.EXTEND}
 _LOGGED_CALLS = 15
 
 
@@ -21,35 +22,28 @@ class Blocked(Exception):
         self.failure = failure
 
 
-def fail(member: Member, kind: str, what: str, trace: Sequence[blame.Site] = ()) -> Failure:
-    """`what` is a signal for a crash, the whole detail for a recursion or an exception, and otherwise a predicate."""
+def fail(member: Member, cause: Cause, trace: Sequence[blame.Site] = ()) -> Failure:
     culprit = next((site for site in trace if not blame.is_tool_file(site.path)), None)
     # A debugger's formatter calls more than __repr__.
-    if culprit and member.purpose != VALUE and (culprit.function.startswith("__") or culprit.function in _PROBES):
+    if culprit and member.purpose is not Purpose.VALUE and _is_asked_by_formatters(culprit.function):
         place = member.place if culprit.function == member.name else blame.place(culprit.path, culprit.line)
         member = member._replace(name=culprit.function, place=place)
-    if kind in (RECURSION, RAISED):
-        detail = what
-    elif kind == CRASH:
-        detail = f"{what} in {member.label}{member.place}"
-    else:
-        detail = f"{member.label} {what}{member.place}"
     ends = (*trace[:_LOGGED_CALLS], *trace[max(_LOGGED_CALLS, len(trace) - _LOGGED_CALLS) :])
-    return Failure(Placeholder(kind, detail), member, _CLICKS.get(kind, ""), culprit.function if culprit else "", ends)
+    return Failure(cause, member, _CLICKS.get(type(cause)), culprit.function if culprit else "", ends)
+
+
+def _is_asked_by_formatters(name: str) -> bool:
+    return name.startswith("__") or name in ARRAY_ATTRIBUTES
 
 
 def not_reached(member: Member) -> Failure:
-    return fail(member, NOT_EVALUATED, "was not reached in time")._replace(click=CLICK_RETRY, postponed=True)
+    return fail(member, Refusal(Reason.NOT_REACHED))._replace(click=OnClick.EXTEND_THEN_LIVE)
 
 
 def report(failure: Failure) -> None:
-    """Log a failure with names and places only: an exception's text or an attribute's name may be a secret."""
-    kind, detail = failure.placeholder.kind, failure.placeholder.detail
-    if kind == RAISED:
-        detail = f"{detail.partition(':')[0].partition(' ')[0]} from {failure.member.label}"
-    elif kind == RECURSION:
-        detail = detail.partition(" for ")[0]
+    """Log a failure with names and places only."""
+    shown = failure._replace(cause=wording.without_values(failure.cause)).placeholder
     lines = [f'File "{site.path}", line {site.line}, in {site.function}' for site in failure.trace]
     if len(lines) == 2 * _LOGGED_CALLS:
         lines.insert(_LOGGED_CALLS, "...")
-    log.record(f"{kind}: {detail}", lines)
+    log.record(f"{shown.kind}: {shown.detail}", lines)

@@ -1,22 +1,27 @@
-"""What the core asks of a host. The defaults use plain `repr` and `dir`; a debugger brings its own code."""
+"""What the evaluator asks of a host. The defaults use plain `repr` and `dir`; a debugger brings its own code."""
 
 from __future__ import annotations
 
+import enum
 import sys
 from typing import Any, NamedTuple
 
 from safeinspect import static
-from safeinspect.jobs.records import Row, Style
+from safeinspect.jobs.records import Row
+from safeinspect.jobs.style import Style
 from safeinspect.static import layouts, text
-
-# How a host lists the children of a value.
-MEMBERS = "members"  # by `dir`
-ITEMS = "items"  # as a built-in container
-CUSTOM = "custom"  # by a plugin, which may do anything
 
 DEFAULT_LISTER = "default"
 
 _SCALARS = (type(None), int, float, complex, str, bytes)
+
+
+class ListingKind(enum.Enum):
+    """How a host lists the children of a value."""
+
+    MEMBERS = enum.auto()  # by `dir`
+    ITEMS = enum.auto()  # as a built-in container
+    CUSTOM = enum.auto()  # by a plugin, which may do anything
 
 
 class Found(NamedTuple):
@@ -69,9 +74,9 @@ class Formatter:
         """The value whose children a helper object of the host's stands for."""
         return value
 
-    def listing_kind(self, value: object) -> str:
-        """MEMBERS, ITEMS or CUSTOM. The value's type is inert."""
-        return MEMBERS if layouts.stored_items(value, 0) is None else ITEMS
+    def listing_kind(self, value: object) -> ListingKind:
+        """The value's type is inert."""
+        return ListingKind.MEMBERS if layouts.stored_items(value, 0) is None else ListingKind.ITEMS
 
     def children(self, value: object, style: Style) -> list[Found] | None:
         """The host's own listing, or None to have the stored items and names listed."""
@@ -84,7 +89,7 @@ class Formatter:
     def members(self, names: list[str]) -> list[Found]:
         """The lines for these attribute names."""
         names = [static.exact_text(name) for name in names if static.is_a(name, str)]
-        names = [name for name in names if not is_dunder(name)]
+        names = [name for name in names if not static.is_dunder(name)]
         return [Found(name, attribute=name, edit=("", f".{name}"), lister=DEFAULT_LISTER) for name in names]
 
     def item_name(self, key_text: str, key_id: int) -> str:
@@ -100,10 +105,6 @@ class Formatter:
 
     def prepare_copy(self) -> None:
         """Called in a new copy, to switch off what belongs to the host."""
-
-
-def is_dunder(name: str) -> bool:
-    return name.startswith("__") and name.endswith("__")
 
 
 def is_expandable(value: object) -> bool:

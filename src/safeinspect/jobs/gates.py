@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from safeinspect import static
-from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT
-from safeinspect.guard import caches, effects
-from safeinspect.guard import runner as guard
+from safeinspect.base.causes import Reason, Refusal, Timeout
+from safeinspect.guard import caches, runner
 from safeinspect.guard.crashes import record as crash_record
+from safeinspect.guard.recursion import Stopped
 from safeinspect.jobs import failures
 from safeinspect.jobs.failures import Blocked
-from safeinspect.jobs.records import VALUE, Member
+from safeinspect.jobs.records import Member, Purpose
 from safeinspect.jobs.timing import Pace
 from safeinspect.static import halfbuilt
 
@@ -41,8 +41,8 @@ class Gate:
         """Run as a command: nothing is refused, and only runaway recursion is stopped."""
         self.ran_live = True
         try:
-            return guard.run(function, member.label)
-        except guard.Stopped as stopped:
+            return runner.run(function, member.label)
+        except Stopped as stopped:
             raise blocked_by_guard(member, stopped) from None
 
     def objects_to(self, value: object) -> bool:
@@ -75,34 +75,34 @@ class GuardGate(Gate):
     def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
         name = f"{member.module}.{member.label}"
         objection = (
-            "ended an earlier run" if crash_record.has_crashed(name) else _objection_to_member(owner, member.name)
+            Reason.CRASHED_BEFORE if crash_record.has_crashed(name) else _objection_to_member(owner, member.name)
         )
         if objection:
-            raise Blocked(failures.fail(member, NOT_EVALUATED, objection))
-        getter = caches.getter_behind(owner, member.name) if member.purpose == VALUE else None
+            raise Blocked(failures.fail(member, Refusal(objection)))
+        getter = caches.getter_behind(owner, member.name) if member.purpose is Purpose.VALUE else None
         seconds = self._pace.seconds_for(member)
         # A name is all that is kept, and an expression may hold more than names.
         record = crash_record.attempting(name) if member.type_name else contextlib.nullcontext()
         try:
             with record:
                 if getter is not None:
-                    return guard.run(lambda: getter(owner), member.label, seconds=seconds, pure=True)  # type: ignore[no-any-return]
-                return guard.run(function, member.label, seconds=seconds)
-        except guard.Stopped as stopped:
-            if stopped.placeholder.kind == TIMEOUT:
+                    return runner.run(lambda: getter(owner), member.label, seconds=seconds, pure=True)  # type: ignore[no-any-return]
+                return runner.run(function, member.label, seconds=seconds)
+        except Stopped as stopped:
+            if isinstance(stopped.cause, Timeout):
                 raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
             raise blocked_by_guard(member, stopped) from None
 
 
-def blocked_by_guard(member: Member, stopped: guard.Stopped) -> Blocked:
-    return Blocked(failures.fail(member, stopped.placeholder.kind, stopped.placeholder.detail, stopped.trace))
+def blocked_by_guard(member: Member, stopped: Stopped) -> Blocked:
+    return Blocked(failures.fail(member, stopped.cause, stopped.trace))
 
 
-def _objection_to_value(value: object) -> str | None:
-    return effects.CACHE if caches.is_unresolved_proxy(value) else halfbuilt.objection(value)
+def _objection_to_value(value: object) -> Reason | None:
+    return Reason.CACHE if caches.is_unresolved_proxy(value) else halfbuilt.objection(value)
 
 
-def _objection_to_member(owner: object, name: str) -> str | None:
+def _objection_to_member(owner: object, name: str) -> Reason | None:
     if name == "__getitem__" and static.is_a(owner, collections.defaultdict):
-        return "would add a key"
-    return effects.CACHE if caches.is_memoised_property(owner, name) else _objection_to_value(owner)
+        return Reason.NEW_KEY
+    return Reason.CACHE if caches.is_memoised_property(owner, name) else _objection_to_value(owner)

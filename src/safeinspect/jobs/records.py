@@ -1,35 +1,51 @@
-"""The plain data that passes between a host, the inspector and a copy. None of it holds the program's values."""
+"""The plain data that passes between a host, the inspector and a copy."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import enum
+from collections.abc import Callable
+from typing import NamedTuple
 
+from safeinspect.base import wording
+from safeinspect.base.causes import Cause, Reason, Refusal, Timeout
 from safeinspect.base.placeholder import Placeholder
+from safeinspect.jobs.steps import Step
+from safeinspect.jobs.style import Style
 from safeinspect.static.blame import Site
 
-# What a click on a placeholder does.
-CLICK_LIVE = "live"
-CLICK_PATIENT = "patient"  # the same look again, with larger limits
-CLICK_RETRY = "retry"  # as CLICK_PATIENT, and then live if that is refused
 
-# What a piece of the program's code is run for.
-VALUE = "value"
-TEXT = "text"
-NAMES = "names"
+class OnClick(enum.Enum):
+    """What a click on a placeholder does."""
 
-# How a value is reached from its parent: a method of `steps`, and its arguments.
-Step = tuple[Any, ...]
+    RUN_LIVE = enum.auto()
+    EXTEND = enum.auto()  # the same look again, with extended limits
+    EXTEND_THEN_LIVE = enum.auto()  # and then in the program, if that look is refused
 
 
-class Style(NamedTuple):
-    """How a host wants a row or a listing."""
+class Purpose(enum.Enum):
+    """What a piece of the program's code is run for."""
 
-    options: tuple[tuple[str, Any], ...] = ()  # the host's own
-    whole: bool = False  # never cut the text
-    bare: bool = False  # the value's own repr, and nothing of the host's
-    folded: tuple[str, ...] = ()  # groups whose text is not wanted
-    lister: str = ""  # which of the host's listings the member came from
-    offset: int = 0  # the first item of a page
+    VALUE = enum.auto()
+    TEXT = enum.auto()
+    NAMES = enum.auto()
+
+
+class Action(enum.Enum):
+    """What a job asks about its value. `Evaluator` answers each."""
+
+    REACH = enum.auto()  # nothing
+    CALL = enum.auto()  # the result of calling it; the value is a `Call`
+    ROW = enum.auto()
+    OUTLINE = enum.auto()  # its text, with gaps for the values that have to give their own
+    ENTRIES = enum.auto()
+    STORED_ENTRIES = enum.auto()  # a listing that runs none of its code
+
+
+class Call(NamedTuple):
+    """A function of the host's, to be run as one look. It stays in the process: a copy finds it by its path."""
+
+    label: str
+    function: Callable[[], object]
 
 
 class Member(NamedTuple):
@@ -39,10 +55,15 @@ class Member(NamedTuple):
     module: str
     name: str
     place: str
-    purpose: str
+    purpose: Purpose
     origin: int = 0  # tells this value from others of its class, across pauses
-    patient: bool = False
+    extended: bool = False  # it was clicked, and has the larger limits
     has_parts: bool = False  # its text can be put together from the values that it holds
+
+    @classmethod
+    def labelled(cls, label: str) -> Member:
+        """Code that belongs to no class."""
+        return cls("", "", label, "", Purpose.VALUE)
 
     @property
     def label(self) -> str:
@@ -50,13 +71,29 @@ class Member(NamedTuple):
 
 
 class Failure(NamedTuple):
-    placeholder: Placeholder
+    cause: Cause
     member: Member
-    click: str = ""
+    click: OnClick | None = None
     culprit: str = ""  # the outermost of the program's functions, where that is known
     trace: tuple[Site, ...] = ()  # for the log
-    postponed: bool = False  # it was not given its full time
+    earlier: bool = False  # the cause was met at an earlier look, and this one was only a short try
     needs_process: bool = False  # it cannot work in a copy, but may under the guard
+
+    @property
+    def placeholder(self) -> Placeholder:
+        return wording.placeholder(self.cause, self.member.label, self.member.place, earlier=self.earlier)
+
+    @property
+    def postponed(self) -> bool:
+        """Whether it was not given its full time."""
+        return self.is_refused_for(Reason.NOT_REACHED)
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.postponed or isinstance(self.cause, Timeout)
+
+    def is_refused_for(self, reason: Reason) -> bool:
+        return isinstance(self.cause, Refusal) and self.cause.reason is reason
 
 
 class Row(NamedTuple):
@@ -75,7 +112,11 @@ class Row(NamedTuple):
     @property
     def is_placeholder(self) -> bool:
         """Whether there is no value at all, as against a value whose text failed."""
-        return self.failure is not None and self.failure.member.purpose == VALUE
+        return self.failure is not None and self.failure.member.purpose is Purpose.VALUE
+
+    @property
+    def runs_live_on_click(self) -> bool:
+        return self.failure is not None and self.failure.click is OnClick.RUN_LIVE
 
     @property
     def is_lazy(self) -> bool:
@@ -97,7 +138,7 @@ class Entry(NamedTuple):
     step: Step
     edit: tuple[str, str] | None = None  # what goes before and after the parent's expression to reach it
     lister: str = ""
-    key_step: Step = ()
+    key_step: Step | None = None
     key_id: int = 0
 
 
@@ -105,13 +146,13 @@ class Hop(NamedTuple):
     key: int
     step: Step
     identity: int  # the address of the value, if the live process has it
-    patient: bool
+    extended: bool
 
 
 class Job(NamedTuple):
-    """A question about the value at the end of a path. `action` names a method of the evaluator."""
+    """A question about the value at the end of a path."""
 
-    action: str
+    action: Action
     path: tuple[Hop, ...]
     style: Style
     origin: int

@@ -6,21 +6,22 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from safeinspect.base.causes import Timeout
 from safeinspect.base.clock import monotonic
-from safeinspect.base.placeholder import TIMEOUT, Placeholder
 from safeinspect.config.settings import Settings
 from safeinspect.jobs import failures
-from safeinspect.jobs.records import Failure, Job, Member
+from safeinspect.jobs.records import Failure, Job, Member, Purpose
 from safeinspect.static.blame import Site
 
-PATIENCE = 20  # how much longer a value gets after a click
-MEMORY_PATIENCE = 4
+# How much more a value gets after a click.
+EXTENDED_TIME = 20
+EXTENDED_MEMORY = 4
 _SHORTEST_SLICE = 0.01
 _MOST_REMEMBERED = 10_000
 _SHORT_TRIES = 10
 
 # Values that ran into a limit at an earlier look. They get a short try, in case they have recovered.
-_slow: dict[tuple[int, str], tuple[Failure, int]] = {}  # with the number of short tries left
+_slow: dict[tuple[int, Purpose], tuple[Failure, int]] = {}  # with the number of short tries left
 
 
 class Pace(NamedTuple):
@@ -31,8 +32,8 @@ class Pace(NamedTuple):
     deadline: float
 
     def seconds_for(self, member: Member) -> float:
-        if member.patient:
-            return self.timeout * PATIENCE
+        if member.extended:
+            return self.timeout * EXTENDED_TIME
         if (member.origin, member.purpose) in _slow:
             return self.timeout / 10
         return min(self.slice, max(self.deadline - monotonic(), 0))
@@ -40,19 +41,19 @@ class Pace(NamedTuple):
     def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = ()) -> Failure:
         """The failure of a member that did not finish in the `seconds` that it was given."""
         key = member.origin, member.purpose
-        if key in _slow and not member.patient:
+        if key in _slow and not member.extended:
             earlier, tries = _slow.pop(key)
             if tries > 1:
                 _slow[key] = earlier, tries - 1
-            kind, detail = earlier.placeholder.kind, earlier.placeholder.detail
-            return earlier._replace(member=member, placeholder=Placeholder(kind, f"{detail} at an earlier look"))
+            at_fault = member._replace(name=earlier.member.name, place=earlier.member.place)
+            return earlier._replace(member=at_fault, earlier=True)
         if seconds < self.timeout:
             return failures.not_reached(member)
-        return remember(failures.fail(member, TIMEOUT, f"took over {seconds:g} s", trace))
+        return remember(failures.fail(member, Timeout(seconds), trace))
 
 
 def remember(failure: Failure) -> Failure:
-    if not failure.member.patient:
+    if not failure.member.extended:
         if len(_slow) >= _MOST_REMEMBERED:
             _slow.clear()
         _slow[failure.member.origin, failure.member.purpose] = failure, _SHORT_TRIES
@@ -93,7 +94,7 @@ def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float,
             if type(result) is not Failure:
                 job, member = jobs[index]
                 _slow.pop((job.origin, member.purpose), None)
-            elif result.postponed or result.placeholder.kind == TIMEOUT:
+            elif result.ran_out_of_time:
                 if result.postponed and hurried:
                     postponed.append(index)
                 hurried = True

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from safeinspect.base.placeholder import NOT_EVALUATED, TIMEOUT
+from safeinspect.base.causes import Reason, Refusal
 from safeinspect.config import settings
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.gates import ClosedGate, CommandGate, Gate, GuardGate, NeedsCode
-from safeinspect.jobs.records import VALUE, Failure, Job, Member
+from safeinspect.jobs.records import Failure, Job, Member, Purpose
+from safeinspect.jobs.steps import Attribute
+from safeinspect.snapshot import NoSnapshot, new_supervisor
 
 if TYPE_CHECKING:
     from safeinspect.snapshot.supervisor import Supervisor
 
 _told: set[str] = set()
-
-
-class NoSnapshot(Exception):
-    """A copy cannot be made now. The text says why."""
 
 
 class Dispatcher:
@@ -52,8 +50,8 @@ class Dispatcher:
         """The results of jobs that need the program's code."""
         current = settings.current()
         if current.mode == "static":
-            why = "is not run in static mode"
-            return [failures.fail(member, NOT_EVALUATED, why)._replace(culprit=member.name) for _, member in jobs]
+            why = Refusal(Reason.STATIC_MODE)
+            return [failures.fail(member, why)._replace(culprit=member.name) for _, member in jobs]
         # A getter can change the copy, so the text of stored values is made first. Getters run in dir()'s order.
         order = sorted(range(len(jobs)), key=lambda index: _getter_name(*jobs[index]))
         runner = self._in_copy if current.mode == "snapshot" else self._under_guard
@@ -65,12 +63,12 @@ class Dispatcher:
         return [result for _, result in sorted(zip(order, results), key=lambda pair: pair[0])]
 
     def _answer(self, job: Job, gate: Gate) -> Any:
-        reader = self._evaluator.reader
-        previous, reader.gate = reader.gate, gate
+        gateway = self._evaluator.gateway
+        previous, gateway.gate = gateway.gate, gate
         try:
             return self._evaluator.answer(job)
         finally:
-            reader.gate = previous
+            gateway.gate = previous
             if gate.ran_live:
                 self.drop_copy()
 
@@ -80,7 +78,7 @@ class Dispatcher:
         for job in jobs:
             result = self._answer(job, GuardGate(pace))
             yield result
-            if type(result) is Failure and (result.postponed or result.placeholder.kind == TIMEOUT):
+            if type(result) is Failure and result.ran_out_of_time:
                 return
 
     def _in_copy(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
@@ -100,12 +98,4 @@ class Dispatcher:
 
 def _getter_name(job: Job, member: Member) -> str:
     step = job.path[-1].step
-    return str(step[1]) if member.purpose == VALUE and step[0] == "attribute" else ""
-
-
-def new_supervisor(evaluator: Evaluator) -> Supervisor:
-    try:
-        from safeinspect.snapshot.supervisor import Supervisor
-    except Exception as error:
-        raise NoSnapshot(f"it does not work on this system ({error})") from None
-    return Supervisor(evaluator)
+    return step.name if member.purpose is Purpose.VALUE and isinstance(step, Attribute) else ""

@@ -3,34 +3,59 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from safeinspect.jobs.records import Row, Step, Style
-
-if TYPE_CHECKING:
-    from safeinspect.pause.inspector import Inspector
+from safeinspect.jobs import steps
+from safeinspect.jobs.records import Row
+from safeinspect.jobs.steps import Step
+from safeinspect.jobs.style import Style
 
 _keys = count(1)
 
 
 class Node:
-    __slots__ = ("children", "inspector", "key", "lister", "listings", "parent", "patient", "rows", "step")
+    """Hosts use `key`, `lister` and the members above `child`. The rest is the inspector's."""
 
-    def __init__(self, inspector: Inspector, parent: Node | None = None, step: Step = ("root",)) -> None:
-        self.inspector = inspector
+    __slots__ = ("children", "extended", "key", "lister", "listings", "owner", "parent", "rows", "step")
+
+    def __init__(self, owner: object, parent: Node | None, step: Step) -> None:
+        self.owner = owner  # see `Inspector.of`
         self.parent = parent
         self.step = step
         self.key = next(_keys)
         self.lister = ""  # which of the host's listings it is a member of
-        self.patient = False  # it was clicked, and has the larger limits
+        self.extended = False  # it was clicked, and has the larger limits
         self.children: dict[Step, Node] = {}
         self.rows: dict[Style, Row] = {}
         self.listings: dict[Style, list[Child]] = {}
 
+    def attribute(self, name: str) -> Node:
+        return self.child(steps.Attribute(name))
+
+    def subscript(self, key: int | str | bytes | None) -> Node:
+        return self.child(steps.Subscript(key))
+
+    def resolved(self, name: str) -> Node:
+        """What the formatter's `resolve` gives for the name."""
+        return self.child(steps.Resolved(name))
+
+    def error(self) -> Node:
+        """The exception of a node whose row has an `error`."""
+        return self.child(steps.ErrorOf())
+
+    @property
+    def attribute_name(self) -> str | None:
+        return self.step.name if isinstance(self.step, steps.Attribute) else None
+
+    @property
+    def rows_so_far(self) -> list[Row]:
+        """The rows that have been made for it, in any style."""
+        return list(self.rows.values())
+
     def child(self, step: Step) -> Node:
         node = self.children.get(step)
         if node is None:
-            node = self.children[step] = Node(self.inspector, self, step)
+            node = self.children[step] = Node(self.owner, self, step)
         return node
 
     def lineage(self) -> list[Node]:
@@ -60,7 +85,7 @@ class Node:
         while pending:
             node = pending.pop()
             node.listings.clear()
-            if not node.patient:
+            if not node.extended:
                 node.rows.clear()
             pending.extend(node.children.values())
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import io
 import pickle
+import posix
 import struct
 from mmap import mmap
 from pickle import dumps
@@ -39,6 +40,12 @@ class _OwnRecords(pickle.Unpickler):
 def pack(message: object) -> bytes:
     body = dumps(message, protocol=4)
     return _LENGTH.pack(len(body)) + body
+
+
+def write(descriptor: int, message: object) -> None:
+    data = memoryview(pack(message))
+    while data:
+        data = data[posix.write(descriptor, data) :]
 
 
 def unpack(buffer: bytearray) -> Any:

@@ -16,33 +16,30 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from safeinspect.base.placeholder import CRASH, NOT_EVALUATED
-from safeinspect.guard import effects
+from safeinspect.base.causes import Cause, Crash, Reason, Refusal
 from safeinspect.snapshot.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc, on_fault
 from safeinspect.snapshot.linux import seccomp, syscalls
 
-# Ends the copy with a kind of placeholder and its wording.
-Stop = Callable[[str, str], NoReturn]
+# Ends the copy, having told the program why.
+Stop = Callable[[Cause], NoReturn]
 
 _FAULTS = [int(each) for each in (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)]
 _SYNCHRONOUS = [*_FAULTS, int(signal.SIGSYS), int(signal.SIGTRAP)]
 _ASYNCHRONOUS = _signal.valid_signals() - set(_SYNCHRONOUS)
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
-_SHARED_MEMORY = "uses shared memory"
-_PROCESS_STATE = "reads the state of the process"
 _EFFECTS = {
     number: effect
     for calls, effect in (
-        (syscalls.SOCKETS, effects.SOCKET),
-        (syscalls.FILE_CHANGES, "writes to the file system"),
-        (syscalls.WRITES, "writes to a file"),
-        (syscalls.LOCKS, "locks a file"),
-        (syscalls.PROCESSES, effects.PROCESS),
-        (syscalls.SIGNALS, effects.SIGNAL),
-        (syscalls.WAITS, "asks after a child process"),
-        (syscalls.PROCESS_STATE, _PROCESS_STATE),
-        (syscalls.SHARED_MEMORY, _SHARED_MEMORY),
+        (syscalls.SOCKETS, Reason.SOCKET),
+        (syscalls.FILE_CHANGES, Reason.FILE_SYSTEM),
+        (syscalls.WRITES, Reason.FILE_WRITE),
+        (syscalls.LOCKS, Reason.FILE_LOCK),
+        (syscalls.PROCESSES, Reason.PROCESS),
+        (syscalls.SIGNALS, Reason.SIGNAL),
+        (syscalls.WAITS, Reason.CHILD_STATE),
+        (syscalls.PROCESS_STATE, Reason.PROCESS_STATE),
+        (syscalls.SHARED_MEMORY, Reason.SHARED_MEMORY),
     )
     for number in calls.values()
 }
@@ -90,23 +87,23 @@ def contain(descriptors: Descriptors, mappings: bytes, own_memory: int, program_
         number = ctypes.c_int.from_address(information + _SYSCALL_OFFSET).value
         first, second = (ctypes.c_long * 2).from_address(context + _ARGUMENTS_OFFSET)
         if number == syscalls.ALL["kill"] and first == program_pid and second in _FAULTS:
-            stop(CRASH, signal.Signals(second).name)
+            stop(Crash(signal.Signals(second).name))
         if number in _POLLS:
-            stop(NOT_EVALUATED, descriptors.cut.get(ctypes.c_int.from_address(first).value, effects.SOCKET))
+            stop(Refusal(descriptors.cut.get(ctypes.c_int.from_address(first).value, Reason.SOCKET)))
         if number in _ON_A_DESCRIPTOR and ctypes.c_int(first).value in descriptors.cut:
-            stop(NOT_EVALUATED, descriptors.cut[ctypes.c_int(first).value])
-        stop(NOT_EVALUATED, _EFFECTS.get(number, f"makes system call {number}"))
+            stop(Refusal(descriptors.cut[ctypes.c_int(first).value]))
+        stop(Refusal(_EFFECTS.get(number, Reason.SYSTEM_CALL), str(number)))
 
     def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
             effect = _effect_of_opening(arguments[0])
             if effect:
-                stop(NOT_EVALUATED, effect)
+                stop(Refusal(effect))
         elif event in ("gc.get_objects", "gc.get_referrers"):
-            stop(NOT_EVALUATED, _PROCESS_STATE)  # the program's objects are frozen out of the collector's sight
+            stop(Refusal(Reason.PROCESS_STATE))  # the program's objects are frozen out of the collector's sight
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that the handler above would never hear of it.
-            stop(NOT_EVALUATED, effects.PROCESS)
+            stop(Refusal(Reason.PROCESS))
 
     _protect_shared_memory(mappings, own_memory, stop)
     on_fault(signal.SIGSYS, on_system_call)
@@ -114,7 +111,7 @@ def contain(descriptors: Descriptors, mappings: bytes, own_memory: int, program_
     return seccomp.install(posix.getpid(), descriptors.cut, {*descriptors.cut, *descriptors.files})
 
 
-def _effect_of_opening(path: object) -> str | None:
+def _effect_of_opening(path: object) -> Reason | None:
     """Reading is harmless, except from something that is used up by it or that is different in a copy."""
     if not isinstance(path, (str, bytes, os.PathLike)):
         return None
@@ -124,10 +121,10 @@ def _effect_of_opening(path: object) -> str | None:
     except (OSError, ValueError):
         return None
     if name.startswith(_OWN_STATE) and not name.endswith(_SAME_IN_A_COPY):
-        return _PROCESS_STATE
+        return Reason.PROCESS_STATE
     if stat.S_ISFIFO(status.st_mode) or name.startswith(("/dev/stdin", "/dev/fd/")):
-        return "uses a pipe"
-    return "uses a device" if stat.S_ISCHR(status.st_mode) and os.major(status.st_rdev) != 1 else None
+        return Reason.PIPE
+    return Reason.DEVICE if stat.S_ISCHR(status.st_mode) and os.major(status.st_rdev) != 1 else None
 
 
 def _protect_shared_memory(mappings: bytes, own_memory: int, stop: Stop) -> None:
@@ -145,7 +142,7 @@ def _protect_shared_memory(mappings: bytes, own_memory: int, stop: Stop) -> None
     def on_segmentation_fault(information: int, context: int) -> None:
         address = ctypes.c_size_t.from_address(information + _ADDRESS_OFFSET).value
         if any(address in region for region in regions):
-            stop(NOT_EVALUATED, _SHARED_MEMORY)
-        stop(CRASH, "SIGSEGV")
+            stop(Refusal(Reason.SHARED_MEMORY))
+        stop(Crash("SIGSEGV"))
 
     on_fault(signal.SIGSEGV, on_segmentation_fault)

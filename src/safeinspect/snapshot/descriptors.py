@@ -12,9 +12,7 @@ import stat
 from collections.abc import Collection
 from typing import Any
 
-from safeinspect.guard import effects
-
-GPU = "uses the GPU"
+from safeinspect.base.causes import Reason
 
 _FOLDER = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
 _STATELESS_DEVICES = {os.makedev(1, minor) for minor in (3, 5, 8, 9)}  # null, zero, random, urandom
@@ -26,7 +24,7 @@ class Descriptors:
 
     def __init__(self, keep: Collection[int]) -> None:
         self.files: set[int] = set()  # reopened with an offset of their own, for reading only
-        self.cut: dict[int, str] = {}  # what using one would have done
+        self.cut: dict[int, Reason] = {}  # what using one would have done
         self.addresses: dict[tuple[int, str], Any] = {}
         self.terminals = {number: posix.get_terminal_size(number) for number in (1, 2) if posix.isatty(number)}
         numbers = [int(name) for name in posix.listdir(_FOLDER)]
@@ -50,16 +48,16 @@ class Descriptors:
             return
         if stat.S_ISSOCK(status.st_mode):
             self._note_addresses(number)
-            self.cut[number] = effects.SOCKET
+            self.cut[number] = Reason.SOCKET
         elif stat.S_ISFIFO(status.st_mode):
-            self.cut[number] = "uses a pipe"
+            self.cut[number] = Reason.PIPE
         elif posix.isatty(number):
-            self.cut[number] = "uses the terminal"
+            self.cut[number] = Reason.TERMINAL
             return
         elif (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)) and self._reopen(number):
             return
         else:
-            self.cut[number] = GPU if _target(number).startswith(_GPU_DEVICES) else effects.FILE
+            self.cut[number] = Reason.GPU if _target(number).startswith(_GPU_DEVICES) else Reason.FILE
         posix.dup2(null, number)
 
     def _reopen(self, number: int) -> bool:

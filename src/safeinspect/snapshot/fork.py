@@ -1,12 +1,23 @@
 """A fork that the program does not notice, and that runs none of its code on either side.
 
-`os.fork` would run the at-fork handlers. Those wait for locks that paused threads hold, reseed `random` and mark
-threads as stopped. It would also clear the other threads' state in the child, which runs finalisers: a thread-local
-database connection would roll back the program's transaction. So the handler lists are emptied for the length of
-the call, and the other threads are unlinked before Python can clear them.
+`os.fork` does four things round the system call, and two of them do harm here:
 
-From the first step to the last no bytecode may run, since that could hand the GIL to another thread, which in the
-child no longer exists. The steps are therefore all C functions, driven by `map`.
+1. `PyOS_BeforeFork` runs the `before` handlers of `os.register_at_fork` and takes the interpreter's locks.
+2. In the parent, `PyOS_AfterFork_Parent` releases those locks and runs the `after_in_parent` handlers.
+3. In the child, `PyOS_AfterFork_Child` rebuilds the GIL and the locks, and deletes the state of every other thread.
+4. It then runs the `after_in_child` handlers.
+
+The handlers wait for locks that paused threads hold, reseed `random` and mark threads as stopped. So their three
+lists, which are ordinary lists that the garbage collector can find, are emptied for the length of the call.
+
+Deleting a thread's state frees its thread-locals, which runs finalisers: a thread-local database connection would roll
+back the program's transaction. So the child first rewrites the interpreter's linked list of threads to hold only the
+calling one, and Python finds nothing to delete.
+
+From the first step to the last no bytecode may run. The interpreter hands over the GIL only between bytecodes, and a
+thread that got it would see the empty handler lists or, in the child, would not exist to give it back. Each step is
+therefore a C function, and they are called by C code too: `deque(map(call, steps), 0)` consumes a lazy `map`. The
+branch on the fork's result is a dictionary lookup inside the same chain of iterators.
 """
 
 from __future__ import annotations

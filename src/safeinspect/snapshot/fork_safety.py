@@ -1,4 +1,4 @@
-"""Built-in rules for libraries that do not work, or work differently, after a fork."""
+"""Applying what `libraries.forking` knows, in the program and in a copy."""
 
 from __future__ import annotations
 
@@ -13,61 +13,54 @@ from functools import partial
 from typing import Any, NoReturn
 
 from safeinspect import static
-from safeinspect.guard import runner as guard
-from safeinspect.jobs.records import TEXT, Member
+from safeinspect.base.causes import Reason
+from safeinspect.guard import runner
+from safeinspect.jobs.records import Member, Purpose
+from safeinspect.libraries import forking
 from safeinspect.static.blame import Site
 
-# Their values live on a device, or behind threads that a copy does not have.
-_BOUND_TO_THE_PROCESS = frozenset({"jax", "jaxlib", "cupy", "tensorflow", "mlx"})
-# Most of what they do works in a copy. The rest waits for a thread pool.
-_WITH_THREAD_POOLS = _BOUND_TO_THE_PROCESS | {"polars", "pyarrow", "duckdb", "_duckdb", "PySide6", "PyQt5", "PyQt6"}
-_OPENMP_RUNTIME = re.compile(rb"/lib(?:gomp|omp|iomp5)[-.]")
-_TORCH_DEVICES = ("torch.cuda", "torch.xpu")
-# Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
-_FORMATTING_MODULES = ("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint")
+_OPENMP_RUNTIME = re.compile(forking.OPENMP_RUNTIMES)
 
 _wanted: set[str] = set()
 
 
 def note_imports(modules: Sequence[str]) -> None:
     """A copy has had to import these."""
-    _wanted.update(module for module in modules if module.startswith(_FORMATTING_MODULES))
+    _wanted.update(module for module in modules if module.startswith(forking.FORMATTING_MODULES))
 
 
 def repeat_imports() -> None:
     """Import in the program, once, what each new copy would import to make a library's text."""
     while _wanted:
         with contextlib.suppress(Exception):
-            guard.run(partial(importlib.import_module, _wanted.pop()), "an import", seconds=1)
+            runner.run(partial(importlib.import_module, _wanted.pop()), "an import", seconds=1)
 
 
 def is_bound_to_the_process(value: object) -> bool:
     """Asked in the copy, where asking a broken tensor for its device costs nothing."""
     if static.is_a(value, type):
         return False
-    if any(_package(static.module_of(base)) in _BOUND_TO_THE_PROCESS for base in static.mro_of(type(value))):
+    if any(_package(static.module_of(base)) in forking.BOUND_TO_THE_PROCESS for base in static.mro_of(type(value))):
         return True
-    native = sys.modules.get("torch._C")
-    tensor = getattr(native, "TensorBase", None) or getattr(native, "_TensorBase", None)
+    tensor = next((cls for cls in map(static.find_loaded, forking.TENSOR_CLASSES) if cls is not static.ABSENT), None)
     if tensor is None or not static.is_a(value, tensor):
         return False
     try:
-        return tensor.device.__get__(value).type not in ("cpu", "meta")
+        return tensor.device.__get__(value).type not in forking.HOST_DEVICES
     except Exception:
         return False
 
 
-def is_known_to_use_a_socket(member: Member) -> bool:
-    """ZeroMQ notices the fork before it makes a system call, and then retries for ever."""
-    return _package(member.module) == "zmq" and member.name.lower() == "events"
+def objection_to(member: Member) -> Reason | None:
+    return forking.REFUSED_MEMBERS.get((_package(member.module), member.name.lower()))
 
 
 def may_work_in_the_process(member: Member, trace: Sequence[Site]) -> bool:
     """Whether a copy that waits for ever is waiting for one of these libraries' pools, on behalf of its own value."""
-    if _package(member.module) in _WITH_THREAD_POOLS:
+    if _package(member.module) in forking.WITH_THREAD_POOLS:
         return True
     folders = trace[-1].path.split(os.sep) if trace else ()
-    return member.purpose == TEXT and not _WITH_THREAD_POOLS.isdisjoint(folders)
+    return member.purpose is Purpose.TEXT and not forking.WITH_THREAD_POOLS.isdisjoint(folders)
 
 
 def _package(module: str) -> str:
@@ -95,13 +88,11 @@ def set_tripwires(trip: Callable[[], NoReturn]) -> None:
         with contextlib.suppress(TypeError, AttributeError):
             setattr(owner, name, checked)
 
-    tensor_text = sys.modules.get("torch._tensor_str")
-    jax_array = getattr(sys.modules.get("jax._src.array"), "ArrayImpl", None)
-    for owner, names in ((tensor_text, ["_str"]), (jax_array, ["__repr__", "__str__", "__format__"])):
-        for name in names:
-            if name in getattr(owner, "__dict__", ()):
-                wire(owner, name)
-    for module in _TORCH_DEVICES:
+    for path in forking.DEVICE_READERS:
+        owner_path, name = re.split(r"[:.](?=\w+$)", path)
+        owner = static.find_loaded(owner_path)
+        if name in getattr(owner, "__dict__", ()):
+            wire(owner, name)
+    for module in forking.DEVICE_MODULES:
         if module in sys.modules and vars(sys.modules[module]).get("_initialized"):
-            # torch calls this before its first use of the device in a new process.
             vars(sys.modules[module])["_lazy_init"] = trip

@@ -12,8 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.base.placeholder import NOT_EVALUATED
-from safeinspect.guard import effects
+from safeinspect.base.causes import Reason, Refusal
 from safeinspect.snapshot.containment import Stop
 from safeinspect.snapshot.descriptors import Descriptors
 
@@ -23,15 +22,15 @@ _IDENTITIES = (posix.getpid, posix.getppid, _thread.get_native_id)
 _bodies: list[object] = []
 
 
-class Disguise:
-    """Made in the program just before the fork, and put on in the copy."""
+class Impersonation:
+    """Made in the program just before the fork, to note its answers. `begin` is called in the copy."""
 
     def __init__(self) -> None:
         self._identities = [function() for function in _IDENTITIES]
         events = sys.modules.get("asyncio.events")
         self._loop = events._get_running_loop() if hasattr(events, "_get_running_loop") else None  # type: ignore[union-attr]
 
-    def put_on(self, descriptors: Descriptors, stop: Stop) -> None:
+    def begin(self, descriptors: Descriptors, stop: Stop) -> None:
         for function, answer in zip(_IDENTITIES, self._identities):
             _fix_answer(function, answer)
         if self._loop is not None:
@@ -63,7 +62,7 @@ class _RunningHandle:
         return False
 
     def join(self, timeout: float | None = None) -> None:
-        self._stop(NOT_EVALUATED, effects.LOCK)
+        self._stop(Refusal(Reason.LOCK))
 
 
 def _keep_threads_alive(stop: Stop) -> None:

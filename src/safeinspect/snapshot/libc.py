@@ -6,6 +6,8 @@ import ctypes
 import sys
 from collections.abc import Callable
 
+from safeinspect.base.signals import SA_SIGINFO, SignalAction
+
 libc = ctypes.PyDLL(None, use_errno=True)
 libc.signal.argtypes = (ctypes.c_int, ctypes.c_void_p)
 libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
@@ -15,27 +17,15 @@ _EAGER = (
     *((libc.prctl,) if sys.platform == "linux" else ()),
 )  # looked up once, not per copy
 
-_SA_SIGINFO = 4
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _handlers: list[object] = []
-
-
-class SignalAction(ctypes.Structure):
-    """`struct sigaction` on 64-bit Linux."""
-
-    _fields_ = (
-        ("handler", ctypes.c_void_p),
-        ("mask", ctypes.c_ulong * 16),
-        ("flags", ctypes.c_int),
-        ("restorer", ctypes.c_void_p),
-    )
 
 
 def on_fault(number: int, handler: Callable[[int, int], None]) -> SignalAction:
     """Call `handler(siginfo, context)` at the faulting instruction itself. Gives the action that it replaces."""
     callback = _Handler(lambda _, information, context: handler(information, context))
     _handlers.append(callback)
-    action = SignalAction(handler=ctypes.cast(callback, ctypes.c_void_p), flags=_SA_SIGINFO)
+    action = SignalAction(handler=ctypes.cast(callback, ctypes.c_void_p), flags=SA_SIGINFO)
     previous = SignalAction()
     libc.sigaction(number, ctypes.byref(action), ctypes.byref(previous))
     return previous

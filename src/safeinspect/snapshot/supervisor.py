@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+from safeinspect.base.causes import Crash, Reason, Refusal, TooLarge
 from safeinspect.base.clock import monotonic
-from safeinspect.base.placeholder import CRASH, NOT_EVALUATED, TOO_LARGE
 from safeinspect.config import settings
-from safeinspect.guard import effects
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.records import Failure, Job
-from safeinspect.pause.dispatcher import NoSnapshot
 from safeinspect.snapshot import fork_safety
 from safeinspect.snapshot.channel import Reply
-from safeinspect.snapshot.copy import Copy, Ended
+from safeinspect.snapshot.child import Ended
+from safeinspect.snapshot.copy import Copy
+from safeinspect.snapshot.errors import NoSnapshot
 from safeinspect.snapshot.linux import proc
 
+_POLL_SECONDS = 0.005
 _SILENT_SECONDS = 2.0  # outside the program's code; only a copy that is stopped or broken takes this long
 _MOST_FALSE_STARTS = 3
 
@@ -58,7 +59,7 @@ class Supervisor:
             self._copy, self._growth = Copy(self._evaluator), 0.0
             Counts.forks += 1
         copy = self._copy
-        copy.send((jobs, pace))
+        copy.process.send((jobs, pace))
         Counts.round_trips += 1
         if fresh:
             greeting = self._wait(copy, pace)
@@ -85,12 +86,12 @@ class Supervisor:
 
     def _wait(self, copy: Copy, pace: timing.Pace) -> Reply:
         """The copy's next reply, or one made up for it if it dies or has to be ended."""
-        heard_at, watched, growth_before = monotonic(), 0.0, self._growth
+        heard_at, timed, growth_before = monotonic(), 0.0, self._growth
         queued_before = 0.0
         waits: list[bytes] = []
         while True:
             try:
-                reply: Reply | None = copy.receive()
+                reply: Reply | None = copy.process.receive(_POLL_SECONDS)
             except Ended:
                 return _after_death(copy)
             if reply is not None:
@@ -101,15 +102,15 @@ class Supervisor:
                 if now > heard_at + _SILENT_SECONDS:
                     raise NoSnapshot("the copy stopped answering")
                 continue
-            queued = proc.seconds_queued(copy.pid)
-            if deadline != watched:
-                watched, growth_before, queued_before, waits = deadline, self._growth, queued, []
+            queued = proc.seconds_queued(copy.process.pid)
+            if deadline != timed:
+                timed, growth_before, queued_before, waits = deadline, self._growth, queued, []
             # A busy machine is not the value's fault, as far as the request has the time.
             grace = max(0, min(queued - queued_before, pace.deadline - deadline))
             heard_at = now
-            self._growth = proc.private_megabytes(copy.pid) - copy.start_megabytes
-            limit = settings.current().memory_mb * (timing.MEMORY_PATIENCE if seconds > pace.timeout else 1)
-            earlier_waits, waits = waits, proc.endless_waits(copy.pid)
+            self._growth = proc.private_megabytes(copy.process.pid) - copy.start_megabytes
+            limit = settings.current().memory_mb * (timing.EXTENDED_MEMORY if seconds > pace.timeout else 1)
+            earlier_waits, waits = waits, proc.endless_waits(copy.process.pid)
             stuck = bool(waits) and waits == earlier_waits
             if now > deadline + grace or self._growth > limit or stuck:
                 break
@@ -120,9 +121,9 @@ class Supervisor:
             return Reply(last=True, stale=True)
         member = copy.page.member()
         if too_large:
-            failure = timing.remember(failures.fail(member, TOO_LARGE, f"needed over {limit} MB", trace))
+            failure = timing.remember(failures.fail(member, TooLarge(limit), trace))
         elif stuck:
-            failure = failures.fail(member, NOT_EVALUATED, effects.LOCK, trace)
+            failure = failures.fail(member, Refusal(Reason.LOCK), trace)
             failure = failure._replace(needs_process=fork_safety.may_work_in_the_process(member, trace))
         else:
             failure = pace.overrun(member, seconds, trace)
@@ -130,13 +131,13 @@ class Supervisor:
 
 
 def _after_death(copy: Copy) -> Reply:
-    cause, trace = copy.examine(alive=False)
+    ending, trace = copy.examine(alive=False)
     if not copy.page.times()[0]:
         return Reply(last=True, stale=True)
     failure: Failure
-    if cause == "SIGSYS":
+    if ending == "SIGSYS":
         # The C library blocks every signal while it starts a process, so the copy could not say so itself.
-        failure = failures.fail(copy.page.member(), NOT_EVALUATED, effects.PROCESS, trace)
+        failure = failures.fail(copy.page.member(), Refusal(Reason.PROCESS), trace)
     else:
-        failure = failures.fail(copy.page.member(), CRASH, cause, trace)
+        failure = failures.fail(copy.page.member(), Crash(ending), trace)
     return Reply(failure, last=True)

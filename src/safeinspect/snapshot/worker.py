@@ -9,22 +9,23 @@ import types
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+from safeinspect.base import tools
+from safeinspect.base.causes import Cause, Reason, Refusal
 from safeinspect.base.clock import monotonic
-from safeinspect.base.placeholder import NOT_EVALUATED, RECURSION
-from safeinspect.guard import effects
-from safeinspect.guard import runner as guard
+from safeinspect.guard import runner
 from safeinspect.guard.depth import Budget
+from safeinspect.guard.recursion import Abort, Stopped
 from safeinspect.jobs import failures
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.gates import Gate, blocked_by_guard
-from safeinspect.jobs.reader import Stale
-from safeinspect.jobs.records import TEXT, VALUE, Failure, Job, Member
+from safeinspect.jobs.outcomes import Stale
+from safeinspect.jobs.records import Failure, Job, Member, Purpose
 from safeinspect.jobs.timing import Pace
 from safeinspect.snapshot import channel, containment, fork_safety, overflow
 from safeinspect.snapshot.channel import Reply, StatusPage
-from safeinspect.snapshot.descriptors import GPU, Descriptors
-from safeinspect.snapshot.impersonation import Disguise
+from safeinspect.snapshot.descriptors import Descriptors
+from safeinspect.snapshot.impersonation import Impersonation
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import proc
 from safeinspect.static import blame
@@ -32,18 +33,18 @@ from safeinspect.static import blame
 T = TypeVar("T")
 
 _DEEP = 30  # calls; an overflow that is noticed this far down may be about to be retried
-_NOBODY = Member("", "", "the copy", "", VALUE)
+_NOBODY = Member.labelled("the copy")
 
 
 class Worker(Gate):
     """The gate of a copy: it lets everything through, having first written down what is about to run."""
 
-    def __init__(self, evaluator: Evaluator, connection: int, trace: int, page: StatusPage) -> None:
+    def __init__(self, evaluator: Evaluator, trace: int, page: StatusPage) -> None:
         self._evaluator = evaluator
-        self._connection = connection
+        self._connection = -1
         self._trace = trace
         self._page = page
-        self._disguise = Disguise()
+        self._impersonation = Impersonation()
         self._program_pid = posix.getpid()
         self._contained = False
         self._pace = Pace(0, 0, 0)
@@ -52,8 +53,9 @@ class Worker(Gate):
         self._overflow: RecursionError | None = None
         self._tripped = False
 
-    def main(self) -> NoReturn:
+    def main(self, connection: int) -> NoReturn:
         """Runs in the copy, and never returns into the program's code."""
+        self._connection = connection
         try:
             try:
                 self._set_up()
@@ -66,7 +68,7 @@ class Worker(Gate):
 
     def _set_up(self) -> None:
         sys.setprofile(None)
-        guard.Debugger.settrace(None)
+        tools.real_settrace()(None)
         containment.detach(self._program_pid, self._trace)
         self._evaluator.formatter.prepare_copy()
         descriptors = Descriptors(keep=(self._connection, self._trace))
@@ -74,11 +76,10 @@ class Worker(Gate):
         fork_safety.run_openmp_serially(mappings)
         fork_safety.set_tripwires(self._trip)
         self._contained = containment.contain(descriptors, mappings, self._page.address, self._program_pid, self._stop)
-        self._disguise.put_on(descriptors, self._stop)
+        self._impersonation.begin(descriptors, self._stop)
         overflow.listen(self._on_overflow)
-        Budget(guard.LOOK_DEPTH).fit(watched=False)
-        self._evaluator.reader.gate = self
-        self._evaluator.reader.in_copy = True
+        Budget(runner.LOOK_DEPTH).fit(monitored=False)
+        self._evaluator.move_into_copy(self)
 
     def _serve(self) -> None:
         buffer = bytearray()
@@ -101,9 +102,7 @@ class Worker(Gate):
         return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
 
     def _send(self, reply: Reply) -> None:
-        data = memoryview(channel.pack(reply))
-        while data:
-            data = data[posix.write(self._connection, data) :]
+        channel.write(self._connection, reply)
         if reply.last:
             self._page.end()
             posix._exit(0)
@@ -116,8 +115,8 @@ class Worker(Gate):
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
         try:
-            if fork_safety.is_known_to_use_a_socket(member):
-                raise Blocked(failures.fail(member, NOT_EVALUATED, effects.SOCKET))
+            if reason := fork_safety.objection_to(member):
+                raise Blocked(failures.fail(member, Refusal(reason)))
             if fork_safety.is_bound_to_the_process(owner):
                 raise Blocked(self._needs_process(member))
             return function() if self._contained else self._run_uncontained(member, function, seconds)
@@ -126,7 +125,7 @@ class Worker(Gate):
             raise
         finally:
             self._page.end()
-            if member.patient:
+            if member.extended:
                 self._pace = self._pace._replace(deadline=self._pace.deadline + monotonic() - started)
             # Whatever the code made of these, its result is not to be believed.
             if self._tripped:
@@ -140,8 +139,8 @@ class Worker(Gate):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
         signal.alarm(int(seconds) + 5)
         try:
-            return guard.run(function, member.label, seconds=seconds + 1)
-        except guard.Stopped as stopped:
+            return runner.run(function, member.label, seconds=seconds + 1)
+        except Stopped as stopped:
             raise blocked_by_guard(member, stopped) from None
         finally:
             signal.alarm(0)
@@ -150,19 +149,18 @@ class Worker(Gate):
         raise Blocked(self._needs_process(member))
 
     def _needs_process(self, member: Member) -> Failure:
-        return failures.fail(member, NOT_EVALUATED, "does not work in a copy")._replace(needs_process=True)
+        return failures.fail(member, Refusal(Reason.NOT_IN_A_COPY))._replace(needs_process=True)
 
     def _on_gpu(self, member: Member) -> Failure:
         """Text is made again in the program. Some other object's getter waits for a click."""
-        return failures.fail(member, NOT_EVALUATED, GPU)._replace(needs_process=member.purpose == TEXT)
+        return failures.fail(member, Refusal(Reason.GPU))._replace(needs_process=member.purpose is Purpose.TEXT)
 
     def _trip(self) -> NoReturn:
         self._tripped = True
-        raise guard.Abort
+        raise Abort
 
     def _recursion(self, calls: list[blame.Call]) -> Failure:
-        placeholder = blame.recursion(calls, self._member.label)
-        return failures.fail(self._member, RECURSION, placeholder.detail, blame.sites(calls))
+        return failures.fail(self._member, blame.recursion(calls, self._member.label), blame.sites(calls))
 
     def _on_overflow(self, error: RecursionError | None) -> None:
         calls = blame.calls_in_stack(sys._getframe(2), self._base)
@@ -170,9 +168,11 @@ class Worker(Gate):
             self._send(Reply(self._recursion(calls), last=True))
         self._overflow = self._overflow or error
 
-    def _stop(self, kind: str, what: str) -> NoReturn:
+    def _stop(self, cause: Cause) -> NoReturn:
         """End here and now, so that no library can catch the failure and make something else of it."""
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
-        failure = self._on_gpu(self._member) if what == GPU else failures.fail(self._member, kind, what, trace)
+        failure = failures.fail(self._member, cause, trace)
+        if failure.is_refused_for(Reason.GPU):
+            failure = self._on_gpu(self._member)
         self._send(Reply(failure, last=True))
         posix._exit(0)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import collections
 import ctypes
+import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -61,6 +62,10 @@ _TRUSTED = ids_of(
 # The same, for native types that are not worth an import.
 _TRUSTED_BY_NAME = {"datetime.date", "datetime.timedelta", "decimal.Decimal", "_thread.lock", "_thread.RLock"}
 _GETTERS_THAT_RUN_CODE = {"__annotations__", "__annotate__", "__doc__", "__isabstractmethod__", "__type_params__"}
+
+
+def is_dunder(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__")
 
 
 def exact_text(text: str) -> str:
@@ -134,6 +139,15 @@ def instance_dict(value: object) -> dict[Any, Any]:
         found: dict[Any, Any] = _generic_get_dict(id(value), None)
     except AttributeError:
         return {}
+    return found
+
+
+def find_loaded(path: str) -> Any:
+    """What `module:name.name` is, if that module has been imported; otherwise ABSENT."""
+    module, _, names = path.partition(":")
+    found: Any = sys.modules.get(module, ABSENT)
+    for name in filter(None, names.split(".")):
+        found = find_in_class(found, name)[1] if is_a(found, type) else dict.get(instance_dict(found), name, ABSENT)
     return found
 
 

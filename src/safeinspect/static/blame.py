@@ -12,7 +12,8 @@ from os.path import basename, dirname
 from typing import Any, NamedTuple
 
 from safeinspect import static
-from safeinspect.base.placeholder import RECURSION, Placeholder
+from safeinspect.base import tools
+from safeinspect.base.causes import Recursion
 
 _signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
 _CYCLE_WINDOW = 60
@@ -56,8 +57,8 @@ def is_own_file(path: str) -> bool:
 
 
 def is_tool_file(path: str) -> bool:
-    """Whether a file is ours or a debugger's, and so never the one at fault."""
-    return is_own_file(path) or basename(path).startswith(("pydevd", "_pydev", "reprlib."))
+    """Whether a file is ours, a debugger's or `reprlib`, and so never the one at fault."""
+    return is_own_file(path) or basename(path).startswith("reprlib.") or tools.owns_file(basename(path))
 
 
 def place(path: str, line: int | None) -> str:
@@ -88,22 +89,22 @@ def repeating_code(calls: Sequence[Call]) -> set[int]:
     return cycle
 
 
-def recursion(calls: Sequence[Call], member: str) -> Placeholder:
+def recursion(calls: Sequence[Call], member: str) -> Recursion:
     """Name the function that calls itself; `member` stands in when the recursion is all in C."""
     cycle = repeating_code(calls)
     repeats = [call for call in calls if id(call.frame.f_code) in cycle]
     repeats = [call for call in repeats if not is_tool_file(call.frame.f_code.co_filename)]
     if not repeats:
-        return Placeholder(RECURSION, f"{member} is nested too deeply")
+        return Recursion(member, is_in_c=True)
     code = repeats[0].frame.f_code
     # The very last call may have been stopped before its first line.
     frame, line = [call for call in repeats if call.frame.f_code is code][-2:][0]
     arguments = [frame.f_locals.get(name) for name in code.co_varnames[: min(code.co_argcount, 2)]]
-    wanted = ""
+    wanted = None
     if code.co_name in ("__getattr__", "__getattribute__") and len(arguments) == 2 and type(arguments[1]) is str:
-        wanted = f" for {arguments[1]!r}"
+        wanted = arguments[1]
     name = _function_name(code, arguments[0] if arguments else None)
-    return Placeholder(RECURSION, f"{name} calls itself{wanted}{place(code.co_filename, line)}")
+    return Recursion(name, wanted, place(code.co_filename, line))
 
 
 def _function_name(code: types.CodeType, first_argument: object) -> str:

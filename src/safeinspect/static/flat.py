@@ -1,4 +1,7 @@
-"""A short cut for `safe_repr`: scalars, and the containers and dataclasses that hold nothing else, need no guard."""
+"""A short cut for `safe_repr`: scalars, and the containers and dataclasses that hold nothing else, need no guard.
+
+It does not use `walk`, since setting a walk up costs several times as much as the whole repr of such a value.
+"""
 
 from __future__ import annotations
 

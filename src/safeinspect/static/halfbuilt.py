@@ -7,19 +7,21 @@ import sys
 import types
 
 from safeinspect import static
+from safeinspect.base.causes import Reason
+from safeinspect.libraries.native_code import PYBIND11_BASE
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _OWNED, _SIMPLE_LAYOUT, _HOLDER_CONSTRUCTED = 1, 2, 4
 
 
-def objection(value: object) -> str | None:
-    """Why this value's code should not run by itself, as the end of a sentence."""
+def objection(value: object) -> Reason | None:
+    """Why this value's code should not run by itself."""
     cls = type(value)
     if static.is_a(value, type) or not static.has_foreign_native_base(cls):
         return None
     if _is_unconstructed_pybind11(value):
-        return "belongs to a native object that was never constructed"
-    return "belongs to a native object whose __init__ is still running" if _is_being_initialised(value) else None
+        return Reason.NEVER_CONSTRUCTED
+    return Reason.BEING_CONSTRUCTED if _is_being_initialised(value) else None
 
 
 def _is_being_initialised(value: object) -> bool:
@@ -34,7 +36,7 @@ def _is_being_initialised(value: object) -> bool:
 
 def _is_unconstructed_pybind11(value: object) -> bool:
     """A pybind11 instance starts with the address of its C++ object, and ends with a byte of flags."""
-    base = next((base for base in static.mro_of(type(value)) if static.name_of(base) == "pybind11_object"), None)
+    base = next((base for base in static.mro_of(type(value)) if static.name_of(base) == PYBIND11_BASE), None)
     if base is None:
         return False
     size = type.__dict__["__basicsize__"].__get__(base)

@@ -7,14 +7,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from safeinspect import static
+from safeinspect.static.layouts import Layout
 from safeinspect.static.traits import TraitsCache
+from safeinspect.static.walk import DEEPEST, Walk
 
 UNLIMITED = sys.maxsize // 8
 
-_SHORT = static.ids_of(type(None), bool, float, complex)
 _STRINGS: tuple[Any, ...] = (str, bytes, bytearray)
-_DEEPEST = 24
-_WIDEST_INT = 14_000  # bits; making decimal digits takes quadratic time
 _OBJECT_WIDTH = 8  # a low guess at the text of an object that has to be asked
 
 
@@ -26,62 +25,70 @@ class Reach(NamedTuple):
     items_read: Callable[[type, int, int], int | None] | None = None
 
 
-class Survey:
+class Survey(Walk[None]):
     """What formatting a value would touch. The cost follows the limit, not the size of the value."""
 
-    __slots__ = ("_open", "_reach", "_room", "_traits", "active")
-
     def __init__(self, value: object, reach: Reach, traits: TraitsCache) -> None:
+        super().__init__()
         self.active: list[object] = []  # the values whose code would run
         self._reach = reach
         self._room = reach.limit
         self._traits = traits
-        self._open: set[int] = set()
-        self._visit(value, 0, reach.items_read is not None)
+        self._items_read = reach.items_read  # None inside a value that the formatter leaves to its own repr
+        self._surveyed: set[int] = set()
+        self.visit(value)
 
     @property
     def too_long(self) -> bool:
         return self._room < 0
 
-    def _visit(self, value: Any, depth: int, may_cut: bool) -> None:
-        cls = type(value)
-        if id(cls) in _SHORT or (cls is int and value.bit_length() < _WIDEST_INT) or id(value) in self._open:
-            return
-        if cls is str or cls is bytes or cls is bytearray:
-            read = self._items_read(cls, len(value), depth) if may_cut else None
-            self._room -= len(value) if read is None else 0
-            return
-        traits = self._traits.of(value)
-        inert = cls is not int and self._traits.has_inert_text(value)
-        layout = traits.reader(value, 0) if traits.reader and depth < _DEEPEST else None
-        if not inert or (traits.reader and not (layout and layout.complete)):
+    def layout_of(self, value: Any) -> Layout | None:
+        reader = self._traits.of(value).reader
+        return reader(value, 0) if reader else None
+
+    def scalar(self, value: Any) -> None:
+        pass
+
+    def string(self, value: Any) -> None:
+        if self._items_read is None or self._items_read(type(value), len(value), self.depth) is None:
+            self._room -= len(value)
+
+    def leaf(self, value: Any) -> None:
+        inert = type(value) is not int and self._traits.has_inert_text(value)
+        if not inert or self._traits.of(value).reader:
             self.active.append(value)
-        if layout is None or traits.reader is None:
-            self._room -= _OBJECT_WIDTH + (_string_length(value) if inert else 0)
+        self._room -= _OBJECT_WIDTH + (_string_length(value) if inert else 0)
+
+    def cut_off(self, value: Any, layout: Layout, is_cycle: bool) -> None:
+        if not is_cycle:
+            self.leaf(value)
+
+    def container(self, value: Any, layout: Layout) -> None:
+        if id(value) in self._surveyed:
             return
-        read = self._items_read(cls, layout.length, depth) if may_cut else None
+        if self._reach.limit == UNLIMITED:
+            self._surveyed.add(id(value))  # No limit would end a walk that met a shared value again and again.
+        if not (layout.complete and self._traits.has_inert_text(value)):
+            self.active.append(value)
+        items_read = self._items_read
+        read = items_read(type(value), layout.length, self.depth - 1) if items_read else None
         count = layout.length if read is None else min(read, layout.length)
         self._room -= count * (6 if layout.paired else 3)
         if self._room < 0:
             return
-        if len(layout.values) < count:
-            layout = traits.reader(value, count)
-            if layout is None:
-                self.active.append(value)
-                return
-        if layout.hashed:
-            self.active += [key for key in layout.values[:: 1 + layout.paired] if not self._is_inert_key(key)]
-        self._open.add(id(value))
-        for item in layout.values:
-            self._visit(item, depth + 1, read is not None)
+        reader = self._traits.of(value).reader
+        filled = reader(value, count) if reader and len(layout.values) < count else layout
+        if filled is None:
+            self.active.append(value)
+            return
+        if filled.hashed:
+            self.active += [key for key in filled.values[:: 1 + filled.paired] if not self._is_inert_key(key)]
+        self._items_read = None if read is None else items_read
+        for item in filled.values:
+            self.visit(item)
             if self._room < 0:
                 break
-        # With no limit to end the walk, a shared value is visited only once.
-        if self._reach.limit != UNLIMITED:
-            self._open.remove(id(value))
-
-    def _items_read(self, cls: type, length: int, depth: int) -> int | None:
-        return self._reach.items_read(cls, length, depth) if self._reach.items_read else None
+        self._items_read = items_read
 
     def _is_inert_key(self, key: Any, depth: int = 0) -> bool:
         if type(key) is str or type(key) is int:
@@ -90,65 +97,61 @@ class Survey:
             return False
         if not static.is_a(key, tuple):
             return True
-        return depth < _DEEPEST and all(self._is_inert_key(part, depth + 1) for part in tuple.__iter__(key))
+        return depth < DEEPEST and all(self._is_inert_key(part, depth + 1) for part in tuple.__iter__(key))
 
 
 def _string_length(value: object) -> int:
     return next((base.__len__(value) for base in _STRINGS if static.is_a(value, base)), 0)
 
 
-class Outline:
+class Outline(Walk[None]):
     """A repr of about `limit` characters. `parts` has None wherever the next of `leaves` must give its own text."""
 
-    __slots__ = ("_open", "_room", "_traits", "leaves", "parts")
-
     def __init__(self, value: object, limit: int, traits: TraitsCache) -> None:
+        super().__init__()
         self.parts: list[str | None] = []
         self.leaves: list[object] = []
         self._room = limit
         self._traits = traits
-        self._open: set[int] = set()
-        self._write(value)
+        self.visit(value)
 
-    def _add(self, text: str) -> None:
-        self.parts.append(text)
-        self._room -= len(text)
-
-    def _write(self, value: Any) -> None:
-        cls = type(value)
-        if id(cls) in _SHORT or (cls is int and value.bit_length() < _WIDEST_INT):
-            return self._add(repr(value))
-        if cls is str or cls is bytes or cls is bytearray:
-            return self._add(repr(value[: max(self._room, 0) + 1]))
+    def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader
-        layout = reader(value, max(self._room, 0) // 3 + 1) if reader else None
-        if layout is None:
-            return self._write_leaf(value)
-        if id(value) in self._open or len(self._open) >= _DEEPEST:
-            return self._add(f"{layout.opening}...{layout.closing}")
-        self._open.add(id(value))
+        return reader(value, max(self._room, 0) // 3 + 1) if reader else None
+
+    def scalar(self, value: Any) -> None:
+        self._add(repr(value))
+
+    def string(self, value: Any) -> None:
+        self._add(repr(value[: max(self._room, 0) + 1]))
+
+    def leaf(self, value: Any) -> None:
+        base = next((base for base in _STRINGS if static.is_a(value, base)), None)
+        if base and not static.overrides(type(value), "__repr__"):
+            self.visit(base.__getitem__(value, slice(max(self._room, 0) + 1)))
+        else:
+            self.parts.append(None)
+            self.leaves.append(value)
+            self._room -= _OBJECT_WIDTH
+
+    def cut_off(self, value: Any, layout: Layout, is_cycle: bool) -> None:
+        self._add(f"{layout.opening}...{layout.closing}")
+
+    def container(self, value: Any, layout: Layout) -> None:
         self._add(layout.opening)
         for index, item in enumerate(layout.values):
             if index:
                 self._add(": " if layout.paired and index % 2 else ", ")
             if self._room < 0:
-                break
+                return
             if layout.labels:
                 self._add(f"{layout.labels[index]}=")
-            self._write(item)
-        else:
-            self._add(layout.closing)
-        self._open.remove(id(value))
-        return None
+            self.visit(item)
+        self._add(layout.closing)
 
-    def _write_leaf(self, value: Any) -> None:
-        base = next((base for base in _STRINGS if static.is_a(value, base)), None)
-        if base and not static.overrides(type(value), "__repr__"):
-            self._write(base.__getitem__(value, slice(max(self._room, 0) + 1)))
-        else:
-            self.parts.append(None)
-            self.leaves.append(value)
-            self._room -= _OBJECT_WIDTH
+    def _add(self, text: str) -> None:
+        self.parts.append(text)
+        self._room -= len(text)
 
 
 def fill(parts: list[str | None], next_leaf: Callable[[], str], limit: int) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.static import blame, layouts
+from safeinspect.static.probes import ARRAY_ATTRIBUTES
 
 # isinstance() and dir() go through these.
 _TYPE_HOOKS = frozenset({"__getattribute__", "__class__"})
@@ -15,9 +16,7 @@ _METACLASS_HOOKS = _TYPE_HOOKS | {
     *("__getattr__", "__hash__", "__eq__", "__ne__", "__repr__", "__str__", "__bool__", "__len__"),
     *("__name__", "__qualname__", "__mro__", "__bases__", "__dict__", "__get__", "__set__"),
 }
-# PyCharm tries these on every value, to see whether it is an array or a table.
-_PROBED = frozenset({"shape", "dtype", "iloc", "ndim"})
-_TEXT_HOOKS = _PROBED | {
+_TEXT_HOOKS = ARRAY_ATTRIBUTES | {
     "__getattr__",
     "__repr__",
     "__str__",
@@ -98,12 +97,12 @@ class TraitsCache(dict[int, Traits]):
         if not self.of(value).inert_text:
             return False
         if static.is_a(value, type):
-            unprobed = all(static.find_in_class(value, name)[0] is None for name in _PROBED)
+            unprobed = all(static.find_in_class(value, name)[0] is None for name in ARRAY_ATTRIBUTES)
             return unprobed and all(
                 static.read_stored(value, name) is not static.NEEDS_CODE for name in _ASKED_OF_A_CLASS
             )
         attributes = static.instance_dict(value)
-        if any(map(dict.keys(attributes).__contains__, _PROBED)):
+        if any(map(dict.keys(attributes).__contains__, ARRAY_ATTRIBUTES)):
             return False
         return not static.is_a(value, types.ModuleType) or _is_plain_module(attributes)
 

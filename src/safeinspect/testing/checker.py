@@ -6,14 +6,13 @@ import functools
 import math
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
-from safeinspect import static
-from safeinspect.guard import runner as guard
-from safeinspect.guard.depth import headroom
+from safeinspect import pause, static
+from safeinspect.base import wording
+from safeinspect.pause import cause_of, headroom
 from safeinspect.testing import construction
-from safeinspect.testing.examiner import Examiner, GuardedExaminer
+from safeinspect.testing.examiner import Examiner
 from safeinspect.testing.verdict import Verdict, combine
 
 DEFAULT_TIMEOUT = 5.0
@@ -40,8 +39,8 @@ def check(
     subject = f"{static.module_of(cls)}.{static.qualified_name_of(cls)}"
     with headroom():
         if reason := why_no_sandbox():
-            return _check_in_process(GuardedExaminer(subject, ignore, timeout), obj, constructs, reason)
-        examiner = Examiner(subject, ignore, timeout)
+            return _check_in_process(Examiner(subject, ignore, timeout, pause.try_under_guard), obj, constructs, reason)
+        examiner = Examiner(subject, ignore, timeout, pause.try_in_copies)
         if not is_class:
             return combine(list(_in_sandbox(examiner, lambda visit: visit(obj, ""), "")))
         steps = {"__new__": construction.allocate}
@@ -57,10 +56,9 @@ def why_no_sandbox() -> str:
     if not hasattr(os, "fork"):
         return "this system has no fork"
     try:
-        import_module("safeinspect.testing.sandbox")
-        import_module("safeinspect.snapshot.supervisor")
-    except Exception as error:
-        return f"snapshots do not work on this system ({error})"
+        pause.load_snapshots()
+    except pause.NoSnapshot as reason:
+        return str(reason)
     return ""
 
 
@@ -77,9 +75,8 @@ def _validate(args: object, kwargs: object, ignore: object, timeout: object) -> 
 
 def _in_sandbox(examiner: Examiner, step: Callable[[construction.Visit], None], name: str) -> Iterator[Verdict]:
     """Examine each state that `step` visits. `name` says which of the class's code it runs, if any."""
-    from safeinspect.testing import sandbox
 
-    def work(send: sandbox.Send) -> None:
+    def work(send: Callable[[Verdict], None]) -> None:
         def visit(value: object, state: str) -> None:
             _never_finalised.append(value)
             for verdict in examiner.examine(value, state):
@@ -88,12 +85,13 @@ def _in_sandbox(examiner: Examiner, step: Callable[[construction.Visit], None], 
         try:
             step(visit)
         except BaseException as error:
-            send(Verdict(examiner.subject, obstacle=f"{name or 'the check'} raised {guard.raised(error).detail}"))
+            raised = wording.placeholder(cause_of(error)).detail
+            send(Verdict(examiner.subject, obstacle=f"{name or 'the check'} raised {raised}"))
 
     yield Verdict(examiner.subject)
     try:
-        yield from sandbox.run(work, examiner.timeout + _GRACE_SECONDS, cut_off=bool(name))
-    except sandbox.Lost as lost:
+        yield from pause.run_in_sandbox(work, examiner.timeout + _GRACE_SECONDS, cut_off=bool(name))
+    except pause.SandboxLost as lost:
         yield Verdict(examiner.subject, obstacle=f"{name or 'the check'} {lost}")
     except OSError as error:
         yield Verdict(examiner.subject, obstacle=f"the fork failed ({error.strerror or error})")

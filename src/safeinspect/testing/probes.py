@@ -11,9 +11,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from safeinspect import static
+from safeinspect.static.probes import ASKED_OF_ALL
 
 _MISSING = "safeinspect_missing_name"
-_ARRAY_NAMES = ("shape", "dtype")  # PyCharm tries these on everything
 _CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)
 _ITEMS_SHOWN = 100
 _ROUTINES = static.ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
@@ -47,7 +47,7 @@ def of_whole(value: Any) -> Iterator[Probe]:
 
 
 def of_members(value: object, listed: Iterable[str]) -> Iterator[Probe]:
-    for name in sorted({*listed, *static.stored_names(value), *_ARRAY_NAMES, "__class__"}):
+    for name in sorted({*listed, *static.stored_names(value), *ASKED_OF_ALL, "__class__"}):
         with contextlib.suppress(AttributeError):
             stored = static.read_attribute(value, name)
             # A method's text holds that of its object, and `__dict__` those of its members. Each has its own probe.

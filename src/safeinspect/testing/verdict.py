@@ -36,7 +36,7 @@ class Finding(NamedTuple):
     @property
     def hint(self) -> str:
         """The usual fix."""
-        return _FORWARDING_HINT if self.kind == RECURSION and "__getattr" in self.detail else _HINTS[self.kind]
+        return _HINTS[self.kind]
 
     @property
     def circumstances(self) -> str:
@@ -45,6 +45,16 @@ class Finding(NamedTuple):
         if len(self.states) > 1:
             return f"{looks}; first {self.states[0]}, last {self.states[-1]}"
         return "; ".join((looks, *self.states))
+
+
+class ForwardingFinding(Finding):
+    """A recursion in `__getattr__` or `__getattribute__`. It is a class, since a finding's four fields are public."""
+
+    __slots__ = ()
+
+    @property
+    def hint(self) -> str:
+        return _FORWARDING_HINT
 
 
 class Verdict(NamedTuple):

@@ -1,4 +1,4 @@
-"""Having a dying process write its last words to a file. Being killed from outside writes nothing.
+"""Having a dying process write a report of the fault to a file. Being killed from outside writes nothing.
 
 faulthandler does this best, but it has one destination, which cannot be read back. So when the program is using it,
 a handler of ours goes in front of the program's instead: it writes to our file, steps aside and passes the fault on.
@@ -13,6 +13,7 @@ from itertools import chain
 from operator import methodcaller
 
 from safeinspect.base.native import system_library
+from safeinspect.libraries.native_code import FAULTING_RUNTIMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 try:
     import ctypes
 
+    from safeinspect.base.signals import SA_RESETHAND, SignalAction, SignalStack
+
     _system = system_library()
 except Exception:
     _system = None
@@ -33,8 +36,6 @@ _signal = __import__("_signal")
 _FATAL_SIGNALS = [
     getattr(_signal, name) for name in ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL") if hasattr(_signal, name)
 ]
-# These runtimes fault in the course of normal work, and die if another handler gets the signal first.
-_FAULTING_RUNTIMES = ("_jpype", "jnius", "jep", "juliacall", "julia", "clr", "wasmtime", "wasmer")
 _SIGNAL_STACK_BYTES = 256 * 1024
 _CONTINUE_EXECUTION = -1
 # Unwinding the C stack takes locks that the crashing code may hold.
@@ -42,9 +43,9 @@ _NO_C_STACK: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) 
 _spare_signal_stacks: list[Any] = []
 
 
-def watch_process(file: FileIO, undo: Steps) -> None:
+def report_faults(file: FileIO, undo: Steps) -> None:
     """Send evidence of a crash to the file, until the steps added to `undo` have been run, last first."""
-    if sys.platform != "win32" and not sys.modules.keys().isdisjoint(_FAULTING_RUNTIMES):
+    if sys.platform != "win32" and not sys.modules.keys().isdisjoint(FAULTING_RUNTIMES):
         return
     if not faulthandler.is_enabled():
         _borrow_faulthandler(file, undo)
@@ -91,18 +92,18 @@ if sys.platform == "win32":
         _set_signal = ctypes.PyDLL("python", handle=sys.dllhandle).PyOS_setsig
         _set_filter.restype = _set_signal.restype = ctypes.c_void_p
 
-    def watch_thread(undo: Steps) -> None:
+    def prepare_thread(undo: Steps) -> None:
         """Windows needs nothing for each thread: it keeps a few pages for handling a stack overflow."""
 
-    def _go_in_front(testify: Steps, undo: Steps) -> None:
+    def _go_in_front(report: Steps, undo: Steps) -> None:
         # Running the faulting instruction again is what passes an exception on.
-        _replace(_set_filter, partial(_handler, _ExceptionFilter, result=_CONTINUE_EXECUTION), testify, [], undo)
+        _replace(_set_filter, partial(_handler, _ExceptionFilter, result=_CONTINUE_EXECUTION), report, [], undo)
         abort_again: Steps = [partial(_signal.raise_signal, _signal.SIGABRT)]
-        _replace(partial(_set_signal, _signal.SIGABRT), partial(_handler, _SignalHandler), testify, abort_again, undo)
+        _replace(partial(_set_signal, _signal.SIGABRT), partial(_handler, _SignalHandler), report, abort_again, undo)
 
-    def _replace(swap: Any, make_handler: Any, testify: Steps, pass_on: Steps, undo: Steps) -> None:
+    def _replace(swap: Any, make_handler: Any, report: Steps, pass_on: Steps, undo: Steps) -> None:
         previous = ctypes.c_void_p()
-        handler = make_handler([*testify, partial(swap, previous), *pass_on])
+        handler = make_handler([*report, partial(swap, previous), *pass_on])
 
         def give_back() -> None:
             installed = swap(previous)
@@ -114,23 +115,9 @@ if sys.platform == "win32":
 
 else:
     if _system is not None:
-        _IS_LINUX = sys.platform == "linux"
-        _SA_RESETHAND = 0x80000000 if _IS_LINUX else 4
         _SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
 
-        class _SignalStack(ctypes.Structure):
-            _flags, _size = ("flags", ctypes.c_int), ("size", ctypes.c_size_t)
-            _fields_ = (("start", ctypes.c_void_p), *((_flags, _size) if _IS_LINUX else (_size, _flags)))
-
-        class _SignalAction(ctypes.Structure):
-            _fields_ = (
-                ("handler", ctypes.c_void_p),
-                ("mask", ctypes.c_char * (128 if _IS_LINUX else 4)),
-                ("flags", ctypes.c_uint),
-                ("rest", ctypes.c_char * 64),
-            )
-
-    def watch_thread(undo: Steps) -> None:
+    def prepare_thread(undo: Steps) -> None:
         """Give this thread a stack for signal handlers, without which an overflow of its own leaves no trace."""
         if _system is None:
             return
@@ -138,26 +125,26 @@ else:
             memory = _spare_signal_stacks.pop()
         except IndexError:
             memory = ctypes.create_string_buffer(_SIGNAL_STACK_BYTES)
-        previous = _SignalStack()
-        ours = _SignalStack(start=ctypes.addressof(memory), size=_SIGNAL_STACK_BYTES)
+        previous = SignalStack()
+        ours = SignalStack(start=ctypes.addressof(memory), size=_SIGNAL_STACK_BYTES)
         undo.append(partial(_spare_signal_stacks.append, memory))
         if _system.sigaltstack(ctypes.byref(ours), ctypes.byref(previous)) == 0:
             previous.size = previous.size or _SIGNAL_STACK_BYTES  # macOS checks it even when disabling.
             undo.append(partial(_system.sigaltstack, ctypes.byref(previous), None))
 
-    def _go_in_front(testify: Steps, undo: Steps) -> None:
+    def _go_in_front(report: Steps, undo: Steps) -> None:
         if sys.platform in ("linux", "darwin"):
             for number in _FATAL_SIGNALS:
-                _replace(number, testify, undo)
+                _replace(number, report, undo)
 
-    def _replace(number: int, testify: Steps, undo: Steps) -> None:
-        previous = _SignalAction()
+    def _replace(number: int, report: Steps, undo: Steps) -> None:
+        previous = SignalAction()
         _system.sigaction(number, None, ctypes.byref(previous))
         step_aside = partial(_system.sigaction, number, ctypes.byref(previous), None)
-        handler = _handler(_SignalHandler, [*testify, step_aside, partial(getattr(_system, "raise"), number)])
-        action = _SignalAction.from_buffer_copy(previous)
+        handler = _handler(_SignalHandler, [*report, step_aside, partial(getattr(_system, "raise"), number)])
+        action = SignalAction.from_buffer_copy(previous)
         action.handler = ctypes.c_void_p.from_buffer_copy(handler).value
-        action.flags |= _SA_RESETHAND  # A handler that fails must not be tried for ever.
+        action.flags |= SA_RESETHAND  # A handler that fails must not be tried for ever.
 
         def give_back() -> None:
             _system.sigaction(number, None, ctypes.byref(action))

@@ -155,12 +155,12 @@ def _settle(path: str) -> list[tuple[str, str]]:
 
 
 def _culprits(marker_body: bytes) -> list[tuple[str, str]]:
-    header, _, last_words = marker_body.partition(b"\n\n")
-    if not any(sign in last_words for sign in _SIGNS_OF_A_CRASH):
+    header, _, report = marker_body.partition(b"\n\n")
+    if not any(sign in report for sign in _SIGNS_OF_A_CRASH):
         return []
     looks = {int(thread, 16): _parse(rest) for thread, rest in (line.split(b"\t", 1) for line in header.split(b"\n"))}
     for thread, look in looks.items():
-        if any(b"Current thread 0x%0*x " % (width, thread) in last_words for width in (8, 16)):
+        if any(b"Current thread 0x%0*x " % (width, thread) in report for width in (8, 16)):
             return [look]
     # The fault was in some other thread, to which any of the looks may have handed work.
     return list(looks.values())

@@ -9,8 +9,7 @@ from os import getpid
 
 from safeinspect.base.native import unpatched
 from safeinspect.config.program import module_file
-from safeinspect.guard.crashes import fault_handlers
-from safeinspect.guard.crashes import files as crash_files
+from safeinspect.guard.crashes import fault_handlers, files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,11 +31,11 @@ class _Process:
 
     def update_marker(self) -> None:
         if self.marker is None:
-            self.marker = crash_files.open_marker(_folder())
-            self.undo.append(partial(crash_files.remove_marker, self.marker))
-            fault_handlers.watch_process(self.marker, self.undo)
+            self.marker = files.open_marker(_folder())
+            self.undo.append(partial(files.remove_marker, self.marker))
+            fault_handlers.report_faults(self.marker, self.undo)
         # Of nested looks the innermost comes last, and takes the blame.
-        crash_files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
+        files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
 
 
 _process = _Process()
@@ -51,7 +50,7 @@ def has_crashed(member: str) -> bool:
         crashes = _crashes
         if crashes is None:
             crashes = {}
-            for name, file in crash_files.read(_folder()):
+            for name, file in files.read(_folder()):
                 crashes.setdefault(name, set()).add(file)
             _crashes = crashes
         return member in crashes and _home(member) in crashes[member]
@@ -82,7 +81,7 @@ class attempting:
                 process.looks.append(self)
                 process.update_marker()
                 # This comes second because faulthandler sets up its own signal stack only once, and counts on it after.
-                fault_handlers.watch_thread(self._undo)
+                fault_handlers.prepare_thread(self._undo)
         except Exception:
             pass
         except BaseException:
@@ -111,14 +110,14 @@ class attempting:
 
 def recorded() -> list[tuple[str, str]]:
     """Each member on record, with the file of its top-level module or script ("" if it has none)."""
-    return sorted(crash_files.read(_folder()))
+    return sorted(files.read(_folder()))
 
 
 def clear() -> int:
     """Forget every crash, and return how many members that was. Any that cannot be deleted stay on record."""
     global _crashes
     before = recorded()
-    crash_files.remove_all(_folder())
+    files.remove_all(_folder())
     _crashes = None
     return len(set(before) - set(recorded()))
 
@@ -128,7 +127,7 @@ def _folder() -> str:
     global _known_folder
     chosen = os.environ.get("SAFEINSPECT_CACHE_DIR")
     if _known_folder is None or _known_folder[0] != chosen:
-        _known_folder = chosen, crash_files.folder()
+        _known_folder = chosen, files.folder()
     return _known_folder[1]
 
 

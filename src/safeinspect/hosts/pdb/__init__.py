@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
 from safeinspect import _boot
 from safeinspect.hosts import tracebacks
-from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.host import Host
 from safeinspect.hosts.pdb import commands, completion, display, printing
+from safeinspect.hosts.single_values import unseen_by_pdb
 
-_patches = Patches()
 
+class PdbHost(Host):
+    def activate(self) -> None:
+        # If this is its first import, the import hook has activated us by the time that it returns.
+        import pdb  # noqa: F401
 
-def activate() -> None:
-    # If this is its first import, the import hook has activated us by the time that it returns.
-    import pdb
+        super().activate()
 
-    if is_active():
-        return
-    try:
+    def patch(self) -> None:
         for part in (commands, completion, display, printing):
-            part.protect(_patches, pdb)
-        tracebacks.protect(_patches, ("pdb",))
-    except BaseException:
-        deactivate()
-        raise
+            part.protect(self.patches, sys.modules["pdb"])
+        tracebacks.protect(self.patches, ("pdb",))
+
+    def tracer_kept_out(self) -> contextlib.AbstractContextManager[object]:
+        return unseen_by_pdb()
 
 
-def deactivate() -> None:
-    _patches.undo()
-
-
-def is_active() -> bool:
-    return _patches.applied
+HOST = PdbHost()
 
 
 def set_trace(*, header: str | None = None, **options: Any) -> None:

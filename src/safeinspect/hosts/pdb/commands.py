@@ -8,11 +8,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeinspect.guard import runner as guard
-from safeinspect.guard.depth import headroom
-from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import shadow_builtin
+from safeinspect.pause import Stopped, headroom, run_command
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
@@ -21,10 +19,10 @@ def protect(patches: Patches, pdb: types.ModuleType) -> None:
 
 
 def _run(builtin: Callable[..., object], *arguments: Any, **keywords: Any) -> object:
-    with headroom(), single_values.unseen_by_pdb():
+    with headroom():
         try:
-            return guard.run(functools.partial(builtin, *arguments, **keywords), "the command")
-        except guard.Stopped as stopped:
+            return run_command(functools.partial(builtin, *arguments, **keywords), "the command")
+        except Stopped as stopped:
             return stopped.placeholder
 
 

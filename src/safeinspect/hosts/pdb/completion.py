@@ -14,7 +14,7 @@ from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
-from safeinspect.pause import expressions
+from safeinspect.static import expressions
 from safeinspect.static.traits import TraitsCache
 
 _LABEL = "the completion"
@@ -40,9 +40,7 @@ def _complete_expression(original: Callable[..., list[str]], debugger: Any, text
 
 
 def _complete(original: Callable[..., list[str]], debugger: Any, text: str, *position: Any) -> list[str]:
-    matches = single_values.call(
-        _LABEL, lambda: [static.exact_text(each) for each in original(debugger, text, *position)]
-    )
+    matches = single_values.call(_LABEL, lambda: list(map(static.exact_text, original(debugger, text, *position))))
     return _stored_matches(debugger, text) if isinstance(matches, Placeholder) else matches
 
 
@@ -52,7 +50,7 @@ def _stored_owner(debugger: Any, text: str) -> object:
     if tree is None or not expressions.is_chain(tree):
         return static.ABSENT
     with single_values.inspecting() as inspector:
-        return inspector.live_value(expressions.node_for(inspector, paused_frame(debugger), tree))
+        return inspector.live_value(inspector.node_for(paused_frame(debugger), tree))
 
 
 def _stored_matches(debugger: Any, text: str) -> list[str]:

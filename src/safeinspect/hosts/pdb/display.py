@@ -13,7 +13,7 @@ from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import paused_frame
 from safeinspect.hosts.pdb.printing import text_or_error
-from safeinspect.pause import expressions
+from safeinspect.static import expressions
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
@@ -51,7 +51,7 @@ def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame
         is_error_text = type(result) is vars(sys.modules["pdb"]).get("_rstr")
         return _Displayed(source, single_values.Verbatim(repr(result)) if is_error_text else result)
     with single_values.inspecting() as inspector:
-        node = expressions.node_for(inspector, names, tree)
+        node = inspector.node_for(names, tree)
         value = inspector.live_value(node)
         if value is static.ABSENT:
             row = inspector.row(node, single_values.WHOLE_REPR)

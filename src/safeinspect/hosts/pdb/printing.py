@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import pprint
 import reprlib
@@ -12,10 +11,11 @@ from collections.abc import Callable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.guard import runner as guard
+from safeinspect.base.stand_ins import exception_like
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.names import shadow_builtin
+from safeinspect.pause import outside_command
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
@@ -41,12 +41,12 @@ def text_of(value: object, convert: single_values.Convert) -> str:
             return f"!{static.module_of(type(error))}\n{static.qualified_name_of(type(error))}\n{error}"
 
     # The result of a statement is printed while the statement is still under the guard.
-    with guard.suspended() if _is_guarded() else contextlib.nullcontext():
+    with outside_command():
         outcome = single_values.shown(value, tagged)
     if outcome.startswith("="):
         return outcome[1:]
     module, name, message = outcome[1:].split("\n", 2)
-    raise type(name, (Exception,), {"__module__": module})(message)
+    raise exception_like(name, message, module)
 
 
 def text_or_error(value: object, expression: str) -> str:
@@ -55,11 +55,6 @@ def text_or_error(value: object, expression: str) -> str:
         return text_of(value, repr)
     except Exception as error:
         return f"*** repr({expression}) failed: {static.name_of(type(error))}: {error} ***"
-
-
-def _is_guarded() -> bool:
-    profiler = sys.getprofile()
-    return type(profiler) is types.MethodType and static.module_of(type(profiler.__self__)).startswith("safeinspect.")
 
 
 def _pretty(value: object, **options: Any) -> str:

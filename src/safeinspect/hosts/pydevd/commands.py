@@ -11,14 +11,12 @@ from _pydevd_bundle import pydevd_comm, pydevd_vars, pydevd_xml
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.guard import runner as guard
+from safeinspect.base.stand_ins import exception_like
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters, pauses
-from safeinspect.hosts.pydevd.members import IS_PYCHARM
-from safeinspect.jobs.records import Style
-from safeinspect.pause import expressions
-from safeinspect.pause.inspector import Inspector
-from safeinspect.pause.nodes import Node
+from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.pause import Inspector, Node, Stopped, Style
+from safeinspect.static import expressions
 
 WATCH = "watch"
 _RUNNING = "running"
@@ -35,7 +33,7 @@ def run(function: Callable[[], Any], context: str | None = None) -> Any:
     with pauses.serving(context) as pause:
         try:
             return pause.inspector.command(function, "the expression")
-        except guard.Stopped as stopped:
+        except Stopped as stopped:
             return stopped.placeholder
 
 
@@ -50,10 +48,6 @@ def _serve_line(original: Callable[..., Any], *arguments: Any, **keywords: Any) 
         return original(*arguments, **keywords)
 
 
-def _frame_of(first: Any, second: Any) -> Any:
-    return pydevd_vars.find_frame(first, second) if IS_PYCHARM else second
-
-
 def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str, is_exec: bool) -> Any:
     """Gives a node for the debugger to show. The data viewers, which set no context, get the real value."""
     context = pauses.context()
@@ -61,19 +55,19 @@ def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str
         return original(first, second, source, is_exec)
     with pauses.current() as pause:
         inspector = pause.inspector
-        frame = _frame_of(first, second)
+        frame = DIALECT.evaluated_frame(first, second)
         tree = expressions.parse(source.replace("@LINE@", "\n"))
-        if is_exec and not (IS_PYCHARM and tree):
+        if is_exec and not (DIALECT.executes_expressions and tree):
             result = run(lambda: original(first, second, source, True))
             if type(result) is Placeholder and not formatters.uses_dap():
                 return inspector.root(result)
             return None if result is None else inspector.text(result, str, "__str__")
         is_look = context == "hover" or (context != "repl" and tree is not None and expressions.is_chain(tree))
         if frame is not None and tree is not None and is_look and not is_exec:
-            node = expressions.node_for(inspector, frame, tree)
+            node = inspector.node_for(frame, tree)
             error = inspector.row(node, Style()).error
             if error is not None:
-                return _error(node.child(("error",)), *error)
+                return _error(node.error(), *error)
         else:
             result = run(lambda: original(first, second, source, False), _RUNNING)
             if type(result) is pydevd_xml.ExceptionOnEvaluate:
@@ -98,9 +92,9 @@ def _box_result(original: Callable[..., Any], *arguments: Any, **keywords: Any) 
 def _error(node: Node, type_name: str, message: str) -> Any:
     """DAP makes a message of an exception, and the line protocol a row."""
     if formatters.uses_dap():
-        stand_in = type(type_name, (Exception,), {"__module__": "builtins"})
-        return pydevd_xml.ExceptionOnEvaluate(stand_in(message), stand_in, None)
-    return pydevd_xml.ExceptionOnEvaluate(*((node,) if IS_PYCHARM else (node, None, None)))
+        stand_in = exception_like(type_name, message)
+        return pydevd_xml.ExceptionOnEvaluate(stand_in, type(stand_in), None)
+    return DIALECT.evaluation_error(node)
 
 
 def _command_error(inspector: Inspector, failed: Any, is_exec: bool) -> Any:
@@ -111,26 +105,24 @@ def _command_error(inspector: Inspector, failed: Any, is_exec: bool) -> Any:
         failed.result = inspector.root(error)
     elif static.overrides(type(error), "__str__") and static.module_of(type(error)) != "builtins":
         # The debugger is about to call it, so it gets an exception that only has the same name and text.
-        namespace = {"__module__": static.module_of(type(error))}
-        failed.etype = type(static.name_of(type(error)), (Exception,), namespace)
-        failed.result = failed.etype(inspector.text(error, str, "__str__"))
+        message = inspector.text(error, str, "__str__")
+        failed.result = exception_like(static.name_of(type(error)), message, static.module_of(type(error)))
+        failed.etype = type(failed.result)
     return failed
 
 
 def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    place, (name, source, debugger, *given) = (
-        (arguments[:2], arguments[2:]) if IS_PYCHARM else (arguments[:1], arguments[1:])
-    )
+    frame, place, (name, source, debugger, *given) = DIALECT.split_assignment(arguments)
     with pauses.current() as pause:
         if given and type(given[0]) is pydevd_xml.ExceptionOnEvaluate:
             return None
         if given and type(given[0]) is Node:
             # PyCharm keeps each result under a temporary name, by which it asks for the children.
-            pause.names[id(_frame_of(*place) if IS_PYCHARM else place[0]), name] = given[0]
+            pause.names[id(frame), name] = given[0]
             value = pause.inspector.live_value(given[0])
             return None if value is static.ABSENT else original(*place, name, source, debugger, value)
-        if IS_PYCHARM and source.isidentifier():
-            source = f"({source})"  # it would ask a variable of that name for its truth
+        if DIALECT.tests_truth_of_new_value and source.isidentifier():
+            source = f"({source})"
         result = run(lambda: original(*place, name, source, debugger, *given, **keywords))
         return pause.inspector.root(result)
 
@@ -144,10 +136,8 @@ def apply(patches: Patches) -> None:
     patches.wrap(pydevd_vars, "evaluate_expression", _evaluate)
     patches.wrap(pydevd_vars, "eval_in_context", _box_result)
     patches.wrap(pydevd_vars, "change_attr_expression", _change_variable)
-    if IS_PYCHARM:
-        patches.wrap(pydevd_comm.InternalEvaluateExpression, "do_it", _serve_line)
-    else:
-        patches.wrap(pydevd_comm, "internal_evaluate_expression", _serve_line)
+    patches.wrap(*DIALECT.evaluate_request(), _serve_line)
+    if DIALECT.speaks_dap:
         patches.wrap(pydevd_comm, "internal_evaluate_expression_json", _serve_dap)
         patches.wrap(pydevd_comm, "internal_set_expression_json", _serve_dap)
         frames = importlib.import_module("_pydevd_bundle.pydevd_suspended_frames")

@@ -9,24 +9,20 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from _pydevd_bundle import pydevd_comm
-
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.guard import runner as guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import commands, pauses
-from safeinspect.hosts.pydevd.members import IS_PYCHARM
-from safeinspect.jobs.records import Style
-from safeinspect.pause.inspector import Inspector, note_change
+from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.pause import Inspector, Style, note_change, outside_command
 
-_CONSOLE = pydevd_comm.pydevd_console_integration if IS_PYCHARM else pydevd_comm.pydevconsole
+_CONSOLE = DIALECT.console_module()
 
 
 def _text(inspector: Inspector, value: object, pretty: Callable[[], str] | None = None) -> str:
     """Called from inside the command, which may have changed anything."""
     note_change()
-    with guard.suspended():
+    with outside_command():
         shown = inspector.call("the result", pretty) if pretty else None
         return shown if type(shown) is str else inspector.row(inspector.root(value), Style(bare=True, whole=True)).text
 

@@ -13,12 +13,10 @@ from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_utils, pyde
 from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd import members, pauses
+from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.formatters import SAMPLES, DapFormatter
 from safeinspect.hosts.pydevd.providers import Click, dap_style
-from safeinspect.jobs.records import CLICK_LIVE, Row, Style
-from safeinspect.pause import inspector as inspectors
-from safeinspect.pause.inspector import Inspector
-from safeinspect.pause.nodes import Node
+from safeinspect.pause import Inspector, Node, Row, Style, note_change
 
 _GROUP_SCOPES = {"function": "function variables", "class": "class variables"}
 
@@ -48,10 +46,10 @@ def _inspector_for(variable: Any) -> Iterator[Inspector]:
     node = value.node if type(value) is Click else value
     if pauses.is_paused():
         with pauses.current() as pause:
-            yield node.inspector if type(node) is Node else pause.inspector
+            yield Inspector.of(node) if type(node) is Node else pause.inspector
         return
     # ipykernel asks between cells, so nothing from an earlier request is still true and no copy may stay.
-    inspector = node.inspector if type(node) is Node else Inspector(DapFormatter())
+    inspector = Inspector.of(node) if type(node) is Node else Inspector(DapFormatter())
     try:
         yield inspector
     finally:
@@ -68,7 +66,7 @@ def _adopt(variable: Any, inspector: Inspector) -> None:
 @pauses.or_stock
 def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, scope: Any = None) -> Any:
     if not pauses.is_paused() and type(variable.value) is Node:
-        inspectors.note_change()
+        note_change()
     with _inspector_for(variable) as inspector, inspector.request():
         if type(variable).__name__ == "_ObjectVariable":
             _adopt(variable, inspector)
@@ -114,13 +112,13 @@ def _group_entries(original: Callable[..., Any], variable: Any, entries: list[An
 
 def _get_scope(original: Callable[..., Any], name: str, value: object, *arguments: Any) -> Any:
     if type(value) is Node:
-        value = SAMPLES[next((row.group for row in value.rows.values()), "")]
+        value = SAMPLES[next((row.group for row in value.rows_so_far), "")]
     return original(name, value, *arguments)
 
 
 def _share_reference(variable: Any, node: Node) -> None:
     """The debugger numbers a row by its value's address, so that all the rows of one object are one reference."""
-    value = node.inspector.reached_value(node)
+    value = Inspector.of(node).reached_value(node)
     if value is not static.ABSENT and type(value) is not types.FrameType:
         variable.get_variable_reference = partial(id, value)
         variable._register_variable(variable)
@@ -144,7 +142,7 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
     node = variable.value
     if type(node) is Node and context is None:
         style = style._replace(lister=node.lister)
-    row = node.cached_row(style) if type(node) is Node and node.inspector.is_current else None
+    row = Inspector.of(node).known_row(node, style) if type(node) is Node else None
     if row is None:
         with _inspector_for(variable) as inspector:
             _adopt(variable, inspector)
@@ -170,10 +168,10 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
 def _serve_variables(original: Callable[..., Any], debugger: Any, request: Any) -> Any:
     try:
         click = debugger.suspended_frames_manager.get_variable(request.arguments.variablesReference).value
-        failure = click.node.inspector.row(click.node, click.style).failure if type(click) is Click else None
+        is_command = type(click) is Click and Inspector.of(click.node).row(click.node, click.style).runs_live_on_click
     except KeyError:
-        failure = None
-    with pauses.serving("click" if failure and failure.click == CLICK_LIVE else "variables"):
+        is_command = False
+    with pauses.serving("click" if is_command else "variables"):
         return original(debugger, request)
 
 
@@ -183,6 +181,8 @@ def _unblock_threads(original: Callable[..., Any], *arguments: Any, **keywords: 
 
 
 def apply(patches: Patches) -> None:
+    if not DIALECT.speaks_dap:
+        return
     from _pydevd_bundle import pydevd_comm
     from _pydevd_bundle import pydevd_suspended_frames as frames
 

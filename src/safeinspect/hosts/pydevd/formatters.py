@@ -27,9 +27,8 @@ from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider
 from safeinspect import static
 from safeinspect.hosts.patches import stock
 from safeinspect.hosts.pydevd import members
-from safeinspect.hosts.pydevd.members import IS_PYCHARM
-from safeinspect.jobs.formatter import CUSTOM, ITEMS, MEMBERS, Formatter, Found
-from safeinspect.jobs.records import Row, Style
+from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.pause import Formatter, Found, ListingKind, Row, Style
 from safeinspect.static import text
 
 # A value of each group, for asking the debugger where a name goes without showing it the real one.
@@ -37,12 +36,11 @@ SAMPLES = {"function": len, "class": int, "": None}
 
 _GROUPS = {"function variables": "function", "class variables": "class"}
 _LISTING_KINDS = {
-    **dict.fromkeys(("NoneType", "DefaultResolver"), MEMBERS),
-    **dict.fromkeys(("TupleResolver", "DequeResolver", "SetResolver", "DictResolver", "OrderedDictResolver"), ITEMS),
+    **dict.fromkeys(("NoneType", "DefaultResolver"), ListingKind.MEMBERS),
+    **dict.fromkeys(
+        ("TupleResolver", "DequeResolver", "SetResolver", "DictResolver", "OrderedDictResolver"), ListingKind.ITEMS
+    ),
 }
-_BUCKETS = static.ids_of(
-    *(getattr(pydevd_resolver, name) for name in ("MoreItems", "MoreItemsRange") if not IS_PYCHARM)
-)
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _GAVE_UP = "Unable to get repr for"
@@ -56,7 +54,7 @@ def uses_dap() -> bool:
 
 
 def for_this_session() -> Formatter:
-    return DapFormatter() if uses_dap() else PyCharmFormatter() if IS_PYCHARM else LineFormatter()
+    return DapFormatter() if uses_dap() else PyCharmFormatter() if DIALECT.has_type_renderers else LineFormatter()
 
 
 def tell_user(message: str) -> None:
@@ -91,7 +89,7 @@ class _PydevdFormatter(Formatter):
         return False
 
     def is_own(self, value: object) -> bool:
-        return id(type(value)) in _BUCKETS
+        return id(type(value)) in DIALECT.buckets
 
     def listed_value(self, value: Any) -> object:
         return value.value if self.is_own(value) else value
@@ -104,9 +102,13 @@ class _PydevdFormatter(Formatter):
     def error_text(self, lister: str, name: str, error: Exception) -> str | None:
         return members.error_text(lister, error)
 
-    def listing_kind(self, value: object) -> str:
+    def listing_kind(self, value: object) -> ListingKind:
         resolver = type(pydevd_xml.get_type(value)[2])
-        return _LISTING_KINDS.get(resolver.__name__, CUSTOM) if "pydevd_plugin" not in resolver.__module__ else CUSTOM
+        return (
+            _LISTING_KINDS.get(resolver.__name__, ListingKind.CUSTOM)
+            if "pydevd_plugin" not in resolver.__module__
+            else ListingKind.CUSTOM
+        )
 
     def children(self, value: object, style: Style) -> list[Found] | None:
         resolver = pydevd_xml.get_type(value)[2]
@@ -280,8 +282,8 @@ class PyCharmFormatter(LineFormatter):
     def is_customised(self, value: object) -> bool:
         return self._renderer(value) is not None or super().is_customised(value)
 
-    def listing_kind(self, value: object) -> str:
-        return CUSTOM if self._renderer(value) else super().listing_kind(value)
+    def listing_kind(self, value: object) -> ListingKind:
+        return ListingKind.CUSTOM if self._renderer(value) else super().listing_kind(value)
 
     def group(self, value: object) -> str:
         if id(type(value)) in static.SCALARS:

@@ -12,10 +12,9 @@ from _pydevd_bundle import pydevd_comm, pydevd_constants, pydevd_vars, pydevd_xm
 from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd import commands, markup, members, pauses
-from safeinspect.hosts.pydevd.members import IS_PYCHARM
+from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.pauses import Pause
-from safeinspect.jobs.records import Row, Style
-from safeinspect.pause.nodes import Node
+from safeinspect.pause import Inspector, Node, Row, Style
 
 # The IDE opens the same paths again after each step. A name that differs at each pause keeps that from clicking.
 _CONFIRM = "expand to evaluate #"
@@ -60,7 +59,7 @@ def _to_xml(original: Callable[..., Any], value: Any, name: Any, *arguments: Any
         if _this_thread.collected is not None:
             _this_thread.collected.append((node, style))
             return ""
-        row = node.inspector.row(node, style)
+        row = Inspector.of(node).row(node, style)
     return markup.variable(str(name), row, given.get("additional_in_xml", ""), is_error=is_error)
 
 
@@ -89,12 +88,12 @@ def _type_name(original: Callable[..., Any], node: object) -> Any:
     """PyCharm groups a frame's variables by `__class__`, which a proxy answers with code."""
     if type(node) is not Node:
         return original(node)
-    cls = type(node.inspector.reached_value(node))
+    cls = type(Inspector.of(node).reached_value(node))
     if not static.overrides(cls, "__class__") and not static.overrides(cls, "__getattribute__"):
         return static.name_of(cls)
     style = _style(node, deferred=_loads_later())
     if _this_thread.collected is None:
-        return node.inspector.row(node, style).type_name
+        return Inspector.of(node).row(node, style).type_name
     _this_thread.collected.append((node, style))
     return ""
 
@@ -114,7 +113,7 @@ class _Path:
         inspector = self._pause.inspector
         if scope == "BY_ID":
             return inspector.root(stock(pydevd_vars.getVariable)(*place, scope, None))
-        frame = pydevd_vars.find_frame(*place) if IS_PYCHARM else place[0].find_frame(*place[1:])
+        frame = DIALECT.frame_at(place)
         if frame is None:
             return None
         if scope == "GLOBAL":
@@ -127,7 +126,7 @@ class _Path:
             return self._pause.names[id(frame), first]
         if scope == "EXPRESSION":
             with pauses.serving(commands.WATCH):
-                result = pydevd_vars.evaluate_expression(*(place if IS_PYCHARM else (place[0], frame)), first, False)
+                result = pydevd_vars.evaluate_expression(*DIALECT.evaluation_arguments(place, frame), first, False)
             return result if type(result) is Node else None
         for namespace in (static.locals_of(frame), frame.f_globals):
             if first in namespace:
@@ -147,24 +146,24 @@ class _Path:
             return self._pause.names[key]
         # A name that no listing gave: an index on a later page, a plain key, or a hidden attribute.
         if name.isdecimal():
-            return node.child(("subscript", int(name)))
-        is_dict = type(node.inspector.live_value(node)) is dict
-        return node.child(("subscript" if is_dict else "attribute", name))
+            return node.subscript(int(name))
+        is_dict = type(Inspector.of(node).live_value(node)) is dict
+        return node.subscript(name) if is_dict else node.attribute(name)
 
 
 def _list(pause: Pause, node: Node, style: Style) -> dict[str, Node]:
-    children = {child.name: child.node for child in node.inspector.children(node, style)}
+    children = {child.name: child.node for child in Inspector.of(node).children(node, style)}
     for name, child in children.items():
         from_plugin = child.lister == members.PLUGIN_LISTER
-        pause.names[node.key, name] = node.child(("resolved", name)) if from_plugin else child
+        pause.names[node.key, name] = node.resolved(name) if from_plugin else child
     return children
 
 
 @pauses.or_stock
 def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
-    place, (scope, path, *_) = (arguments[:2], arguments[2:]) if IS_PYCHARM else (arguments[:3], arguments[3:])
+    place, (scope, path, *_) = DIALECT.split_place(arguments)
     names = path.split("\t") if path else []
-    offset = int(names.pop(0)) if IS_PYCHARM and names and names[0].isdecimal() else 0
+    offset = int(names.pop(0)) if DIALECT.pages_by_offset and names and names[0].isdecimal() else 0
     with pauses.current() as pause, pause.inspector.request():
         inspector = pause.inspector
         found = _Path(pause, place, scope, names)
@@ -185,7 +184,7 @@ def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
 
 def _load_values(original: Callable[..., Any], request: Any, debugger: Any) -> Any:
     """The debugger makes the text on another thread. It is made here first, where the pause's copy is."""
-    place = (request.thread_id, request.frame_id) if IS_PYCHARM else (debugger, request.thread_id, request.frame_id)
+    place = DIALECT.place_of_request(request, debugger)
     with pauses.serving("load") as pause, pause.inspector.request():
         paths = [path.strip().split("\t") for path in request.vars if path.strip()]
         nodes = [_Path(pause, place, scope, names).node for scope, *names in paths]

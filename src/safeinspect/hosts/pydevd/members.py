@@ -18,10 +18,9 @@ from _pydevd_bundle import pydevd_resolver
 
 from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
-from safeinspect.jobs.formatter import DEFAULT_LISTER
+from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.pause import DEFAULT_LISTER
 
-IS_PYCHARM = hasattr(pydevd_resolver.DefaultResolver, "_getPyDictionary")
-_DEFAULT = "_getPyDictionary" if IS_PYCHARM else "_get_py_dictionary"
 PANDAS_LISTER = "pandas"
 PLUGIN_LISTER = "plugin"  # any other resolver, whose listing is not taken apart
 PANDAS_PLUGIN = "pydevd_plugins.extensions.types.pydevd_plugin_pandas_types"
@@ -50,7 +49,7 @@ def deferring(value: object) -> Iterator[None]:
 
 
 def drops_routines(lister: str) -> bool:
-    return lister == PANDAS_LISTER or (IS_PYCHARM and lister == DEFAULT_LISTER)
+    return lister == PANDAS_LISTER or (lister == DEFAULT_LISTER and not DIALECT.lists_routines)
 
 
 def tokens_for(names: list[str]) -> dict[str, Token]:
@@ -78,8 +77,8 @@ def error_text(lister: str, error: Exception) -> str | None:
 def _list(lister: str, stand_in: object, names: list[str]) -> dict[str, Any]:
     if lister == PANDAS_LISTER:
         return stock(sys.modules[PANDAS_PLUGIN]._get_dictionary)(stand_in, {})  # type: ignore[no-any-return]
-    listed = stock(getattr(pydevd_resolver.DefaultResolver, _DEFAULT))(pydevd_resolver.defaultResolver, stand_in, names)
-    return listed if IS_PYCHARM else listed[0]  # type: ignore[no-any-return]
+    default = stock(getattr(pydevd_resolver.DefaultResolver, DIALECT.default_lister))
+    return DIALECT.listed_members(default(pydevd_resolver.defaultResolver, stand_in, names))
 
 
 class _Recorder:
@@ -103,7 +102,7 @@ def _list_members(
     if _is_deferred(value):
         from_dict = any((*more, *keywords.values()))
         if not names:
-            names, from_dict = (resolver.get_names(value), False) if IS_PYCHARM else resolver.get_names(value)
+            names, from_dict = DIALECT.member_names(resolver, value)
         if names and not from_dict:
             names = [static.exact_text(name) for name in names if static.is_a(name, str)]
             return original(resolver, _Recorder(names, DEFAULT_LISTER), names)
@@ -117,6 +116,6 @@ def _list_table(original: Callable[..., Any], value: object, *arguments: Any) ->
 
 
 def apply(patches: Patches) -> None:
-    patches.wrap(pydevd_resolver.DefaultResolver, _DEFAULT, _list_members)
+    patches.wrap(pydevd_resolver.DefaultResolver, DIALECT.default_lister, _list_members)
     if hasattr(sys.modules.get(PANDAS_PLUGIN), "_get_dictionary"):
         patches.wrap(sys.modules[PANDAS_PLUGIN], "_get_dictionary", _list_table)

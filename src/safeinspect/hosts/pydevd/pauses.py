@@ -16,14 +16,12 @@ from _pydevd_bundle import pydevd_constants
 from safeinspect import static
 from safeinspect.base.native import unpatched
 from safeinspect.config import log, settings
-from safeinspect.guard.depth import headroom
 from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.hosts.pydevd import formatters, tracer
-from safeinspect.pause.inspector import Inspector, note_change
-from safeinspect.pause.nodes import Node
+from safeinspect.pause import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static import blame
 
-_NEWS_SECONDS = 0.001  # for the debugger's writer thread, which a fork would hold up
+_WRITER_SECONDS = 0.001  # for the debugger's writer thread to send the stop event, which a fork would hold up
 _FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _tokens = itertools.count(int.from_bytes(os.urandom(2), "big"))  # another run starts elsewhere
 _sleep = unpatched("time", "sleep")
@@ -31,6 +29,7 @@ _sleep = unpatched("time", "sleep")
 
 class Pause:
     listed_variables = False  # whether the IDE has asked for a frame's since the last stop
+    new_formatter: Callable[[], Formatter]  # the host's
 
     def __init__(self) -> None:
         self.context: str | None = None  # the kind of request that is being served, where that matters
@@ -41,7 +40,7 @@ class Pause:
     @property
     def inspector(self) -> Inspector:
         if self._inspector is None:
-            self._inspector = Inspector(formatters.for_this_session())
+            self._inspector = Inspector(Pause.new_formatter())
         return self._inspector
 
     def close(self) -> None:
@@ -108,10 +107,10 @@ def or_stock(wrapper: Wrapper) -> Wrapper:
 
 
 def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: object, frame: Any, *more: Any) -> Any:
-    """An IDE that listed the locals at the last stop will ask again. They are read while the news travels to it."""
+    """An IDE that listed the locals at the last stop will ask again, so they are read before its request arrives."""
     expected, Pause.listed_variables = Pause.listed_variables, False
     if expected and is_paused() and type(frame) is types.FrameType and settings.current().mode == "snapshot":
-        _sleep(_NEWS_SECONDS)
+        _sleep(_WRITER_SECONDS)
         # Whatever goes wrong here will go wrong again in the request, which reports it.
         with current() as pause, contextlib.suppress(Exception):
             variables = list(static.locals_of(frame).items())
@@ -123,7 +122,9 @@ def _is_listed_at_once(name: str, value: object) -> bool:
     return not name.startswith("__") and not any(static.is_a(value, cls) for cls in _FOLDED_AWAY)
 
 
-def apply(patches: Patches) -> None:
+def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
+    Pause.new_formatter = new_formatter
+
     def wait_while_suspended(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         with headroom():
             tracer.wrap_template_plugins(patches)
@@ -132,7 +133,7 @@ def apply(patches: Patches) -> None:
             if outer is not None:
                 outer.close()
             _this_thread.pause = pause
-            note_change()  # this thread has run, behind the backs of those that stayed paused
+            note_change()  # this thread has run, which may have changed what other paused threads have read
             try:
                 return original(*arguments, **keywords)
             finally:

@@ -14,8 +14,7 @@ from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider, TypeRes
 
 from safeinspect import static
 from safeinspect.hosts.patches import Patches
-from safeinspect.jobs.records import Style
-from safeinspect.pause.nodes import Node
+from safeinspect.pause import Inspector, Node, Style
 
 
 class Click:
@@ -38,30 +37,30 @@ class NodeProvider:
         return type_object is Node or type_object is Click
 
     def get_str(self, node: Node, *_: object) -> str:
-        return next((row.text for row in node.rows.values() if not row.folded), "")
+        return next((row.text for row in node.rows_so_far if not row.folded), "")
 
     def get_dictionary(self, node: Node) -> dict[str, Node]:
-        return {child.name: child.node for child in node.inspector.children(node, Style())}
+        return {child.name: child.node for child in Inspector.of(node).children(node, Style())}
 
     def resolve(self, node: Node, name: str) -> Node:
         return self.get_dictionary(node)[name]
 
     def get_contents_debug_adapter_protocol(self, node: Node | Click, fmt: Any = None) -> list[tuple[str, Node, Any]]:
         if isinstance(node, Click):
-            node.node.inspector.click(node.node, node.style)
+            Inspector.of(node.node).click(node.node, node.style)
             return [(node.name, node.node, "")]
-        children = node.inspector.children(node, dap_style(fmt))
+        children = Inspector.of(node).children(node, dap_style(fmt))
         # Joining the two ends with the parent's expression gives the child's.
         return [(name, child, edit and (lambda parent, ends=edit: parent.join(ends))) for name, child, edit in children]
 
     def change_var_from_name(self, node: Node, name: str, new_value: object) -> str | None:
         """An element of a set has no expression to assign to, so the set's resolver replaces it."""
-        container = node.inspector.live_value(node)
+        container = Inspector.of(node).live_value(node)
         if not static.is_a(container, set):
             return None
         resolver = pydevd_xml.get_type(set())[2]
         change: Callable[[], str | None] = partial(resolver.change_var_from_name, container, name, new_value)
-        return node.inspector.command(change, "the new value")
+        return Inspector.of(node).command(change, "the new value")
 
 
 def _import_if_loaded(name: str, *arguments: Any) -> types.ModuleType:

@@ -11,15 +11,14 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pydevd_tracing
 from _pydevd_bundle import pydevd_utils
 
 from safeinspect import static
-from safeinspect.guard import runner as guard
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters
-from safeinspect.hosts.pydevd.members import IS_PYCHARM
-from safeinspect.pause import expressions
+from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.pause import Stopped, cause_of, run_command
+from safeinspect.static import expressions
 
 _MONITORS = ("_pydevd_bundle.pydevd_pep_669_tracing", "_pydevd_bundle.pydevd_pep_669_tracing_cython")
 _TEMPLATE_CHECKS = {
@@ -29,7 +28,7 @@ _TEMPLATE_CHECKS = {
 
 
 @contextlib.contextmanager
-def _ignoring_this_thread() -> Iterator[None]:
+def ignoring_this_thread() -> Iterator[None]:
     """Neither sys.monitoring nor frame evaluation has a switch for one thread, so the debugger's own are used."""
     # Not current_thread(), which would register a thread that Python did not start.
     thread = vars(threading)["_active"].get(threading.get_ident())
@@ -99,8 +98,8 @@ def _check_condition(original: Callable[..., Any], debugger: Any, info: Any, poi
     if _is_about_scalars(point.condition, frame):
         return original(debugger, info, point, frame)
     try:
-        return guard.run(lambda: bool(original(debugger, info, point, frame)), "the condition")
-    except guard.Stopped as stopped:
+        return run_command(lambda: bool(original(debugger, info, point, frame)), "the condition")
+    except Stopped as stopped:
         formatters.tell_user(f"stopping, because the condition {point.condition!r} gave {stopped.placeholder}")
         return True
 
@@ -121,8 +120,8 @@ def _make_message(original: Callable[..., Any], *arguments: Any) -> None:
 
     def text_of(part: types.CodeType) -> str:
         try:
-            return guard.run(lambda: str(eval(part, frame.f_globals, frame.f_locals)), "the log message")
-        except guard.Stopped as stopped:
+            return run_command(lambda: str(eval(part, frame.f_globals, frame.f_locals)), "the log message")
+        except Stopped as stopped:
             return str(stopped.placeholder)
 
     parts = _message_parts(point.expression)
@@ -132,27 +131,19 @@ def _make_message(original: Callable[..., Any], *arguments: Any) -> None:
         try:
             info.pydev_message = parts[0] % tuple(text_of(part) for part in parts[1])
         except BaseException as error:
-            info.pydev_message = guard.raised(error).detail.partition(": ")[2]
+            info.pydev_message = cause_of(error).message
     else:
         try:
-            guard.run(lambda: original(*arguments), "the log message")
-        except guard.Stopped as stopped:
+            run_command(lambda: original(*arguments), "the log message")
+        except Stopped as stopped:
             info.pydev_message = str(stopped.placeholder)
 
 
 def wrap_breakpoint_handlers(patches: Patches, debugger_class: type) -> None:
-    """PyCharm has them as functions, once in Python and once in Cython. The others have them as methods."""
-    owners: list[Any] = [debugger_class]
-    if IS_PYCHARM:
-        loaded = [module for name, module in list(sys.modules.items()) if name.startswith("_pydevd_")]
-        owners = [module for module in loaded if hasattr(module, "handle_breakpoint_condition")]
-    for owner in owners:
+    for owner in DIALECT.breakpoint_handler_owners(debugger_class):
         patches.wrap(owner, "handle_breakpoint_condition", _check_condition)
         patches.wrap(owner, "handle_breakpoint_expression", _make_message)
 
 
 def apply(patches: Patches) -> None:
     patches.wrap(pydevd_utils, "get_clsname_for_code", _class_name)
-    # pydevd replaces sys.settrace with a function that warns. These two stay, since a look may be under way.
-    guard.Debugger.settrace = pydevd_tracing._original_settrace
-    guard.Debugger.ignoring_this_thread = _ignoring_this_thread

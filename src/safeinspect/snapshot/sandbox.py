@@ -9,6 +9,7 @@ import _socket
 import _thread
 import contextlib
 import contextvars
+import functools
 import os
 import resource
 import signal
@@ -17,11 +18,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from safeinspect.base import tools
 from safeinspect.config import settings
-from safeinspect.guard import runner as guard
 from safeinspect.jobs import timing
-from safeinspect.snapshot import channel, containment, fork
+from safeinspect.snapshot import channel, containment
+from safeinspect.snapshot.child import Child, Ended
 from safeinspect.snapshot.descriptors import Descriptors
+from safeinspect.snapshot.errors import SandboxLost
 from safeinspect.static.blame import calls_in_stack
 
 _STACK_BYTES = 8 << 20
@@ -32,64 +35,30 @@ _DONE = "done"
 Send = Callable[[Any], None]
 
 
-class Lost(Exception):
-    """The work did not come to its end. The text says what it did, such as "ended with SIGSEGV"."""
-
-
-def run(work: Callable[[Send], None], patience: float, *, cut_off: bool) -> Iterator[Any]:
-    """What `work` sends from a child process, which may be silent for `patience` seconds at a time.
+def run(work: Callable[[Send], None], seconds: float, *, cut_off: bool) -> Iterator[Any]:
+    """What `work` sends from a child process, which may be silent for `seconds` at a time. Raises SandboxLost.
 
     With `cut_off` the child cannot use the files, pipes and sockets that this process has open.
     """
-    parent, on_main_thread = os.getpid(), threading.current_thread() is threading.main_thread()
-    ours, theirs = _socket.socketpair()
-    with contextlib.closing(ours):
-        with contextlib.closing(theirs):
-            pid = fork.fork()
-            if not pid:
-                _child(work, theirs, parent, on_main_thread, cut_off)
-        try:
-            finished = yield from _receive(ours, patience)
-        finally:
-            cause = _end(pid)
-    if not finished:
-        raise Lost(f"ended with {cause}")
-
-
-def _receive(connection: _socket.socket, patience: float) -> Any:
-    connection.settimeout(patience)
-    buffer = bytearray()
-    while True:
-        while (message := channel.unpack(buffer)) is not None:
-            if message == _DONE:
-                return True
-            yield message
-        try:
-            received = connection.recv(1 << 16)
-        except _socket.timeout:
-            raise Lost(f"took over {patience:g} s") from None
-        if not received:
-            return False
-        buffer += received
-
-
-def _end(pid: int) -> str:
-    """Kill the child, with whatever its constructor started, and say how it ended."""
-    for kill in (os.killpg, os.kill):
-        with contextlib.suppress(OSError):
-            kill(pid, signal.SIGKILL)
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    child = Child(functools.partial(_main, work, os.getpid(), on_main_thread, cut_off))
     try:
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    except ChildProcessError:
-        return "a crash"
-    return next((each.name for each in signal.Signals if each == -code), f"exit({code})")
+        while (message := child.receive(seconds)) != _DONE:
+            if message is None:
+                raise SandboxLost(f"took over {seconds:g} s")
+            yield message
+        return
+    except Ended:
+        pass
+    finally:
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)  # with whatever the work has started
+        ending = child.end()
+    raise SandboxLost(f"ended with {ending or 'a crash'}")
 
 
-def _child(
-    work: Callable[[Send], None], connection: _socket.socket, parent: int, on_main_thread: bool, cut_off: bool
-) -> NoReturn:
-    def send(message: object) -> None:
-        connection.sendall(channel.pack(message))
+def _main(work: Callable[[Send], None], parent: int, on_main_thread: bool, cut_off: bool, connection: int) -> NoReturn:
+    send = functools.partial(channel.write, connection)
 
     def main() -> NoReturn:
         try:
@@ -101,10 +70,9 @@ def _child(
 
     try:
         sys.setprofile(None)
-        guard.Debugger.settrace(None)
+        tools.real_settrace()(None)
         os.setpgid(0, 0)
-        connection.setblocking(True)
-        _isolate(connection.fileno(), parent, cut_off)
+        _isolate(connection, parent, cut_off)
         # Thread-locals are the caller's only on its own thread, so that is left only when its stack may differ.
         if on_main_thread and _set_stack_size():
             main()

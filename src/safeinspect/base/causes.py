@@ -1,0 +1,95 @@
+"""Why a value could not be shown, as data. Code branches on these; `wording` turns them into text."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple, Union
+
+
+class Reason(enum.Enum):
+    """Why a member was not run. Each value is the predicate of its sentence, with `{}` for the refusal's subject."""
+
+    # It would have an outside effect.
+    SOCKET = "uses a socket"
+    FILE = "uses a file"
+    FILE_WRITE = "writes to a file"
+    FILE_SYSTEM = "writes to the file system"
+    FILE_LOCK = "locks a file"
+    PIPE = "uses a pipe"
+    DEVICE = "uses a device"
+    TERMINAL = "uses the terminal"
+    INPUT = "reads the terminal"
+    GPU = "uses the GPU"
+    DATABASE = "uses a database"
+    SHARED_MEMORY = "uses shared memory"
+    PROCESS = "starts a process"
+    THREAD = "starts a thread"
+    SIGNAL = "sends a signal"
+    EXIT = "would end the process"
+    REGISTRY = "changes the registry"
+    WINDOWS_CALL = "calls Windows"
+    OS_CALL = "calls os.{}"
+    SYSTEM_CALL = "makes system call {}"
+    # It would wait.
+    LOCK = "waits for a lock or another thread"
+    SLEEP = "sleeps"
+    QUEUE = "uses a queue"
+    EVENT_LOOP = "runs an event loop"
+    CHILD_WAIT = "waits for a process"
+    # It would change the program's memory.
+    CACHE = "would fill a cache"
+    NEW_KEY = "would add a key"
+    # A copy would give another answer than the program.
+    CHILD_STATE = "asks after a child process"
+    PROCESS_STATE = "reads the state of the process"
+    NOT_IN_A_COPY = "does not work in a copy"
+    # It is likely to crash.
+    CRASHED_BEFORE = "ended an earlier run"
+    NEVER_CONSTRUCTED = "belongs to a native object that was never constructed"
+    BEING_CONSTRUCTED = "belongs to a native object whose __init__ is still running"
+    # The settings hold it back.
+    RULE = "has the rule {!r}"
+    STATIC_MODE = "is not run in static mode"
+    NOT_REACHED = "was not reached in time"
+
+
+class Refusal(NamedTuple):
+    reason: Reason
+    subject: str = ""
+
+
+class Recursion(NamedTuple):
+    function: str
+    attribute: str | None = None  # what a `__getattr__` or `__getattribute__` was asked for
+    place: str = ""
+    is_in_c: bool = False  # no Python function repeats, so `function` is the member that was looked at
+
+    @property
+    def is_attribute_hook(self) -> bool:
+        return self.function.rpartition(".")[2] in ("__getattr__", "__getattribute__")
+
+
+class Crash(NamedTuple):
+    ending: str  # a signal's name, or "exit(3)"
+
+
+class Error(NamedTuple):
+    """An exception from the program's code."""
+
+    type_name: str
+    message: str | None = None  # None if it was not asked for
+
+
+class InternalError(NamedTuple):
+    type_name: str
+
+
+class Timeout(NamedTuple):
+    seconds: float | None = None
+
+
+class TooLarge(NamedTuple):
+    megabytes: int
+
+
+Cause = Union[Refusal, Recursion, Crash, Error, InternalError, Timeout, TooLarge]

@@ -1,0 +1,55 @@
+"""The one place where a cause becomes text. `label` names the member, and `place` is " (app.py:7)" or empty."""
+
+from __future__ import annotations
+
+from safeinspect.base import placeholder as kinds
+from safeinspect.base.causes import Cause, Crash, Error, InternalError, Recursion, Refusal, Timeout, TooLarge
+from safeinspect.base.dispatch import assert_never
+from safeinspect.base.placeholder import Placeholder
+
+
+def placeholder(cause: Cause, label: str = "", place: str = "", *, earlier: bool = False) -> Placeholder:
+    """`earlier` says that the cause was met at an earlier look."""
+    kind, detail = _kind_and_detail(cause, label, place)
+    return Placeholder(kind, f"{detail} at an earlier look" if earlier else detail)
+
+
+def without_values(cause: Cause) -> Cause:
+    """The cause as it may be logged: an exception's text or an attribute's name may be a secret."""
+    if isinstance(cause, Error):
+        return cause._replace(message=None)
+    return cause._replace(attribute=None) if isinstance(cause, Recursion) else cause
+
+
+def _kind_and_detail(cause: Cause, label: str, place: str) -> tuple[str, str]:
+    def sentence(predicate: str) -> str:
+        return f"{label} {predicate}{place}".lstrip()
+
+    if isinstance(cause, Refusal):
+        return kinds.NOT_EVALUATED, sentence(cause.reason.value.format(cause.subject))
+    if isinstance(cause, Timeout):
+        return kinds.TIMEOUT, sentence("ran out of time" if cause.seconds is None else f"took over {cause.seconds:g} s")
+    if isinstance(cause, TooLarge):
+        return kinds.TOO_LARGE, sentence(f"needed over {cause.megabytes} MB")
+    if isinstance(cause, Crash):
+        return kinds.CRASH, f"{cause.ending} in {label}{place}"
+    if isinstance(cause, Recursion):
+        return kinds.RECURSION, _recursion(cause)
+    if isinstance(cause, Error):
+        return kinds.RAISED, _error(cause, label)
+    if isinstance(cause, InternalError):
+        return kinds.RAISED, f"{cause.type_name} inside safeinspect"
+    return assert_never(cause)
+
+
+def _recursion(cause: Recursion) -> str:
+    if cause.is_in_c:
+        return f"{cause.function} is nested too deeply"
+    wanted = "" if cause.attribute is None else f" for {cause.attribute!r}"
+    return f"{cause.function} calls itself{wanted}{cause.place}"
+
+
+def _error(cause: Error, label: str) -> str:
+    if cause.message is None:
+        return f"{cause.type_name} from {label}"
+    return f"{cause.type_name}: {cause.message}" if cause.message else cause.type_name

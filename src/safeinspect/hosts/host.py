@@ -1,0 +1,53 @@
+"""What every host is."""
+
+from __future__ import annotations
+
+import types
+from typing import TYPE_CHECKING
+
+from safeinspect.base import tools
+from safeinspect.hosts.patches import Patches
+
+if TYPE_CHECKING:
+    from safeinspect.pause import Formatter
+
+
+class Host(tools.Tool):
+    """The adapter for one tool. A subclass gives `patch`, and whatever else of this class or `Tool` differs."""
+
+    own_modules: tuple[str, ...] = ()  # how the names start of the modules that may import a patched function by name
+
+    def __init__(self) -> None:
+        self.patches = Patches(self.own_modules)
+
+    def patch(self) -> None:
+        """Send the tool's looks through an inspector, by way of `self.patches`."""
+        raise NotImplementedError
+
+    def formatter(self) -> Formatter:
+        """How the tool shows values."""
+        from safeinspect.pause import Formatter
+
+        return Formatter()
+
+    def on_import(self, trigger: types.ModuleType) -> None:
+        """Called when the module that `_boot` waits for has just run."""
+        self.activate()
+
+    @property
+    def is_active(self) -> bool:
+        return self.patches.applied
+
+    def activate(self) -> None:
+        """If the tool is not as expected, raise and leave it as it was."""
+        if self.is_active:
+            return
+        try:
+            self.patch()
+        except BaseException:
+            self.deactivate()
+            raise
+        tools.register(self)
+
+    def deactivate(self) -> None:
+        self.patches.undo()

@@ -1,0 +1,171 @@
+"""Following a path of steps to its value."""
+
+from __future__ import annotations
+
+import collections
+import sys
+import types
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from safeinspect import static
+from safeinspect.base.dispatch import assert_never
+from safeinspect.config import settings
+from safeinspect.jobs import steps
+from safeinspect.jobs.formatter import Formatter
+from safeinspect.jobs.gates import ClosedGate, NeedsCode
+from safeinspect.jobs.gateway import Gateway
+from safeinspect.jobs.listings import Listings
+from safeinspect.jobs.outcomes import Raised, Stale, identity_of
+from safeinspect.jobs.records import Hop, Job, Purpose
+from safeinspect.jobs.steps import Step
+from safeinspect.static import blame, layouts, text
+
+_INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
+
+
+class Follower:
+    """A copy inherits the follower, with every value that it had reached by then."""
+
+    def __init__(self, formatter: Formatter, gateway: Gateway, listings: Listings) -> None:
+        self.values: dict[int, Any] = {}  # by the key of a hop
+        self.in_copy = False
+        self._formatter = formatter
+        self._gateway = gateway
+        self._listings = listings
+
+    def value_of(self, job: Job) -> Any:
+        """The value at the end of the job's path, or a Raised."""
+        path, values = job.path, self.values
+        self._gateway.origin = job.origin
+        last_live = max((index for index, hop in enumerate(path) if hop.identity), default=0) if self.in_copy else -1
+        known = next((index for index in reversed(range(len(path))) if path[index].key in values), None)
+        if known is None:
+            known = 0
+            values[path[0].key] = _find_on_stack(path[0].identity)
+        for index in range(known + 1, len(path)):
+            follow = self._follow_stored if index <= last_live else self._follow
+            values[path[index].key] = follow(values[path[index - 1].key], path[index])
+        if self.in_copy and identity_of(values.get(path[last_live].key)) != path[last_live].identity:
+            raise Stale
+        self._gateway.extended = path[-1].extended
+        return values[path[-1].key]
+
+    def outline(self, value: object, limit: int) -> text.Outline:
+        make = partial(text.Outline, value, limit, self._gateway.traits)
+        return self._gateway.outcomes.stored(value, ("outline", limit), make)
+
+    def _follow_stored(self, owner: Any, hop: Hop) -> Any:
+        """The program has reached this value with no code, so a copy that needs code for it is out of date."""
+        try:
+            with self._gateway.behind(ClosedGate()):
+                return self._follow(owner, hop)
+        except NeedsCode:
+            raise Stale from None
+
+    def _follow(self, owner: Any, hop: Hop) -> Any:
+        if type(owner) is Raised:
+            return owner.error if isinstance(hop.step, steps.ErrorOf) else owner
+        self._gateway.extended = hop.extended
+        try:
+            return self._take(owner, hop.step)
+        except LookupError as error:
+            return Raised(error, owner, inert=True)
+
+    def _take(self, owner: Any, step: Step) -> Any:
+        if isinstance(step, steps.Attribute):
+            return self._attribute(owner, step)
+        if isinstance(step, steps.Subscript):
+            return self._subscript(owner, step)
+        if isinstance(step, steps.Listed):
+            return self._listed(owner, step)
+        if isinstance(step, steps.Item):
+            return _stored_items(owner, step.position + 1)[step.position]
+        if isinstance(step, steps.ItemAt):
+            return {id(item): item for item in _stored_items(owner, step.most)}[step.address]
+        if isinstance(step, steps.Length):
+            items = layouts.stored_items(owner, 0)
+            return items.length if items else 0
+        if isinstance(step, steps.Leaf):
+            return self.outline(owner, step.limit).leaves[step.position]
+        if isinstance(step, steps.Builtin):
+            return self._run(owner, step, f"__{step.name}__", partial(repr if step.name == "repr" else dir, owner))
+        if isinstance(step, steps.Resolved):
+            return self._run(owner, step, step.name, partial(self._formatter.resolve, owner, step.name))
+        if isinstance(step, steps.Expression):
+            evaluate = partial(_evaluate, step.source, owner)
+            return self._gateway.once(owner, step, partial(self._gateway.run_labelled, "the expression", evaluate))
+        if isinstance(step, (steps.Root, steps.ErrorOf)):
+            raise LookupError(f"no {step.tag} here")
+        return assert_never(step)
+
+    def _run(self, owner: object, step: Step, member: str, function: Callable[[], object]) -> Any:
+        return self._gateway.once(owner, step, partial(self._gateway.run, owner, member, Purpose.VALUE, function))
+
+    def _attribute(self, owner: object, step: steps.Attribute) -> Any:
+        try:
+            value = static.read_attribute(owner, step.name)
+        except AttributeError as error:
+            if not self._is_empty_cache_slot(owner, step.name):
+                return Raised(error.with_traceback(None), owner, inert=True)
+            value = static.NEEDS_CODE
+        if value is not static.NEEDS_CODE:
+            return value
+        return self._run(owner, step, step.name, lambda: getattr(owner, step.name))
+
+    def _is_empty_cache_slot(self, owner: object, name: str) -> bool:
+        """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""
+        slot = static.find_in_class(type(owner), name)[1]
+        private = name.startswith("_") and type(slot) is types.MemberDescriptorType
+        return private and settings.current().mode != "static" and not self._gateway.traits.has_inert_text(owner)
+
+    def _subscript(self, owner: Any, step: steps.Subscript) -> Any:
+        key = step.key
+        if id(type(owner)) in _INDEXED:
+            try:
+                return owner[key]
+            except TypeError as error:
+                return Raised(error, owner, inert=True)
+        # A lookup compares the key with others.
+        stock_dict = static.is_a(owner, dict) and not static.overrides(type(owner), "__getitem__")
+        plain_keys = stock_dict and static.SCALARS.issuperset(map(id, map(type, dict.keys(owner))))
+        if plain_keys and (type(owner) is dict or dict.__contains__(owner, key)):
+            return dict.__getitem__(owner, key)
+        return self._run(owner, step, "__getitem__", lambda: owner[key])
+
+    def _listed(self, owner: object, step: steps.Listed) -> Any:
+        # In a later copy a set may be in another order, and names that hold an address may differ.
+        listing = self._listings.of(owner, step.style) or []
+        if step.position < len(listing) and listing[step.position].name == step.name:
+            return listing[step.position].value
+        return (next((found for found in listing if found.name == step.name), None) or listing[step.position]).value
+
+
+def _stored_items(owner: object, most: int) -> Sequence[Any]:
+    items = layouts.stored_items(owner, most)
+    return items.values if items else ()
+
+
+def _evaluate(source: str, frame: types.FrameType) -> Any:
+    return eval(source, {**frame.f_globals, **static.locals_of(frame)})
+
+
+def _find_on_stack(address: int) -> object:
+    """A root that was named after the fork is nearly always a variable of the paused thread."""
+    frame: types.FrameType | None = sys._getframe()
+    searched = set()
+    while frame is not None:
+        if id(frame) == address:
+            return frame
+        if not blame.is_tool_file(frame.f_code.co_filename):
+            for namespace in (
+                static.locals_of(frame),
+                *(() if id(frame.f_globals) in searched else (frame.f_globals,)),
+            ):
+                for value in list(namespace.values()):
+                    if id(value) == address:
+                        return value
+            searched.add(id(frame.f_globals))
+        frame = frame.f_back
+    raise Stale

@@ -1,0 +1,104 @@
+"""The functions and classes that have an outside effect, or that wait."""
+
+from __future__ import annotations
+
+import enum
+
+from safeinspect.base.causes import Reason
+
+
+class Excuse(enum.Enum):
+    """What some code, and all that it calls, may do although a look may not."""
+
+    ANYTHING = enum.auto()  # It would be left broken if it were stopped.
+    REPORTING = enum.auto()  # It may use files.
+
+
+HARMLESS_OS = frozenset(
+    {
+        *("access", "cpu_count", "device_encoding", "fspath", "fstat", "isatty", "listdir", "lstat", "readlink"),
+        *("scandir", "sched_getaffinity", "stat", "statvfs", "strerror", "sysconf", "times", "uname", "urandom"),
+        *("confstr", "listdrives", "major", "minor", "ttyname", "waitstatus_to_exitcode"),
+    }
+)
+OS_EFFECTS = {
+    **dict.fromkeys(
+        ("fork", "forkpty", "system", "posix_spawn", "posix_spawnp", "spawnv", "startfile"), Reason.PROCESS
+    ),
+    **dict.fromkeys(("kill", "killpg"), Reason.SIGNAL),
+    **dict.fromkeys(("_exit", "abort", "execv", "execve"), Reason.EXIT),
+    **dict.fromkeys(("wait", "wait3", "wait4", "waitid", "waitpid"), Reason.CHILD_WAIT),
+}
+# Native functions by module: how the refused names start.
+FUNCTIONS: dict[str, tuple[Reason, tuple[str, ...]]] = {
+    "time": (Reason.SLEEP, ("sleep",)),
+    "builtins": (Reason.INPUT, ("input",)),
+    "io": (Reason.FILE, ("open",)),
+    "_io": (Reason.FILE, ("open",)),
+    "fcntl": (Reason.FILE, ("",)),
+    "msvcrt": (Reason.FILE, ("getch", "getwch", "locking", "put", "setmode")),
+    "select": (Reason.SOCKET, ("select",)),
+    "_socket": (Reason.SOCKET, ("close", "getaddrinfo", "gethostby", "getnameinfo", "socketpair")),
+    "_signal": (
+        Reason.SIGNAL,
+        ("alarm", "pause", "pthread_kill", "raise_signal", "setitimer", "signal", "sigwait", "sigti"),
+    ),
+    "_thread": (Reason.THREAD, ("start_",)),
+    "_sqlite3": (Reason.DATABASE, ("connect",)),
+    "_posixsubprocess": (Reason.PROCESS, ("",)),
+    "_posixshmem": (Reason.SHARED_MEMORY, ("",)),
+    "_multiprocessing": (Reason.SOCKET, ("closesocket", "recv", "send")),
+    "_winapi": (Reason.WINDOWS_CALL, ("Co", "Create", "Exit", "Read", "Terminate", "Wait", "Write")),
+    "winreg": (Reason.REGISTRY, ("Create", "Delete", "Set")),
+}
+QUERIES = frozenset(
+    {
+        *("fileno", "getblocking", "getpeername", "getsockname", "getsockopt", "gettimeout", "isatty", "readable"),
+        *("seekable", "tell", "writable", "size", "find", "rfind", "cursor", "empty", "qsize", "cipher", "version"),
+        *("getpeercert", "pending", "is_done", "_count", "_get_value", "_is_mine", "_is_zero", "__sizeof__"),
+    }
+)
+# Classes, any of whose native methods but QUERIES are refused.
+CLASSES = {
+    **dict.fromkeys(("_socket.socket", "socket.SocketIO", "_ssl._SSLSocket"), Reason.SOCKET),
+    **dict.fromkeys(("select.poll", "select.epoll", "select.kqueue"), Reason.SOCKET),
+    **dict.fromkeys(("_io.FileIO", "_io._WindowsConsoleIO"), Reason.FILE),
+    **dict.fromkeys(("_multiprocessing.SemLock", "_thread._ThreadHandle"), Reason.LOCK),
+    **dict.fromkeys(("sqlite3.Connection", "sqlite3.Cursor", "psycopg2.extensions.cursor"), Reason.DATABASE),
+    "mmap.mmap": Reason.SHARED_MEMORY,
+    "_queue.SimpleQueue": Reason.QUEUE,
+}
+# Python functions that would do harm if they were stopped half-way, so they are refused at the door.
+PYTHON_FUNCTIONS = {
+    **dict.fromkeys(("queue:Queue.get", "queue:Queue.put"), Reason.QUEUE),
+    **dict.fromkeys(("multiprocessing.queues:Queue.get", "multiprocessing.queues:Queue.put"), Reason.QUEUE),
+    **dict.fromkeys(("threading:Thread.join", "threading:Condition.wait", "threading:Barrier.wait"), Reason.LOCK),
+    "threading:Thread.start": Reason.THREAD,
+    "concurrent.futures.thread:ThreadPoolExecutor.submit": Reason.LOCK,
+    "concurrent.futures.process:ProcessPoolExecutor.submit": Reason.LOCK,
+    **dict.fromkeys(("asyncio.runners:run", "asyncio.base_events:BaseEventLoop.run_until_complete"), Reason.EVENT_LOOP),
+    "gevent.hub:sleep": Reason.SLEEP,
+    **dict.fromkeys(("subprocess:Popen.__init__", "multiprocessing.process:BaseProcess.start"), Reason.PROCESS),
+    "subprocess:Popen.communicate": Reason.CHILD_WAIT,
+    **dict.fromkeys(("socket:socket.__init__", "socket:socket.close", "socket:socket.makefile"), Reason.SOCKET),
+    **dict.fromkeys(("http.client:HTTPConnection.putrequest", "http.client:HTTPResponse.read"), Reason.SOCKET),
+    **dict.fromkeys(("urllib3.response:HTTPResponse.read", "urllib3.response:HTTPResponse.stream"), Reason.SOCKET),
+    "django.utils.functional:LazyObject._setup": Reason.CACHE,
+    "django.db.models.query:ModelIterable.__iter__": Reason.DATABASE,
+    "django.db.backends.base.base:BaseDatabaseWrapper._cursor": Reason.DATABASE,
+    "psycopg.cursor:Cursor.execute": Reason.DATABASE,
+    **dict.fromkeys(
+        ("sqlalchemy.orm.session:Session.execute", "sqlalchemy.orm.session:Session.flush"), Reason.DATABASE
+    ),
+}
+EXCUSED = {
+    **dict.fromkeys(
+        ("importlib._bootstrap:_find_and_load", "importlib._bootstrap:_lock_unlock_module"), Excuse.ANYTHING
+    ),
+    **dict.fromkeys(("_frozen_importlib:_find_and_load", "_frozen_importlib:_lock_unlock_module"), Excuse.ANYTHING),
+    "logging:Logger._log": Excuse.REPORTING,
+    "warnings:_showwarnmsg": Excuse.REPORTING,
+    "_py_warnings:_showwarnmsg": Excuse.REPORTING,
+    "traceback:print_exc": Excuse.REPORTING,
+    "linecache:updatecache": Excuse.REPORTING,
+}

@@ -1,0 +1,164 @@
+"""Putting questions about nodes: making the jobs, running them within a request's time, and knowing what is stale."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from safeinspect import static
+from safeinspect.config import settings
+from safeinspect.guard.depth import headroom
+from safeinspect.jobs import failures, timing
+from safeinspect.jobs.evaluator import Evaluator
+from safeinspect.jobs.formatter import Formatter
+from safeinspect.jobs.outcomes import Raised, identity_of
+from safeinspect.jobs.records import Action, Failure, Hop, Job, Member, Outlined, Row
+from safeinspect.jobs.style import BARE, Style
+from safeinspect.pause.dispatcher import Dispatcher
+from safeinspect.pause.nodes import Node
+
+_SHARE_FOR_LEAVES = 0.1  # of a request, kept for the parts of the containers whose text failed
+
+
+class _Program:
+    """What all pauses know about the live process."""
+
+    changes = 0
+    settings: settings.Settings | None = None
+
+
+def note_change() -> None:
+    """The program may have changed, so that nothing that any inspector has read can be trusted."""
+    _Program.changes += 1
+
+
+class Questions:
+    def __init__(self, formatter: Formatter) -> None:
+        evaluator = Evaluator(formatter)
+        self.formatter = formatter
+        self.traits = evaluator.gateway.traits
+        self.dispatcher = Dispatcher(evaluator)
+        self.roots: dict[int, Node] = {}  # by the address of the value
+        self._values = evaluator.follower.values
+        self._outcomes = evaluator.gateway.outcomes
+        self._root_values: dict[int, object] = {}
+        self._stored: list[dict[Style, Any]] = []  # the rows and listings that took no code
+        self._deadline: float | None = None
+        self._changes = _Program.changes
+
+    @property
+    def is_current(self) -> bool:
+        return self._changes == _Program.changes
+
+    def add_root(self, node: Node, value: object) -> None:
+        self.roots[id(value)] = node
+        self._values[node.key] = self._root_values[node.key] = value
+
+    def supply(self, node: Node, value: object) -> None:
+        """Give a node its value, which was found without following its path."""
+        self._values[node.key] = value
+
+    def live_value(self, node: Node) -> Any:
+        with self.request():
+            self.catch_up()
+            self.dispatcher.try_statically(self._job(Action.REACH, node, BARE))
+        return self.reached_value(node)
+
+    def reached_value(self, node: Node) -> Any:
+        value = self._values.get(node.key, static.ABSENT)
+        return static.ABSENT if type(value) is Raised else value
+
+    @contextlib.contextmanager
+    def request(self) -> Iterator[None]:
+        if self._deadline is not None:
+            yield
+            return
+        with headroom():
+            current = settings.current()
+            if current is not _Program.settings:
+                _Program.settings = current
+                timing.forget()
+                for problem in current.problems:
+                    self.dispatcher.tell_once(problem)
+            self.traits.clear()
+            if self.formatter.program_may_be_running():
+                self._forget_stored()
+            self._deadline = timing.request_deadline(current)
+            try:
+                yield
+            finally:
+                self._deadline = None
+
+    def restart_clock(self) -> None:
+        if self._deadline is not None:
+            self._deadline = timing.request_deadline(settings.current())
+
+    def ask(self, action: Action, node: Node, style: Style) -> Any:
+        return self.ask_all(action, [(node, style)])[0]
+
+    def ask_all(self, action: Action, wanted: Sequence[tuple[Node, Style]], *, leave_time: bool = False) -> list[Any]:
+        """A result or a Failure for each. `leave_time` keeps some of the request back for follow-up questions."""
+        results = [self.dispatcher.try_statically(self._job(action, node, style)) for node, style in wanted]
+        pending = [index for index, result in enumerate(results) if type(result) is Member]
+        for (node, _), result in zip(wanted, results):
+            if type(result) is Row or type(result) is list or (type(result) is Outlined and None not in result.parts):
+                self._stored.append(node.listings if type(result) is list else node.rows)
+        if pending:
+            # The static try has shown how far along each path the live process can go.
+            jobs = [(self._job(action, *wanted[index]), results[index]) for index in pending]
+            deadline = self._deadline or 0
+            if leave_time and not wanted[0][1].bare:
+                deadline -= settings.current().request_timeout * _SHARE_FOR_LEAVES
+            for index, result in zip(pending, self.dispatcher.run(jobs, deadline)):
+                results[index] = result
+        for result in results:
+            if type(result) is Failure:
+                failures.report(result)
+        return results
+
+    def reach_as_command(self, node: Node, style: Style) -> None:
+        """Follow the node's path in the program, with nothing refused."""
+        self.dispatcher.drop_copy()
+        with headroom():
+            self.dispatcher.run_as_command(self._job(Action.REACH, node, style))
+        note_change()
+        self.restart_clock()
+
+    def catch_up(self) -> None:
+        """If the program has changed, keep only the roots and what was clicked."""
+        if not self.is_current:
+            self._changes = _Program.changes
+            self._forget_computed()
+            for node in self.roots.values():
+                node.forget()
+
+    def close(self) -> None:
+        self.roots.clear()
+        self._root_values.clear()
+        self._forget_computed()
+        self._outcomes.forget_clicked()
+
+    def _forget_stored(self) -> None:
+        """A thread that is not paused may have changed anything. What took no code to read is read again."""
+        self._values.clear()
+        self._values.update(self._root_values)
+        self._outcomes.forget_stored()
+        while self._stored:
+            self._stored.pop().clear()
+
+    def _forget_computed(self) -> None:
+        self.dispatcher.drop_copy()
+        self._stored.clear()
+        self._forget_stored()
+        self._outcomes.forget_computed()
+        self.traits.clear()
+
+    def _job(self, action: Action, node: Node, style: Style) -> Job:
+        path, origin = [], 0
+        for each in node.lineage():
+            value = self._values.get(each.key, static.ABSENT)
+            identity = 0 if value is static.ABSENT else identity_of(value)
+            origin = hash((identity, id(type(value))) if identity else (origin, each.step))
+            path.append(Hop(each.key, each.step, identity, each.extended))
+        return Job(action, tuple(path), style, origin)

@@ -1,0 +1,9 @@
+"""Why a child process gave no answer. The text of each is for the user."""
+
+
+class NoSnapshot(Exception):
+    """A copy cannot be made now."""
+
+
+class SandboxLost(Exception):
+    """The work in a sandbox did not come to its end, as in "ended with SIGSEGV"."""
