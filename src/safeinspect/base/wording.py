@@ -8,9 +8,13 @@ from safeinspect.base.dispatch import assert_never
 from safeinspect.base.placeholder import Placeholder
 
 
-def placeholder(cause: Cause, label: str = "", place: str = "", *, earlier: bool = False) -> Placeholder:
-    """`earlier` says that the cause was met at an earlier look."""
+def placeholder(
+    cause: Cause, label: str = "", place: str = "", *, earlier: bool = False, cut_short: bool = False
+) -> Placeholder:
+    """`earlier` and `cut_short` are as in a `Failure`."""
     kind, detail = _kind_and_detail(cause, label, place)
+    if cut_short:
+        return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program")
     return Placeholder(kind, f"{detail} at an earlier look" if earlier else detail)
 
 

@@ -77,11 +77,13 @@ class Failure(NamedTuple):
     culprit: str = ""  # the outermost of the program's functions, where that is known
     trace: tuple[Site, ...] = ()  # for the log
     earlier: bool = False  # the cause was met at an earlier look, and this one was only a short try
+    cut_short: bool = False  # it was stopped in the program after a change that could not be undone
     needs_process: bool = False  # it cannot work in a copy, but may under the guard
 
     @property
     def placeholder(self) -> Placeholder:
-        return wording.placeholder(self.cause, self.member.label, self.member.place, earlier=self.earlier)
+        label, place = self.member.label, self.member.place
+        return wording.placeholder(self.cause, label, place, earlier=self.earlier, cut_short=self.cut_short)
 
     @property
     def postponed(self) -> bool:
