@@ -20,6 +20,7 @@ from safeinspect.static import blame
 T = TypeVar("T")
 
 _COLLECTION = object()
+_COMMITTED_TIME = 20  # how much longer a look gets once it may have changed something
 
 
 class LookMonitor(RecursionMonitor):
@@ -29,6 +30,8 @@ class LookMonitor(RecursionMonitor):
         super().__init__(budget, member)
         self._deadline = monotonic() + seconds
         self._pure = pure
+        self._seconds = seconds
+        self.committed = False
         self._thread = thread_state()
         self._overtime: Overtime | None = None
         self._locks = locks.Ledger()
@@ -83,6 +86,8 @@ class LookMonitor(RecursionMonitor):
                 self._check_depth(frame)
             if self._pure or frame.f_code.co_name in self._notable_names:
                 self._before_python_call(frame)
+            if bytecode.is_resumable(frame.f_code) or bytecode.stores_outside_itself(frame.f_code):
+                self._commit(frame)
         elif event != "return":
             if argument is sys.setrecursionlimit:
                 self._follow_new_limit(event)
@@ -92,6 +97,14 @@ class LookMonitor(RecursionMonitor):
             self._reporting = None
         elif id(type(argument)) in locks.TYPES and frame.f_back and bytecode.enters_result(frame.f_back):
             self._refuse(frame.f_back, effects.of_entering(argument))
+
+    def _commit(self, frame: types.FrameType) -> None:
+        """The look may change something from here on, so an exception could leave that change half-made."""
+        if self.committed or self._base is None or self._excused is not None or self.stopped is not None:
+            return
+        if not blame.is_tool_file(frame.f_code.co_filename):
+            self.committed = True
+            self._deadline += self._seconds * (_COMMITTED_TIME - 1)
 
     def _before_python_call(self, frame: types.FrameType) -> None:
         if self._base is None or self._excused is not None or blame.is_own_file(frame.f_code.co_filename):
@@ -117,9 +130,11 @@ class LookMonitor(RecursionMonitor):
             pure = self._pure and self._reporting is None
             effect = effects.of_native_call(function, frame, pure=pure)
             self._refuse(frame, effect)
+            if id(cls) not in locks.TYPES and effects.of_native_call(function, frame, pure=True):
+                self._commit(frame)
             if id(cls) in locks.TYPES:
                 self._locks.note(owner, function.__name__)
-            elif not effect and not self._pure and (cls is types.ModuleType or not effects.may_matter(cls)):
+            elif not effect and self.committed and (cls is types.ModuleType or not effects.may_matter(cls)):
                 key = function if cls is types.ModuleType else cls
                 self._harmless[id(key)] = key
         elif id(cls) in locks.TYPES and effects.waits_for_an_import(function, frame):
@@ -133,6 +148,8 @@ class LookMonitor(RecursionMonitor):
 
     def _is_refused(self, frame: types.FrameType, effect: Refusal | None) -> bool:
         if not effect or self._excused is not None or (self._reporting is not None and effect.reason is Reason.FILE):
+            return False
+        if self.committed and effect.reason is not Reason.LOCK:
             return False
         self._note(frame, effect)
         self._deadline = min(self._deadline, monotonic())  # Whatever it goes on to do is of no use.

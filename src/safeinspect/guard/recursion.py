@@ -23,12 +23,13 @@ class Stopped(Exception):
 
     def __init__(self, cause: Cause, calls: list[blame.Call]) -> None:
         self.cause = cause
+        self.cut_short = False  # it may have changed something first
         self.trace = blame.sites(calls)
 
     @property
     def placeholder(self) -> Placeholder:
         """Only a recursion's names the code at fault."""
-        return wording.placeholder(self.cause)
+        return wording.placeholder(self.cause, cut_short=self.cut_short)
 
 
 class Abort(BaseException):
@@ -45,6 +46,8 @@ class _OnRelease:
 
 class RecursionMonitor:
     """The interpreter removes a hook that raises. Each is put back, because the code may catch Abort and try again."""
+
+    committed = False
 
     def __init__(self, budget: Budget, member: str) -> None:
         self.stopped: Stopped | None = None

@@ -58,6 +58,7 @@ def run(function: Callable[[], T], member: str, *, seconds: float | None = None,
             _this_thread.looking = False
         stopped, monitor.stopped = monitor.stopped, None
         if stopped is not None:
+            stopped.cut_short = monitor.committed
             raise stopped from None
         return result
 

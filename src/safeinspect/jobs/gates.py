@@ -89,13 +89,13 @@ class GuardGate(Gate):
                     return runner.run(lambda: getter(owner), member.label, seconds=seconds, pure=True)  # type: ignore[no-any-return]
                 return runner.run(function, member.label, seconds=seconds)
         except Stopped as stopped:
-            if isinstance(stopped.cause, Timeout):
+            if isinstance(stopped.cause, Timeout) and not stopped.cut_short:
                 raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
             raise blocked_by_guard(member, stopped) from None
 
 
 def blocked_by_guard(member: Member, stopped: Stopped) -> Blocked:
-    return Blocked(failures.fail(member, stopped.cause, stopped.trace))
+    return Blocked(failures.fail(member, stopped.cause, stopped.trace)._replace(cut_short=stopped.cut_short))
 
 
 def _objection_to_value(value: object) -> Reason | None:

@@ -1,0 +1,45 @@
+"""After a look the program is untouched, or as the stock debugger would have left it."""
+
+from harness import walk
+
+
+def test_no_getter_is_left_half_way(guarded):
+    """Each has changed something by the time that it reads a file, fills a cache or runs out of time."""
+    client = guarded(
+        """
+        import configparser, csv, functools, pathlib
+
+        class Settings:
+            _parser = _index = None
+
+            @property
+            def dry_run(self):
+                if self._parser is None:
+                    self._parser = configparser.ConfigParser()
+                    self._parser.read("job.ini")
+                return self._parser.getboolean("job", "dry_run", fallback=False)
+
+            @property
+            def entries(self):
+                if self._index is None:
+                    self._index = {}
+                    for number in range(self.size):
+                        self._index[str(number)] = number
+                return len(self._index)
+
+            size = functools.cached_property(lambda self: 300_000)
+
+        def main():
+            pathlib.Path("job.ini").write_text("[job]\\ndry_run = yes")
+            pathlib.Path("rows.csv").write_text("name\\nada\\nbob")
+            settings, reader = Settings(), csv.DictReader(line for line in open("rows.csv"))
+            print(settings.dry_run, settings.entries, len(list(reader)))  # BREAK
+
+        main()
+        """,
+        timeout=0.2,
+    )
+    rows = client.locals()
+    walk(client, [rows["settings"], rows["reader"]], depth=1)
+    assert client.finish() == 0
+    assert client.stdout.split()[-3:] == ["True", "300000", "2"]
