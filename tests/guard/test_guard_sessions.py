@@ -1,6 +1,7 @@
 """Guard mode through the real debuggers. Each session covers several values, because starting one is the cost."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -64,7 +65,7 @@ def test_recursion_and_endless_code(guarded):
 
 
 def test_waits_effects_and_caches(guarded):
-    """They become click-to-evaluate, the program sees no change, and a click does evaluate."""
+    """The first two become click-to-evaluate, caches are shown, the program sees no change, and a click evaluates."""
     client = guarded("""
         import functools, logging, os, queue, socket, subprocess, sys, threading, time
 
@@ -100,11 +101,12 @@ def test_waits_effects_and_caches(guarded):
     """)
     rows = client.expand("subject")
     reasons = {"sleeps": "sleeps", "job": "uses a queue", "body": "uses a socket", "folder": "calls os.mkdir"}
-    reasons |= {"version": "starts a process", "balance": "waits for a lock", "doubled": "would fill a cache"}
-    for name, reason in {**reasons, "memoised": "would fill a cache"}.items():
+    reasons |= {"version": "starts a process", "balance": "waits for a lock"}
+    for name, reason in reasons.items():
         assert rows[name].text.startswith(f"<not evaluated: Subject.{name} {reason}")
         assert rows[name].lazy
-    assert re.fullmatch("(int: )?0", rows["total"].text)
+    for name in ("total", "doubled", "memoised"):
+        assert re.fullmatch("(int: )?0", rows[name].text)
     assert re.fullmatch("(int: )?42", rows["noisy"].text)
     client.resume_to_stop()
     client.wait_for_output("5 1 b'payload' False")
@@ -146,13 +148,15 @@ def test_an_exception_breakpoint_does_not_fire_inside_a_look(guarded):
 
 
 def test_crash_once_never_twice(guarded):
-    """The second run names the member, shows the others and survives."""
+    """The second run names the member, runs no other native code of its class, shows the rest and survives."""
     program = """
         import ctypes, faulthandler, os
 
         class Model:
             handle = 7
             name = property(lambda self: faulthandler._read_null() if os.name == "nt" else ctypes.string_at(0))
+            title = property(lambda self: faulthandler._sigsegv())
+            doubled = property(lambda self: self.handle * 2)
 
         def main():
             subject = Model()
@@ -165,7 +169,10 @@ def test_crash_once_never_twice(guarded):
     client = guarded(program)
     rows = client.expand("subject")
     assert rows["name"].text.startswith("<not evaluated: Model.name ended an earlier run")
+    assert rows["title"].lazy
+    assert "Model.name" in rows["title"].text
     assert rows["handle"].text.endswith("7")
+    assert rows["doubled"].text.endswith("14")
     assert client.finish() == 0
 
 
@@ -249,6 +256,114 @@ def test_healthy_values_read_as_in_the_stock_debugger(guarded, debug):
     ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
     assert {path: row for path, row in ours.items() if row != stock.get(path)} == {}
     assert ours.keys() == stock.keys()
+
+
+@pytest.mark.heavy
+def test_a_native_class_ends_only_one_run(guarded):
+    """Three members of an unopened Parquet reader crash."""
+    program = """
+        import pyarrow.parquet
+
+        def main():
+            subject = pyarrow.parquet.ParquetReader()
+            print("done")  # BREAK
+
+        main()
+    """
+    with pytest.raises(Died):
+        guarded(program).expand("subject")
+    client = guarded(program)
+    assert client.expand("subject")["metadata"].lazy
+    assert client.finish() == 0
+
+
+@pytest.mark.heavy
+def test_values_that_work_when_looked_at_wait_for_a_click(guarded):
+    """Also inside a list or another object's text. An array of the same class that is not lazy is shown."""
+    client = guarded("""
+        import dask.array, duckdb, numpy, pyarrow.dataset, pyarrow.parquet, xarray
+
+        class Report:
+            def __init__(self, relation):
+                self.relation = relation
+
+            def __repr__(self):
+                return f"Report({self.relation})"
+
+        def main():
+            connection, loads = duckdb.connect(), []
+            relation = connection.sql("select range as n from range(300000)")
+            held, report, first = [1, relation], Report(relation), relation.fetchmany(10)
+            chunk = dask.delayed(lambda: loads.append(1) or numpy.zeros(3))()
+            lazy, eager = xarray.DataArray(dask.array.from_delayed(chunk, (3,), float)), xarray.DataArray([1, 2])
+            pyarrow.parquet.write_table(pyarrow.table({"a": [1]}), "a.parquet")
+            fragment = next(pyarrow.dataset.dataset("a.parquet").get_fragments())
+            print("rows", len(first) + len(relation.fetchall()), "loads", len(loads))  # BREAK
+
+        main()
+    """)
+    opened = ("relation", "lazy", "eager", "fragment")
+    rows = walk(client, client.locals(), depth=1, skip=lambda row: row.name not in opened)
+    for name in ("relation", "held", "report"):
+        assert "runs a query" in rows[name,].text
+    assert (rows["lazy", "values"].lazy, rows["fragment", "metadata"].lazy) == (True, True)
+    assert "1, 2" in rows["eager", "values"].text or "1 2" in rows["eager", "values"].text
+    assert client.finish() == 0
+    assert "rows 300000 loads 0" in client.stdout
+
+
+@pytest.mark.heavy
+def test_a_cached_property_that_is_written_in_c(guarded):
+    """aiohttp's would keep the headers of a response that has none yet."""
+    client = guarded("""
+        from aiohttp.helpers import reify
+
+        class Reply:
+            def __init__(self):
+                self._cache, self._headers = {}, None
+
+            @reify
+            def headers(self):
+                return self._headers
+
+        def main():
+            reply = Reply()
+            reply._headers = "arrived"  # BREAK
+            print(reply.headers, type(Reply.headers).__module__)
+
+        main()
+    """)
+    assert client.find("reply", "headers").text.endswith("None")
+    assert client.finish() == 0
+    assert "arrived propcache._helpers_c" in client.stdout
+
+
+@pytest.mark.libraries
+def test_few_rows_of_everyday_objects_are_placeholders(guarded, debug, write):
+    """Under 1 in 100 of the rows that the stock debugger shows for the corpus, one level down."""
+    write(Path(__file__).with_name("corpus.py").read_text(), "corpus.py")
+    program = """
+        import types, warnings
+        import corpus
+
+        def main():
+            warnings.simplefilter("ignore")
+            made = {name: make() for name, make in {**corpus.STANDARD, **corpus.LIBRARIES}.items()}
+            values = types.SimpleNamespace(**{name: value for name, (value, _) in made.items()})
+            print("done")  # BREAK
+
+        main()
+    """
+
+    def pane(client):
+        values = [row for row in client.children(client.find("values")) if not row.name.startswith(("_", "special"))]
+        return walk(client, values, depth=1)
+
+    ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
+    hidden = [path for path, row in ours.items() if re.search("<(not evaluated|timeout|recursion|raised):", row.text)]
+    print(len(hidden), "of", len(stock), hidden)
+    assert len(stock) > 700
+    assert len(hidden) < len(stock) / 100
 
 
 @pytest.mark.heavy

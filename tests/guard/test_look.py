@@ -236,8 +236,11 @@ def test_the_programs_signal_handlers_are_left_alone(check):
         import signal
 
         signal.signal(signal.SIGINT, lambda *arguments: os.mkdir("made"))
-        arrives = functools.partial(signal.raise_signal, signal.SIGINT)
-        assert look(lambda: arrives() or 42) == 42
+
+        class Interrupted:
+            __neg__ = staticmethod(functools.partial(signal.raise_signal, signal.SIGINT))  # No instruction shows this.
+
+        assert look(lambda: -Interrupted() or 42) == 42
         assert os.path.isdir("made")
     """)
 
@@ -246,6 +249,10 @@ def test_a_generator_keeps_no_hook(check):
     """The frame of a generator that a look has resumed outlives the look."""
     check("""
         numbers = (n for n in range(9))
-        assert look(lambda: next(numbers)) == 0
+
+        class Feed:
+            __neg__ = numbers.__next__
+
+        assert look(lambda: -Feed()) == 0
         assert numbers.gi_frame.f_trace is None
     """)

@@ -19,6 +19,13 @@ def debugger(request):
     return DEBUGGERS[request.param]
 
 
+@pytest.fixture(params=[pytest.param("snapshot", marks=pytest.mark.linux), "guard"])
+def mode(request, cache_dir, monkeypatch):
+    """Each of the two modes that run code, for every program that the test starts."""
+    monkeypatch.setenv("SAFEINSPECT_MODE", request.param)
+    return request.param
+
+
 @pytest.fixture
 def write(tmp_path):
     """write(source, name="app.py") puts dedented text in the test's folder. Its first line of text is line 1."""

@@ -6,15 +6,19 @@ function is read from the thread's state, where it lies two words before the obj
 
 from __future__ import annotations
 
+import _thread
+import contextlib
 import ctypes
 import sys
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any, ClassVar, TypeVar
 
 from safeinspect.guard.depth import thread_state
 
 T = TypeVar("T")
 
+_WATCHING_TOOLS = range(1, 6)  # all ids of `sys.monitoring` but the debugger's, which its host sees to
 _Words = ctypes.c_size_t * 24
 _Setter = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _set_profiler = _Setter(("PyEval_SetProfile", ctypes.pythonapi))
@@ -37,6 +41,52 @@ def _find_hooks() -> slice:
 
 
 _HOOKS = _find_hooks()
+
+
+class _Hidden:
+    """The callbacks of `sys.monitoring` are the process's, and several threads may be looking."""
+
+    lock = _thread.RLock()
+    threads: ClassVar[set[int]] = set()
+    replaced: ClassVar[list[tuple[int, int, object, object]]] = []  # the tool, the event, its callback and ours
+
+
+@contextlib.contextmanager
+def hidden_from_monitoring() -> Iterator[None]:
+    """Keep this thread from coverage tools and profilers, which do not see a debugger's own looks either."""
+    monitoring: Any = getattr(sys, "monitoring", None)
+    tools = [tool for tool in _WATCHING_TOOLS if monitoring and monitoring.get_tool(tool) not in (None, "safeinspect")]
+    if not tools:
+        yield
+        return
+    thread = thread_state()
+    with _Hidden.lock:
+        if not _Hidden.threads:
+            for tool, event in product(tools, filter(None, vars(monitoring.events).values())):
+                _filter_callback(monitoring, tool, event)
+        _Hidden.threads.add(thread)
+    try:
+        yield
+    finally:
+        with _Hidden.lock:
+            _Hidden.threads.discard(thread)
+            while _Hidden.replaced and not _Hidden.threads:
+                tool, event, theirs, ours = _Hidden.replaced.pop()
+                if (newer := monitoring.register_callback(tool, event, theirs)) is not ours:
+                    monitoring.register_callback(tool, event, newer)
+
+
+def _filter_callback(monitoring: Any, tool: int, event: int) -> None:
+    theirs: Any = None
+
+    def ours(*arguments: Any) -> Any:
+        return None if theirs is None or thread_state() in _Hidden.threads else theirs(*arguments)
+
+    theirs = monitoring.register_callback(tool, event, ours)
+    if theirs is None:
+        monitoring.register_callback(tool, event, None)
+    else:
+        _Hidden.replaced.append((tool, event, theirs, ours))
 
 
 def call_without_hooks(function: Callable[[], T]) -> T:

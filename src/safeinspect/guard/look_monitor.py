@@ -1,4 +1,4 @@
-"""A monitor that also keeps the time, with a trace hook, and refuses outside effects."""
+"""The trace hook of a look: it follows the depth, keeps the time, and shows each frame to the transaction."""
 
 from __future__ import annotations
 
@@ -6,64 +6,256 @@ import gc
 import sys
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from safeinspect import static
 from safeinspect.base.causes import Cause, Reason, Refusal, Timeout
 from safeinspect.base.clock import monotonic
-from safeinspect.guard import bytecode, effects, locks
+from safeinspect.guard import bytecode, doors, waits
 from safeinspect.guard.depth import Budget, thread_state
 from safeinspect.guard.overtime import Overtime
-from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, RecursionMonitor, Stopped
-from safeinspect.libraries.effects import Excuse
+from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, Abort, RecursionMonitor, Stopped
+from safeinspect.guard.transaction.journal import Overlay
+from safeinspect.guard.transaction.state import Transaction
+from safeinspect.guard.transaction.stepping import Hook
+from safeinspect.guard.watchdog import Watchdog
 from safeinspect.static import blame
 
 T = TypeVar("T")
 
 _COLLECTION = object()
-_COMMITTED_TIME = 20  # how much longer a look gets once it may have changed something
+_STEPS_IN_A_STRETCH = 1000
+_CHARGED_SHARE = 0.25
+_MOST_STEPS_IF_ASKED_FOR = 200_000
+_STEPS_RAISE_THROUGH_THE_TRACE_HOOK = sys.version_info < (3, 12)
+
+
+class Terms(NamedTuple):
+    """What a look may do."""
+
+    seconds: float
+    committed_seconds: float  # the limit once it can no longer be undone
+    owner: object = None  # the value whose `member` the look starts with, if it starts with one
+    member: str = ""
+    overlay: Overlay | None = None  # takes the writes of a look that ends well; with none they are undone at once
+    # Stepping makes Python code many times slower. A look that was asked for commits before that costs it its value.
+    # One that `earns_time` is charged only a share of the time that it spends so.
+    is_asked_for: bool = False
+    earns_time: bool = False
+    objection: Refusal | None = None  # see `Transaction`, for this and the next
+    disposable: bool = False
+
+
+class _Code(NamedTuple):
+    code: types.CodeType  # held, so that its address stays taken
+    is_tools: bool
+    is_notable: bool
+    facts: bytecode.Facts
 
 
 class LookMonitor(RecursionMonitor):
     """The hooks run at every call and line of the program's code, so each starts with its commonest case."""
 
-    def __init__(self, budget: Budget, member: str, seconds: float, pure: bool) -> None:
+    def __init__(self, budget: Budget, member: str, terms: Terms) -> None:
         super().__init__(budget, member)
-        self._deadline = monotonic() + seconds
-        self._pure = pure
-        self._seconds = seconds
-        self.committed = False
+        self._terms = terms
+        self._clock = waits.Clock(terms.seconds, terms.committed_seconds)
         self._thread = thread_state()
+        self._unraisable_hooks: tuple[Any, Any] | None = None  # ours, and the one that it stands in for
+        self._watchdog: Watchdog | None = None
         self._overtime: Overtime | None = None
-        self._locks = locks.Ledger()
         self._signal_handlers = blame.signal_handlers()
-        self._notable_names = effects.NOTABLE_NAMES.union(code.co_name for code in self._signal_handlers)
-        self._excused: object = None  # the frame, or the garbage collection, that may do anything
+        self._excused: object = None  # the frame, or the garbage collection, that is the program's own business
         self._excused_since = 0.0
-        self._reporting: types.FrameType | None = None
-        # By address. Each entry holds its key's object, so that the address stays taken.
-        self._harmless: dict[int, object] = {}  # functions of modules, and classes
-        self._operands: dict[int, tuple[types.CodeType, dict[int, list[bytecode.Operand]]]] = {}
-        self._spinning: set[int] = set()
+        self._steps, self._stretch_began = 0, monotonic()
+        self._codes: dict[int, _Code] = {}
+        self._transaction: Transaction
 
     def call(self, function: Callable[[], T]) -> T:
+        terms = self._terms
+        transaction = Transaction(self._on_step, self._clock, terms.objection, disposable=terms.disposable)
+        self._transaction = transaction
+
+        def look() -> T:
+            try:
+                if refusal := transaction.begin(terms.owner, terms.member):
+                    self._note(None, refusal)
+                    raise Abort
+                self._settrace(self._trace)
+                try:
+                    return function()
+                finally:
+                    if self._watchdog is not None:
+                        self._watchdog.cancel()
+            finally:
+                if self._watchdog is not None:
+                    self._watchdog.cancel()  # Again, since its one exception may have cut the first call short.
+                    if self._watchdog.has_fired:
+                        self._note(None, Timeout())
+                if self.stopped is None and sys.gettrace() != self._trace:
+                    transaction.lose_sight()
+                transaction.finish_generators()
+
+        ended_well = False
         try:
             gc.callbacks.append(self._on_collection)
-            return super().call(function)
+            result = super().call(look)
+            ended_well = True
+            return result
+        except Exception as error:
+            if self.stopped is not None and not blame.came_from_signal(error):
+                raise Abort from None  # It may be an older exception, which must travel no further once it is undone.
+            ended_well = not static.is_a(error, RecursionError)
+            raise
         finally:
-            if self._on_collection in gc.callbacks:
-                gc.callbacks.remove(self._on_collection)
-            self._overtime = self._excused = self._reporting = None
-            self._harmless.clear()
-            if self.stopped is not None:
-                self._locks.release_all()
+            self._end(ended_well and self.stopped is None)
 
     def _arm(self) -> None:
-        self._settrace(self._trace)
-        super()._arm()
+        """The trace hook does all, and is set when the transaction has begun."""
+
+    def _end(self, ended_well: bool) -> None:
+        transaction, overlay = self._transaction, self._terms.overlay
+        # The monitor and the transaction refer to each other, and both to the program's objects.
+        del self._transaction, self._terms
+        self._overtime = self._excused = None
+        if self._unraisable_hooks and sys.unraisablehook is self._unraisable_hooks[0]:
+            sys.unraisablehook = self._unraisable_hooks[1]
+        if self._on_collection in gc.callbacks:
+            gc.callbacks.remove(self._on_collection)
+        try:
+            transaction.close()
+        finally:
+            self.committed = transaction.committed
+            if self.committed and overlay is not None:
+                overlay.keep()
+            elif ended_well and overlay is not None and transaction.journal.changes:
+                overlay.journals.append(transaction.journal)
+            else:
+                transaction.journal.undo()
+                transaction.journal.clear()
+
+    def note_recursion(self, calls: list[blame.Call]) -> None:
+        if self._base is not None and self.stopped is None:
+            self._transaction.may_stop()
+            self._begin_stopping()
+        super().note_recursion(calls)
+
+    def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
+        """Called as a frame is entered. Gives the hook for what happens in that frame."""
+        if self._base is None:
+            return None
+        is_due = abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle
+        if is_due and self._is_too_deep(frame):
+            self._abort_from_trace(frame, None)
+        if self._excused is not None:
+            if doors.is_import(frame):
+                self._before_import(frame)
+            return None
+        code = self._codes.get(id(frame.f_code)) or self._learn(frame.f_code)
+        if code.is_notable and self._pass_door(frame):
+            return self._trace_excused
+        if monotonic() > self._clock.deadline:
+            self._stop_if_possible(frame, event)
+            if self._watchdog is not None:
+                return None
+        transaction = self._transaction
+        hook: Hook = self._trace_frame
+        if not code.is_tools and (
+            transaction.committed or transaction.follows(frame.f_back) or not doors.is_helper(frame)
+        ):
+            hook, refusal = transaction.enter(frame, code.facts, hook)
+            if refusal:
+                self._refuse(frame, refusal)
+        frame.f_trace_lines = code.facts.loops or self._overtime is not None
+        if code.facts.spins_unseen:
+            frame.f_trace_opcodes = True
+        return hook
+
+    def _learn(self, code: types.CodeType) -> _Code:
+        started = monotonic()
+        is_tools = blame.is_tool_file(code.co_filename)
+        is_notable = (
+            code.co_name in doors.NOTABLE_NAMES or code in self._signal_handlers or "setrecursionlimit" in code.co_names
+        )
+        if not is_tools:
+            self._transaction.prepare(code)
+        known = self._codes[id(code)] = _Code(code, is_tools, is_notable, bytecode.facts_of(code))
+        self._clock.credit(monotonic() - started)
+        return known
+
+    def _pass_door(self, frame: types.FrameType) -> bool:
+        """Act on what is known about this function. True if it is excused."""
+        transaction = self._transaction
+        if "setrecursionlimit" in frame.f_code.co_names:
+            sys.setprofile(self._profile)
+        if doors.is_import(frame):
+            self._before_import(frame)
+        if doors.is_excused(frame) or frame.f_code in self._signal_handlers:
+            self._excuse(frame)
+            return True
+        if (reason := doors.objection(frame)) and transaction.may_stop():
+            self._refuse(frame, Refusal(reason))
+        return False
+
+    def _before_import(self, frame: types.FrameType) -> None:
+        transaction = self._transaction
+        if self._excused is None:
+            # A module runs only once, so what it adds to something that is then undone would be lost for good.
+            rests_on_writes = transaction.journal.changes or (self._terms.overlay and self._terms.overlay.journals)
+            if rests_on_writes and not doors.imports_standard_module(frame) and (refusal := transaction.doubt()):
+                self._refuse(frame, refusal)
+        elif doors.would_block_import(frame):
+            transaction.lose_sight()  # Half of the importing module has run.
+
+        def is_free(seconds: float) -> bool:
+            waits.pause(seconds)
+            return not doors.would_block_import(frame)
+
+        if not waits.until(is_free, self._clock):
+            self._refuse(frame, Refusal(Reason.LOCK))
+
+    def _on_step(self, frame: types.FrameType, offset: int) -> None:
+        self._steps += 1
+        if not self._steps % _STEPS_IN_A_STRETCH:
+            self._after_stretch()
+        if self._excused is None and (refusal := self._transaction.step(frame, offset)):
+            self._note(frame, refusal)
+            if _STEPS_RAISE_THROUGH_THE_TRACE_HOOK:
+                self._abort_from_trace(frame, frame.f_trace)
+            raise Abort
+
+    def _after_stretch(self) -> None:
+        began, self._stretch_began = self._stretch_began, monotonic()
+        if self.stopped is not None or self._transaction.committed:
+            return
+        if self._terms.earns_time:
+            self._clock.credit((self._stretch_began - began) * (1 - _CHARGED_SHARE))
+        if self._terms.is_asked_for and self._steps >= _MOST_STEPS_IF_ASKED_FOR:
+            self._transaction.doubt()
+
+    def _trace_frame(self, frame: types.FrameType, event: str, argument: Any) -> Any:
+        # Returning None keeps the frame's hook.
+        if event == "line" or event == "opcode":
+            if monotonic() > self._clock.deadline:
+                self._stop_if_possible(frame, "line")
+        elif self._base is None:
+            pass
+        elif event == "return":
+            _unhook(frame)
+            if refusal := self._transaction.leave(frame, argument):
+                self._refuse(frame, refusal)
+        elif event == "exception":
+            self._transaction.on_exception(frame)
+            if type.__subclasscheck__(RecursionError, argument[0]):
+                self.note_recursion(blame.calls_in_stack(frame, self._base))
+
+    def _trace_excused(self, frame: types.FrameType, event: str, argument: Any) -> None:
+        if event == "return" and self._excused is frame:
+            self._end_excuse()
 
     def _on_collection(self, phase: str, details: object) -> None:
-        """The finalizers that a collection runs are the program's own business."""
-        if thread_state() != self._thread:
+        """The finalisers that a collection runs are the program's own business."""
+        if thread_state() != self._thread or self._base is None:
             return
         if phase == "start" and self._excused is None:
             self._excuse(_COLLECTION)
@@ -72,137 +264,56 @@ class LookMonitor(RecursionMonitor):
 
     def _excuse(self, cause: object) -> None:
         self._excused, self._excused_since = cause, monotonic()
+        self._transaction.before_excused_code()
 
     def _end_excuse(self) -> None:
-        self._deadline += monotonic() - self._excused_since
+        self._clock.credit(monotonic() - self._excused_since)
         self._excused = None
-
-    def _profile(self, frame: types.FrameType, event: str, argument: Any) -> None:
-        if event == "c_call":
-            if id(argument) not in self._harmless and self._base is not None:
-                self._before_native_call(frame, argument)
-        elif event == "call":
-            if abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle:
-                self._check_depth(frame)
-            if self._pure or frame.f_code.co_name in self._notable_names:
-                self._before_python_call(frame)
-            if bytecode.is_resumable(frame.f_code) or bytecode.stores_outside_itself(frame.f_code):
-                self._commit(frame)
-        elif event != "return":
-            if argument is sys.setrecursionlimit:
-                self._follow_new_limit(event)
-        elif frame is self._excused:
-            self._end_excuse()
-        elif frame is self._reporting:
-            self._reporting = None
-        elif id(type(argument)) in locks.TYPES and frame.f_back and bytecode.enters_result(frame.f_back):
-            self._refuse(frame.f_back, effects.of_entering(argument))
-
-    def _commit(self, frame: types.FrameType) -> None:
-        """The look may change something from here on, so an exception could leave that change half-made."""
-        if self.committed or self._base is None or self._excused is not None or self.stopped is not None:
-            return
-        if not blame.is_tool_file(frame.f_code.co_filename):
-            self.committed = True
-            self._deadline += self._seconds * (_COMMITTED_TIME - 1)
-
-    def _before_python_call(self, frame: types.FrameType) -> None:
-        if self._base is None or self._excused is not None or blame.is_own_file(frame.f_code.co_filename):
-            return
-        excuse = effects.excuse(frame)
-        if excuse == Excuse.ANYTHING or frame.f_code in self._signal_handlers:
-            self._excuse(frame)
-        elif excuse == Excuse.REPORTING:
-            self._reporting = self._reporting or frame
-        else:
-            self._refuse(frame, effects.of_python_call(frame, pure=self._pure and self._reporting is None))
-
-    def _before_native_call(self, frame: types.FrameType, function: Any) -> None:
-        if not isinstance(function, types.BuiltinFunctionType):
-            return
-        owner = function.__self__
-        cls = type(owner)
-        if id(cls) in self._harmless:
-            return
-        if function is sys.setrecursionlimit:
-            self._follow_new_limit("c_call")
-        elif self._excused is None and not blame.is_own_file(frame.f_code.co_filename):
-            pure = self._pure and self._reporting is None
-            effect = effects.of_native_call(function, frame, pure=pure)
-            self._refuse(frame, effect)
-            if id(cls) not in locks.TYPES and effects.of_native_call(function, frame, pure=True):
-                self._commit(frame)
-            if id(cls) in locks.TYPES:
-                self._locks.note(owner, function.__name__)
-            elif not effect and self.committed and (cls is types.ModuleType or not effects.may_matter(cls)):
-                key = function if cls is types.ModuleType else cls
-                self._harmless[id(key)] = key
-        elif id(cls) in locks.TYPES and effects.waits_for_an_import(function, frame):
-            self._note(frame, Refusal(Reason.LOCK))
-            self._abort_from_profile()
-
-    def _refuse(self, frame: types.FrameType, effect: Refusal | None) -> None:
-        """For the profile hook."""
-        if self._is_refused(frame, effect):
-            self._abort_from_profile()
-
-    def _is_refused(self, frame: types.FrameType, effect: Refusal | None) -> bool:
-        if not effect or self._excused is not None or (self._reporting is not None and effect.reason is Reason.FILE):
-            return False
-        if self.committed and effect.reason is not Reason.LOCK:
-            return False
-        self._note(frame, effect)
-        self._deadline = min(self._deadline, monotonic())  # Whatever it goes on to do is of no use.
-        return True
-
-    def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
-        if self._base is None or self._excused is not None:
-            return super()._trace(frame, event, argument)
-        if self.stopped is not None:
-            super()._trace(frame, event, argument)
-        code = frame.f_code
-        if id(code) not in self._operands:
-            started = monotonic()
-            self._operands[id(code)] = code, bytecode.operands_by_line(code)
-            if bytecode.spins_unseen(code):
-                self._spinning.add(id(code))
-            self._deadline += monotonic() - started
-        if id(code) in self._spinning:
-            frame.f_trace_opcodes = True
-        if monotonic() > self._deadline:
-            self._stop_if_possible(frame, event)
-        return self._trace_operands if self._operands[id(code)][1] else self._trace_line
-
-    def _trace_operands(self, frame: types.FrameType, event: str, argument: Any) -> Any:
-        """`with lock:` and `for line in file:` call nothing that a hook sees, so their operands are read beforehand."""
-        if event == "line" and self._base is not None:
-            for operand in self._operands[id(frame.f_code)][1].get(frame.f_lineno, ()):
-                if frame.f_lasti <= operand.offset:
-                    value = operand.value_in(frame)
-                    effect = effects.of_entering(value) if operand.is_entered else effects.of_using(value)
-                    if self._is_refused(frame, effect):
-                        self._abort_from_trace(frame, self._trace_operands)
-        self._trace_line(frame, event, argument)
-
-    def _trace_line(self, frame: types.FrameType, event: str, argument: Any) -> Any:
-        # Returning None keeps the frame's hook.
-        if event == "line" or event == "opcode":
-            if monotonic() > self._deadline:
-                self._stop_if_possible(frame, "line")
-        elif event == "return":
-            frame.f_trace, frame.f_trace_opcodes = None, False  # A generator may outlive the look.
-        elif event == "exception" and self._base is not None:
-            super()._trace(frame, event, argument)
-            if type.__subclasscheck__(RecursionError, argument[0]):
-                self.note_recursion(blame.calls_in_stack(frame, self._base))
+        self._transaction.after_excused_code()
 
     def _stop_if_possible(self, frame: types.FrameType, event: str) -> None:
-        if self._base is None or self._excused is not None or frame.f_code is LookMonitor._on_collection.__code__:
+        if self._base is None or self._excused is not None or frame.f_code.co_name == "_on_collection":
+            return
+        if self.stopped is None and not self._transaction.may_stop() and self._clock.seconds_left():
+            self._run_at_full_speed(frame)
             return
         self._overtime = self._overtime or Overtime(self._base)
         if self._overtime.stops_here(frame, event):
             self._note(frame, Timeout())
             self._abort_from_trace(frame, frame.f_trace)
 
-    def _note(self, frame: types.FrameType, cause: Cause) -> None:
-        self.stopped = self.stopped or Stopped(cause, blame.calls_in_stack(frame, self._base))
+    def _run_at_full_speed(self, frame: types.FrameType) -> None:
+        """A committed look has to reach its end, and the hooks could make a slow one miss even its longer limit."""
+        try:
+            self._watchdog = Watchdog(self._clock.seconds_left(), Abort)
+        except OSError:
+            self._clock.deadline = monotonic() + self._clock.seconds_left()
+            return
+        self._settrace(None)
+        for each, _ in blame.calls_in_stack(frame, self._base):
+            _unhook(each)
+        self._transaction.stop_stepping()
+        self._budget.fit(monitored=False)
+
+    def _refuse(self, frame: types.FrameType, refusal: Refusal) -> None:
+        """For the trace hook."""
+        self._note(frame, refusal)
+        self._abort_from_trace(frame, frame.f_trace)
+
+    def _begin_stopping(self) -> None:
+        self._transaction.note_stop()
+        # A generator that is dropped on the way out is finalised where Python can only report an exception.
+        report = sys.unraisablehook
+        sys.unraisablehook = quiet = lambda error: error.exc_type is Abort or report(error)
+        self._unraisable_hooks = quiet, report
+
+    def _note(self, frame: types.FrameType | None, cause: Cause) -> None:
+        if self.stopped is None:
+            self.stopped = Stopped(cause, blame.calls_in_stack(frame, self._base))
+            self._begin_stopping()
+            self._clock.deadline = min(self._clock.deadline, monotonic())  # Whatever it goes on to do is of no use.
+
+
+def _unhook(frame: types.FrameType) -> None:
+    """A generator's frame may outlive the look."""
+    frame.f_trace, frame.f_trace_lines, frame.f_trace_opcodes = None, True, False

@@ -47,10 +47,9 @@ class _OnRelease:
 class RecursionMonitor:
     """The interpreter removes a hook that raises. Each is put back, because the code may catch Abort and try again."""
 
-    committed = False
-
     def __init__(self, budget: Budget, member: str) -> None:
         self.stopped: Stopped | None = None
+        self.committed = False  # whether it was a look that could not be undone
         self._budget = budget
         self._counter = budget.counter
         self._checked_at = budget.counter.value
@@ -71,6 +70,12 @@ class RecursionMonitor:
                 self._settrace(None)
             sys.setprofile(None)
 
+    def take_stop(self) -> Stopped:
+        stopped, self.stopped = self.stopped, None
+        assert stopped is not None
+        stopped.cut_short = self.committed
+        return stopped
+
     def note_recursion(self, calls: list[blame.Call]) -> None:
         # Only the functions of the cycle are refused from now on, so that clean-up code still runs.
         self._cycle |= blame.repeating_code(calls)
@@ -81,8 +86,9 @@ class RecursionMonitor:
 
     def _profile(self, frame: types.FrameType, event: str, argument: Any) -> None:
         if event == "call":
-            if abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle:
-                self._check_depth(frame)
+            is_due = abs(self._counter.value - self._checked_at) >= LEVELS_BETWEEN_CHECKS or self._cycle
+            if is_due and self._is_too_deep(frame):
+                self._abort_from_profile()
         elif argument is sys.setrecursionlimit and event != "return":
             self._follow_new_limit(event)
 
@@ -93,19 +99,20 @@ class RecursionMonitor:
             self._budget.follow_limit()
             self._budget.fit()
 
-    def _check_depth(self, frame: types.FrameType) -> None:
+    def _is_too_deep(self, frame: types.FrameType) -> bool:
+        """Whether this call, which is just starting, has to be stopped."""
         if self._base is None:
-            return
-        if id(frame.f_code) not in self._cycle:
-            has_room = self._budget.fit()
-            self._checked_at = self._counter.value
-            if has_room:
-                return
-            self.note_recursion(blame.calls_in_stack(frame, self._base))
-            self._budget.spend_margin()
-            if id(frame.f_code) not in self._cycle and self._cycle and self._budget.fit():
-                return  # This may be an `__exit__`. The next call of the cycle will do as well.
-        self._abort_from_profile()
+            return False
+        if id(frame.f_code) in self._cycle:
+            return True
+        has_room = self._budget.fit()
+        self._checked_at = self._counter.value
+        if has_room:
+            return False
+        self.note_recursion(blame.calls_in_stack(frame, self._base))
+        self._budget.spend_margin()
+        # A call outside the cycle may be an `__exit__`. The next call of the cycle will do as well.
+        return id(frame.f_code) in self._cycle or not self._cycle or not self._budget.fit()
 
     def _trace(self, frame: types.FrameType, event: str, argument: Any) -> Any:
         if self._base is not None and sys.getprofile() is None:

@@ -12,9 +12,10 @@ from safeinspect import static
 from safeinspect.base import tools
 from safeinspect.base.causes import Error
 from safeinspect.guard.depth import Budget
-from safeinspect.guard.hooks import call_without_hooks
-from safeinspect.guard.look_monitor import LookMonitor
+from safeinspect.guard.hooks import call_without_hooks, hidden_from_monitoring
+from safeinspect.guard.look_monitor import LookMonitor, Terms
 from safeinspect.guard.recursion import Abort, RecursionMonitor
+from safeinspect.guard.waits import COMMITTED_TIME
 from safeinspect.static import blame
 
 T = TypeVar("T")
@@ -32,21 +33,25 @@ class _Thread(_thread._local):
 _this_thread = _Thread()
 
 
-def run(function: Callable[[], T], member: str, *, seconds: float | None = None, pure: bool = False) -> T:
+def run(function: Callable[[], T], member: str, *, seconds: float | None = None, disposable: bool = False) -> T:
     """Call `function`, raising Stopped if it recurses without end. `member` names it in the placeholder.
 
-    With `seconds` it is a look: it has that long, and outside effects are refused. With `pure` it may not even
-    change memory.
+    With `seconds` it is a look, on the usual terms. Otherwise it is a command, which may do anything else.
     """
+    terms = None if seconds is None else Terms(seconds, seconds * COMMITTED_TIME, disposable=disposable)
+    return run_on(terms, function, member)
+
+
+def run_on(terms: Terms | None, function: Callable[[], T], member: str) -> T:
     if _this_thread.looking or _this_thread.nesting >= _DEEPEST_NESTING:
         return function()
-    with Budget(_COMMAND_DEPTH if seconds is None else LOOK_DEPTH) as budget:
+    with Budget(LOOK_DEPTH if terms else _COMMAND_DEPTH) as budget:
         budget.fit()
-        monitor = RecursionMonitor(budget, member) if seconds is None else LookMonitor(budget, member, seconds, pure)
+        monitor = LookMonitor(budget, member, terms) if terms else RecursionMonitor(budget, member)
         _this_thread.nesting += 1
-        _this_thread.looking = seconds is not None
+        _this_thread.looking = terms is not None
         try:
-            with tools.tracers_kept_out():
+            with tools.tracers_kept_out(), hidden_from_monitoring() if terms else contextlib.nullcontext():
                 result = call_without_hooks(lambda: monitor.call(function))
         except BaseException as error:
             if monitor.stopped is None and static.is_a(error, RecursionError):
@@ -56,10 +61,9 @@ def run(function: Callable[[], T], member: str, *, seconds: float | None = None,
         finally:
             _this_thread.nesting -= 1
             _this_thread.looking = False
-        stopped, monitor.stopped = monitor.stopped, None
-        if stopped is not None:
-            stopped.cut_short = monitor.committed
-            raise stopped from None
+        if monitor.stopped is not None:
+            # In no variable, which with the traceback would make a cycle that holds the program's objects.
+            raise monitor.take_stop() from None
         return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from io import FileIO
 from types import SimpleNamespace
 
 from safeinspect.base.native import system_library, unpatched
@@ -64,7 +65,7 @@ def _measure() -> SimpleNamespace:
         low, high = start.value, start.value + size.value
         if _native_thread_id() == os.getpid():
             # The first thread's stack grows on demand, and musl reports only what it has grown to so far.
-            with open("/proc/self/maps", "rb", buffering=0) as maps:
+            with FileIO("/proc/self/maps") as maps:
                 below, _, own = maps.read().partition(b" [stack]\n")[0].rpartition(b"\n")
             bottom, top = map(int, own.split()[0].split(b"-"), (16, 16))
             if bottom < high <= top:  # Not so after a fork from another thread.

@@ -48,6 +48,8 @@ class Evaluator:
             # A fault of ours costs one row. Letting it through would cost the whole request its protection.
             trace = blame.sites(blame.calls_in_traceback(error))
             return failures.fail(Member.labelled("safeinspect"), InternalError(static.name_of(type(error))), trace)
+        finally:
+            self.gateway.overlay.undo()
 
     def _act(self, value: Any, job: Job) -> Any:
         action = job.action

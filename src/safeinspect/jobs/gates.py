@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal, Timeout
-from safeinspect.guard import caches, runner
+from safeinspect.guard import lazy, runner
 from safeinspect.guard.crashes import record as crash_record
+from safeinspect.guard.look_monitor import Terms
 from safeinspect.guard.recursion import Stopped
+from safeinspect.guard.transaction.journal import Overlay
+from safeinspect.guard.waits import COMMITTED_TIME
 from safeinspect.jobs import failures
 from safeinspect.jobs.failures import Blocked
-from safeinspect.jobs.records import Member, Purpose
+from safeinspect.jobs.records import Member
 from safeinspect.jobs.timing import Pace
 from safeinspect.static import halfbuilt
 
@@ -34,7 +36,7 @@ class Gate:
     is_command = False
     ran_live = False
 
-    def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
+    def run(self, member: Member, owner: object, function: Callable[[], T], overlay: Overlay) -> T:
         raise NeedsCode(member)
 
     def run_live(self, member: Member, function: Callable[[], T]) -> T:
@@ -70,27 +72,27 @@ class GuardGate(Gate):
         self._pace = pace
 
     def objects_to(self, value: object) -> bool:
-        return _objection_to_value(value) is not None
+        return bool(lazy.objection(value, "__repr__") or halfbuilt.objection(value) or _crash_in_class_of(value))
 
-    def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
+    def run(self, member: Member, owner: object, function: Callable[[], T], overlay: Overlay) -> T:
         name = f"{member.module}.{member.label}"
-        objection = (
-            Reason.CRASHED_BEFORE if crash_record.has_crashed(name) else _objection_to_member(owner, member.name)
-        )
+        objection = Reason.CRASHED_BEFORE if crash_record.has_crashed(name) else halfbuilt.objection(owner)
         if objection:
             raise Blocked(failures.fail(member, Refusal(objection)))
-        getter = caches.getter_behind(owner, member.name) if member.purpose is Purpose.VALUE else None
-        seconds = self._pace.seconds_for(member)
+        seconds, longest = self._pace.seconds_for(member), self._pace.timeout * COMMITTED_TIME
+        asked = member.name if member.type_name else ""
+        terms = Terms(seconds, longest, owner, asked, overlay, member.extended, seconds == self._pace.timeout)
+        terms = terms._replace(objection=_crash_in_class_of(owner)) if asked else terms
         # A name is all that is kept, and an expression may hold more than names.
-        record = crash_record.attempting(name) if member.type_name else contextlib.nullcontext()
+        record = crash_record.attempting(name) if asked else contextlib.nullcontext()
         try:
             with record:
-                if getter is not None:
-                    return runner.run(lambda: getter(owner), member.label, seconds=seconds, pure=True)  # type: ignore[no-any-return]
-                return runner.run(function, member.label, seconds=seconds)
+                return runner.run_on(terms, function, member.label)
         except Stopped as stopped:
-            if isinstance(stopped.cause, Timeout) and not stopped.cut_short:
-                raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
+            if isinstance(stopped.cause, Timeout):
+                if not stopped.cut_short:
+                    raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
+                stopped.cause = Timeout(longest)
             raise blocked_by_guard(member, stopped) from None
 
 
@@ -98,11 +100,10 @@ def blocked_by_guard(member: Member, stopped: Stopped) -> Blocked:
     return Blocked(failures.fail(member, stopped.cause, stopped.trace)._replace(cut_short=stopped.cut_short))
 
 
-def _objection_to_value(value: object) -> Reason | None:
-    return Reason.CACHE if caches.is_unresolved_proxy(value) else halfbuilt.objection(value)
-
-
-def _objection_to_member(owner: object, name: str) -> Reason | None:
-    if name == "__getitem__" and static.is_a(owner, collections.defaultdict):
-        return Reason.NEW_KEY
-    return Reason.CACHE if caches.is_memoised_property(owner, name) else _objection_to_value(owner)
+def _crash_in_class_of(value: object) -> Refusal | None:
+    """What ended one run is mostly a native handle that all the members use, so none of them may use native code."""
+    for base in static.mro_of(type(value)):
+        name = static.name_of(base)
+        for member in crash_record.crashed_members(f"{static.module_of(base)}.{name}"):
+            return Refusal(Reason.CLASS_CRASHED_BEFORE, f"{name}.{member}")
+    return None

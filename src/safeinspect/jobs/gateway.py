@@ -11,6 +11,7 @@ from safeinspect.base.causes import Reason, Refusal
 from safeinspect.config import settings
 from safeinspect.guard import runner
 from safeinspect.guard.recursion import Abort
+from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.jobs import failures, rules
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.gates import Gate
@@ -28,7 +29,8 @@ class Gateway:
     def __init__(self) -> None:
         self.gate = Gate()
         self.traits = TraitsCache()
-        self.outcomes = Outcomes()
+        self.overlay = Overlay()
+        self.outcomes = Outcomes(self.overlay)
         # Of the value that the job in hand has reached; see `Member`.
         self.origin = 0
         self.extended = False
@@ -82,8 +84,12 @@ class Gateway:
             raise Blocked(failure._replace(culprit=culprit))
 
         if rule != rules.NEVER and (rule == rules.LIVE or self.gate.is_command):
-            return self.gate.run_live(member, attempt)
+            try:
+                return self.gate.run_live(member, attempt)
+            finally:
+                if self.gate.ran_live:
+                    self.overlay.keep()
         if rule:
             failure = failures.fail(member, Refusal(Reason.RULE, rule))._replace(culprit=culprit)
             raise Blocked(failure._replace(click=None) if rule == rules.NEVER else failure)
-        return self.gate.run(member, owner, attempt)
+        return self.gate.run(member, owner, attempt, self.overlay)

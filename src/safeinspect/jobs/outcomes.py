@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from safeinspect.guard.transaction.journal import Journal, Overlay
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.gates import NeedsCode
 from safeinspect.static import blame
 
 T = TypeVar("T")
 
-# By the owner's address and a question. Each entry holds its owner, so that the address stays taken.
-_Table = dict[tuple[int, Hashable], tuple[object, Any]]
+# By the owner's address and a question. An entry has the owner, so that the address stays taken, the answer, and the
+# undone writes that the answer rests on.
+_Table = dict[tuple[int, Hashable], tuple[object, Any, list[Journal]]]
 
 
 class Raised:
@@ -40,7 +42,8 @@ def identity_of(value: object) -> int:
 class Outcomes:
     """Three tables, by how long an entry stays true."""
 
-    def __init__(self) -> None:
+    def __init__(self, overlay: Overlay) -> None:
+        self._overlay = overlay
         self._stored: _Table = {}  # took no code to make; until another thread may have run
         self._computed: _Table = {}  # until the program changes
         self._clicked: _Table = {}  # until the pause ends
@@ -49,16 +52,16 @@ class Outcomes:
         self._stored.clear()
 
     def forget_computed(self) -> None:
-        self._computed.clear()
+        _empty(self._computed)
 
     def forget_clicked(self) -> None:
-        self._clicked.clear()
+        _empty(self._clicked)
 
     def stored(self, owner: object, question: Hashable, read: Callable[[], T]) -> T:
         """The answer of `read`, which runs none of the program's code."""
         key = id(owner), question
         if key not in self._stored:
-            self._stored[key] = owner, read()
+            self._stored[key] = owner, read(), []
         answer: T = self._stored[key][1]
         return answer
 
@@ -66,7 +69,7 @@ class Outcomes:
         """The answer of `compute`. A look that is blocked may be tried again, but a click is never repeated."""
         key = id(owner), question
         found = self._clicked.get(key) or self._computed.get(key)
-        if found is None:
+        if found is None or not self._overlay.redo(found[2]):
             outcome: object
             try:
                 outcome = compute()
@@ -75,18 +78,21 @@ class Outcomes:
             except Blocked as blocked:
                 if not clicked:
                     raise
-                outcome = blocked
+                outcome = Blocked(blocked.failure)  # with no traceback
             except Exception as error:
-                outcome = Raised(_without_our_frames(error), owner, inert=False, clicked=clicked)
-            found = (self._clicked if clicked else self._computed)[key] = owner, outcome
-        answer: T | Raised | Blocked = found[1]
+                outcome = Raised(blame.without_own_frames(error), owner, inert=False, clicked=clicked)
+            found = (self._clicked if clicked else self._computed)[key] = owner, outcome, list(self._overlay.journals)
+        answer: Any = found[1]
         if type(answer) is Blocked:
             raise Blocked(answer.failure)
-        return answer  # type: ignore[return-value]
+        return cast("T | Raised", answer)
 
 
-def _without_our_frames(error: Exception) -> Exception:
-    entry = vars(BaseException)["__traceback__"].__get__(error)
-    while entry is not None and blame.is_own_file(entry.tb_frame.f_code.co_filename):
-        entry = entry.tb_next
-    return BaseException.with_traceback(error, entry)
+def _empty(table: _Table) -> None:
+    """An exception's traceback leads to our frames, and they lead back to it. That cycle would hold its owner."""
+    while table:
+        _, answer, journals = table.popitem()[1]
+        for journal in journals:
+            journal.clear()
+        if type(answer) is Raised:
+            vars(answer).clear()

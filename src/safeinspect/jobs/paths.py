@@ -12,7 +12,9 @@ from typing import Any
 from safeinspect import static
 from safeinspect.base.dispatch import assert_never
 from safeinspect.config import settings
+from safeinspect.guard.transaction.journal import Journal
 from safeinspect.jobs import steps
+from safeinspect.jobs.chains import Chain
 from safeinspect.jobs.formatter import Formatter
 from safeinspect.jobs.gates import ClosedGate, NeedsCode
 from safeinspect.jobs.gateway import Gateway
@@ -20,7 +22,7 @@ from safeinspect.jobs.listings import Listings
 from safeinspect.jobs.outcomes import Raised, Stale, identity_of
 from safeinspect.jobs.records import Hop, Job, Purpose
 from safeinspect.jobs.steps import Step
-from safeinspect.static import blame, layouts, text
+from safeinspect.static import blame, expressions, layouts, text
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 
@@ -30,6 +32,7 @@ class Follower:
 
     def __init__(self, formatter: Formatter, gateway: Gateway, listings: Listings) -> None:
         self.values: dict[int, Any] = {}  # by the key of a hop
+        self._journals: dict[int, list[Journal]] = {}  # the undone writes that a value rests on, if any
         self.in_copy = False
         self._formatter = formatter
         self._gateway = gateway
@@ -40,13 +43,14 @@ class Follower:
         path, values = job.path, self.values
         self._gateway.origin = job.origin
         last_live = max((index for index, hop in enumerate(path) if hop.identity), default=0) if self.in_copy else -1
-        known = next((index for index in reversed(range(len(path))) if path[index].key in values), None)
+        known = next((index for index in reversed(range(len(path))) if self._can_start_at(path[index])), None)
         if known is None:
             known = 0
             values[path[0].key] = _find_on_stack(path[0].identity)
         for index in range(known + 1, len(path)):
             follow = self._follow_stored if index <= last_live else self._follow
             values[path[index].key] = follow(values[path[index - 1].key], path[index])
+            self._journals[path[index].key] = list(self._gateway.overlay.journals)
         if self.in_copy and identity_of(values.get(path[last_live].key)) != path[last_live].identity:
             raise Stale
         self._gateway.extended = path[-1].extended
@@ -55,6 +59,14 @@ class Follower:
     def outline(self, value: object, limit: int) -> text.Outline:
         make = partial(text.Outline, value, limit, self._gateway.traits)
         return self._gateway.outcomes.stored(value, ("outline", limit), make)
+
+    def forget(self, roots: dict[int, object]) -> None:
+        self.values.clear()
+        self.values.update(roots)
+        self._journals.clear()
+
+    def _can_start_at(self, hop: Hop) -> bool:
+        return hop.key in self.values and self._gateway.overlay.redo(self._journals.get(hop.key, []))
 
     def _follow_stored(self, owner: Any, hop: Hop) -> Any:
         """The program has reached this value with no code, so a copy that needs code for it is out of date."""
@@ -94,8 +106,7 @@ class Follower:
         if isinstance(step, steps.Resolved):
             return self._run(owner, step, step.name, partial(self._formatter.resolve, owner, step.name))
         if isinstance(step, steps.Expression):
-            evaluate = partial(_evaluate, step.source, owner)
-            return self._gateway.once(owner, step, partial(self._gateway.run_labelled, "the expression", evaluate))
+            return self._expression(owner, step)
         if isinstance(step, (steps.Root, steps.ErrorOf)):
             raise LookupError(f"no {step.tag} here")
         return assert_never(step)
@@ -133,6 +144,15 @@ class Follower:
         if plain_keys and (type(owner) is dict or dict.__contains__(owner, key)):
             return dict.__getitem__(owner, key)
         return self._run(owner, step, "__getitem__", lambda: owner[key])
+
+    def _expression(self, frame: types.FrameType, step: steps.Expression) -> Any:
+        tree = expressions.parse(step.source)
+        if tree is not None and expressions.is_chain(tree):
+            return Chain(
+                self._gateway, frame, lambda owner, name: self._attribute(owner, steps.Attribute(name))
+            ).evaluate(tree)
+        evaluate = partial(_evaluate, step.source, frame)
+        return self._gateway.once(frame, step, partial(self._gateway.run_labelled, "the expression", evaluate))
 
     def _listed(self, owner: object, step: steps.Listed) -> Any:
         # In a later copy a set may be in another order, and names that hold an address may differ.

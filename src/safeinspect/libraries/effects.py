@@ -2,17 +2,7 @@
 
 from __future__ import annotations
 
-import enum
-
 from safeinspect.base.causes import Reason
-
-
-class Excuse(enum.Enum):
-    """What some code, and all that it calls, may do although a look may not."""
-
-    ANYTHING = enum.auto()  # It would be left broken if it were stopped.
-    REPORTING = enum.auto()  # It may use files.
-
 
 HARMLESS_OS = frozenset(
     {
@@ -31,10 +21,7 @@ OS_EFFECTS = {
 }
 # Native functions by module: how the refused names start.
 FUNCTIONS: dict[str, tuple[Reason, tuple[str, ...]]] = {
-    "time": (Reason.SLEEP, ("sleep",)),
     "builtins": (Reason.INPUT, ("input",)),
-    "io": (Reason.FILE, ("open",)),
-    "_io": (Reason.FILE, ("open",)),
     "fcntl": (Reason.FILE, ("",)),
     "msvcrt": (Reason.FILE, ("getch", "getwch", "locking", "put", "setmode")),
     "select": (Reason.SOCKET, ("select",)),
@@ -58,17 +45,18 @@ QUERIES = frozenset(
         *("getpeercert", "pending", "is_done", "_count", "_get_value", "_is_mine", "_is_zero", "__sizeof__"),
     }
 )
-# Classes, any of whose native methods but QUERIES are refused.
+# Classes that may not be made, and any of whose native methods but QUERIES are refused.
 CLASSES = {
     **dict.fromkeys(("_socket.socket", "socket.SocketIO", "_ssl._SSLSocket"), Reason.SOCKET),
     **dict.fromkeys(("select.poll", "select.epoll", "select.kqueue"), Reason.SOCKET),
     **dict.fromkeys(("_io.FileIO", "_io._WindowsConsoleIO"), Reason.FILE),
     **dict.fromkeys(("_multiprocessing.SemLock", "_thread._ThreadHandle"), Reason.LOCK),
     **dict.fromkeys(("sqlite3.Connection", "sqlite3.Cursor", "psycopg2.extensions.cursor"), Reason.DATABASE),
+    "subprocess.Popen": Reason.PROCESS,
     "mmap.mmap": Reason.SHARED_MEMORY,
     "_queue.SimpleQueue": Reason.QUEUE,
 }
-# Python functions that would do harm if they were stopped half-way, so they are refused at the door.
+# Python functions that are refused at the door, before native code on the way to their effect can commit the look.
 PYTHON_FUNCTIONS = {
     **dict.fromkeys(("queue:Queue.get", "queue:Queue.put"), Reason.QUEUE),
     **dict.fromkeys(("multiprocessing.queues:Queue.get", "multiprocessing.queues:Queue.put"), Reason.QUEUE),
@@ -78,27 +66,36 @@ PYTHON_FUNCTIONS = {
     "concurrent.futures.process:ProcessPoolExecutor.submit": Reason.LOCK,
     **dict.fromkeys(("asyncio.runners:run", "asyncio.base_events:BaseEventLoop.run_until_complete"), Reason.EVENT_LOOP),
     "gevent.hub:sleep": Reason.SLEEP,
-    **dict.fromkeys(("subprocess:Popen.__init__", "multiprocessing.process:BaseProcess.start"), Reason.PROCESS),
+    "multiprocessing.process:BaseProcess.start": Reason.PROCESS,
     "subprocess:Popen.communicate": Reason.CHILD_WAIT,
     **dict.fromkeys(("socket:socket.__init__", "socket:socket.close", "socket:socket.makefile"), Reason.SOCKET),
     **dict.fromkeys(("http.client:HTTPConnection.putrequest", "http.client:HTTPResponse.read"), Reason.SOCKET),
-    **dict.fromkeys(("urllib3.response:HTTPResponse.read", "urllib3.response:HTTPResponse.stream"), Reason.SOCKET),
-    "django.utils.functional:LazyObject._setup": Reason.CACHE,
     "django.db.models.query:ModelIterable.__iter__": Reason.DATABASE,
     "django.db.backends.base.base:BaseDatabaseWrapper._cursor": Reason.DATABASE,
+    "sqlalchemy.engine.base:Connection._execute_context": Reason.DATABASE,
     "psycopg.cursor:Cursor.execute": Reason.DATABASE,
     **dict.fromkeys(
         ("sqlalchemy.orm.session:Session.execute", "sqlalchemy.orm.session:Session.flush"), Reason.DATABASE
     ),
 }
-EXCUSED = {
-    **dict.fromkeys(
-        ("importlib._bootstrap:_find_and_load", "importlib._bootstrap:_lock_unlock_module"), Excuse.ANYTHING
-    ),
-    **dict.fromkeys(("_frozen_importlib:_find_and_load", "_frozen_importlib:_lock_unlock_module"), Excuse.ANYTHING),
-    "logging:Logger._log": Excuse.REPORTING,
-    "warnings:_showwarnmsg": Excuse.REPORTING,
-    "_py_warnings:_showwarnmsg": Excuse.REPORTING,
-    "traceback:print_exc": Excuse.REPORTING,
-    "linecache:updatecache": Excuse.REPORTING,
-}
+# Python functions that a look runs as they are. They report, or keep a table that cannot be told from an empty one.
+EXCUSED = (
+    *("logging:Logger.callHandlers", "warnings:_showwarnmsg", "_py_warnings:_showwarnmsg", "traceback:print_exc"),
+    *("linecache:updatecache", "re:_compile", "encodings:search_function"),
+)
+# Packages with which tools put text together. When a tool calls them, they are part of the tool.
+FORMATTING_HELPERS = frozenset(
+    {
+        "contextlib",
+        "difflib",
+        "html",
+        "inspect",
+        "linecache",
+        "pprint",
+        "re",
+        "tokenize",
+        "traceback",
+        "urllib",
+        "_pytest",
+    }
+)

@@ -40,6 +40,7 @@ class Questions:
         self.traits = evaluator.gateway.traits
         self.dispatcher = Dispatcher(evaluator)
         self.roots: dict[int, Node] = {}  # by the address of the value
+        self._follower = evaluator.follower
         self._values = evaluator.follower.values
         self._outcomes = evaluator.gateway.outcomes
         self._root_values: dict[int, object] = {}
@@ -141,8 +142,7 @@ class Questions:
 
     def _forget_stored(self) -> None:
         """A thread that is not paused may have changed anything. What took no code to read is read again."""
-        self._values.clear()
-        self._values.update(self._root_values)
+        self._follower.forget(self._root_values)
         self._outcomes.forget_stored()
         while self._stored:
             self._stored.pop().clear()

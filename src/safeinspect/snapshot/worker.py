@@ -107,7 +107,7 @@ class Worker(Gate):
             self._page.end()
             posix._exit(0)
 
-    def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
+    def run(self, member: Member, owner: object, function: Callable[[], T], overlay: object) -> T:
         seconds = self._pace.seconds_for(member)
         if not seconds:
             raise Blocked(failures.not_reached(member))
@@ -139,7 +139,7 @@ class Worker(Gate):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
         signal.alarm(int(seconds) + 5)
         try:
-            return runner.run(function, member.label, seconds=seconds + 1)
+            return runner.run(function, member.label, seconds=seconds + 1, disposable=True)
         except Stopped as stopped:
             raise blocked_by_guard(member, stopped) from None
         finally:

@@ -94,6 +94,11 @@ def is_a(value: object, cls: type) -> bool:
     return type.__subclasscheck__(cls, type(value))
 
 
+def is_on_heap(cls: type) -> bool:
+    """False for a class that is part of the interpreter's, or an extension's, own data."""
+    return bool(_flags_of(cls) & _HEAP_TYPE)
+
+
 def is_trusted(cls: type) -> bool:
     """Whether this very class is native and its slots are known to be harmless."""
     if id(cls) in _TRUSTED:

@@ -9,11 +9,13 @@ import types
 from collections import Counter
 from collections.abc import Sequence
 from os.path import basename, dirname
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from safeinspect import static
 from safeinspect.base import tools
 from safeinspect.base.causes import Recursion
+
+E = TypeVar("E", bound=BaseException)
 
 _signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
 _CYCLE_WINDOW = 60
@@ -50,6 +52,14 @@ def calls_in_traceback(error: BaseException) -> list[Call]:
         calls.append(Call(entry.tb_frame, entry.tb_lineno))
         entry = entry.tb_next
     return calls
+
+
+def without_own_frames(error: E) -> E:
+    """Start the exception's traceback at the program's code."""
+    entry = vars(BaseException)["__traceback__"].__get__(error)
+    while entry is not None and is_own_file(entry.tb_frame.f_code.co_filename):
+        entry = entry.tb_next
+    return BaseException.with_traceback(error, entry)
 
 
 def is_own_file(path: str) -> bool:

@@ -9,6 +9,7 @@ import types
 from safeinspect import static
 from safeinspect.base.causes import Reason
 from safeinspect.libraries.native_code import PYBIND11_BASE
+from safeinspect.static import frames
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _OWNED, _SIMPLE_LAYOUT, _HOLDER_CONSTRUCTED = 1, 2, 4
@@ -28,7 +29,7 @@ def _is_being_initialised(value: object) -> bool:
     frame: types.FrameType | None = sys._getframe()
     while frame is not None:
         code = frame.f_code
-        if code.co_name == "__init__" and code.co_argcount and frame.f_locals.get(code.co_varnames[0]) is value:
+        if code.co_name == "__init__" and code.co_argcount and frames.argument(frame, 0) is value:
             return True
         frame = frame.f_back
     return False

@@ -194,3 +194,14 @@ def test_a_bad_setting_is_reported_once_and_protection_stays_on(debug):
     (message,) = [line for line in client.output.splitlines() if "safeinspect:" in line]
     assert "SAFEINSPECT_MODE" in message
     assert "snapshot" in message
+
+
+def test_a_rule_holds_anywhere_in_a_chain(debug, mode):
+    """Under a slice or a tuple, and as part of a subscript."""
+    client = debug(SPIED, env={"SAFEINSPECT_NEVER": "*.Spy.third", "SAFEINSPECT_LAZY": "*.Spy.second"})
+    for source in ("spy.third[0:2]", "spy.third[0, 1].real", "spy.stored[spy.third]", "spy.stored[: -spy.third]"):
+        assert "has the rule 'never'" in client.evaluate(source).text
+    assert client.evaluate("spy.stored[:1]").text.endswith("[1]")
+    assert client.click(client.evaluate("spy.stored[: spy.second]")).text.endswith("[1, 2]")
+    assert client.finish() == 0
+    assert "calls ['second']" in client.stdout

@@ -101,6 +101,7 @@ EXPRESSIONS = (
         "subject.x + 1",
     ),
     *("subject.broken", "subject.nothing", "nothing", "scalars[99]", "1 +", "len(scalars)", "slotted.__private"),
+    *("scalars[nothing:]", "subject.broken[1:]", "scalars[-subject.x :: 2]", "nested[1, 2]", "subject[1:]"),
 )
 
 
@@ -133,19 +134,16 @@ def look(client, depth):
     return shown(walk(client, client.locals(), depth, is_shut))
 
 
-@pytest.mark.parametrize("mode", [pytest.param("snapshot", marks=pytest.mark.linux), "guard"])
 def test_everyday_values(debug, mode):
     """Names, types, text, order, groups and the expression for editing, three levels down."""
-    stock, protected = (
-        debug(EVERYDAY, protected=on, env={"SAFEINSPECT_MODE": mode, **SAME_SETS}) for on in (False, True)
-    )
+    stock, protected = (debug(EVERYDAY, protected=on, env=SAME_SETS) for on in (False, True))
     expected = look(stock, 2)
     assert len(expected) > 200
     assert differences(look(protected, 2), expected) == []
     assert "safeinspect" not in protected.output
 
 
-def test_expressions(debug):
+def test_expressions(debug, mode):
     """Hover, watch and the console, with their errors."""
     stock, protected = (debug(EVERYDAY, protected=on) for on in (False, True))
     for context in ("hover", "watch"):
@@ -159,9 +157,35 @@ def test_expressions(debug):
 
 
 @pytest.mark.libraries
-def test_arrays_and_tables(debug):
+def test_arrays_and_tables(debug, mode):
     """The debuggers' numpy and pandas plugins still make the rows."""
     stock, protected = (debug(TABLES, protected=on, env=SAME_SETS) for on in (False, True))
     expected = look(stock, 1)
     assert len(expected) > 30
     assert differences(look(protected, 1), expected) == []
+
+
+def test_objects_are_freed_as_soon_as_without_a_look(debug, mode):
+    """An empty slot and a raising member each give an exception that holds the object."""
+    client = debug("""
+        import gc, weakref
+
+        class Basket:
+            __slots__ = ("empty", "_empty", "__weakref__")
+            discount = property(lambda self: self.voucher)
+            parent = property(lambda self: self.parent)
+
+            def __repr__(self):
+                return "Basket()"
+
+        def work():
+            basket = Basket()
+            return weakref.ref(basket)  # BREAK
+
+        gc.disable()
+        print("freed", work()() is None)
+    """)
+    assert {"empty", "discount", "parent"} <= client.expand("basket").keys()
+    assert client.evaluate("basket.discount", "hover").failed
+    assert client.finish() == 0
+    assert "freed True" in client.stdout

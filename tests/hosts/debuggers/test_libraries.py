@@ -4,7 +4,7 @@ import pytest
 
 from harness import walk
 
-pytestmark = [pytest.mark.linux, pytest.mark.libraries]
+pytestmark = pytest.mark.libraries
 
 PROGRAM = """
 import functools, io, types
@@ -83,11 +83,12 @@ def changes_after_looking(client):
     return rows, set(client.wait_for_output(r"changed:(.*)\.")[1].split())
 
 
-def test_nothing_changes(debug):
+def test_nothing_changes(debug, mode):
     """And pure values are shown with no click."""
     rows, changed = changes_after_looking(debug(PROGRAM))
     assert changed == set()
-    assert "payload" in rows["response", "content"].text
+    # Reading the body closes its stream, which the guard cannot undo.
+    assert "payload" in rows["response", "content"].text if mode == "snapshot" else rows["response", "content"].lazy
     assert rows["basket", "total"].text.endswith("0")
     assert rows["half_built",].type == "ObjectProxy"
     assert ("unbound",) in rows

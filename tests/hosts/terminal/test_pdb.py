@@ -292,3 +292,22 @@ def test_ipdb(terminal):
         then_prompt = "(?s:.*)ipdb>" if keys.endswith("\r") else ""
         assert expected in ipdb.read_until(re.escape(expected) + then_prompt)
     assert ipdb.finish() == 0
+
+
+@pytest.mark.parametrize("mode", ["guard"], indirect=True)
+def test_a_look_keeps_an_assignment_at_the_prompt(run_python, mode):
+    """A native value is checked against each `__init__` on the stack, which must not refresh that frame's variables."""
+    source = """
+        import array, datetime, safeinspect
+
+        class Booking:
+            def __init__(self):
+                nights, day, samples = 1, datetime.datetime(2020, 1, 2), array.array("h")
+                safeinspect.set_trace()
+                print("nights", nights)
+
+        Booking()
+    """
+    result = run_python(source, input="!nights = 5\np day\np samples\nc\n")
+    assert "datetime.datetime(2020, 1, 2, 0, 0)" in result.stdout
+    assert "nights 5" in result.stdout

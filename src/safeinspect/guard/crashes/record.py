@@ -39,23 +39,30 @@ class _Process:
 
 
 _process = _Process()
-_crashes: dict[str, set[str]] | None = None
+_crashes: dict[str, list[tuple[str, str]]] | None = None
 _known_folder: tuple[str | None, str] | None = None
 
 
 def has_crashed(member: str) -> bool:
-    """Whether looking at this member ended an earlier run. The record is read once."""
+    """Whether looking at this member ended an earlier run."""
+    owner, _, name = member.rpartition(".")
+    return name in crashed_members(owner)
+
+
+def crashed_members(owner: str) -> list[str]:
+    """The members of a class, given as `module.Class`, that have ended earlier runs. The record is read once."""
     global _crashes
     try:
         crashes = _crashes
         if crashes is None:
             crashes = {}
-            for name, file in files.read(_folder()):
-                crashes.setdefault(name, set()).add(file)
+            for member, file in files.read(_folder()):
+                cls, _, name = member.rpartition(".")
+                crashes.setdefault(cls, []).append((name, file))
             _crashes = crashes
-        return member in crashes and _home(member) in crashes[member]
+        return sorted(name for name, file in crashes.get(owner, ()) if file == _home(owner or name))
     except Exception:
-        return False
+        return []
 
 
 class attempting:

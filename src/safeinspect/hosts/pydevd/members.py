@@ -67,9 +67,11 @@ def error_text(lister: str, error: Exception) -> str | None:
         "member": property(methodcaller("throw")),
     }
     traceback = vars(BaseException)["__traceback__"].__get__(error)
+    stand_in: Any = type("StandIn", (), namespace)
     try:
-        shown: str | None = _list(lister, type("StandIn", (), namespace)(), ["member"]).get("member")
+        shown: str | None = _list(lister, stand_in(), ["member"]).get("member")
     finally:
+        del stand_in.throw  # A class lasts until a collection, and the error may hold the program's objects.
         BaseException.with_traceback(error, traceback)
     return shown
 

@@ -1,0 +1,84 @@
+"""What is decided about a Python function as it is entered, from its name."""
+
+from __future__ import annotations
+
+import _imp
+import sys
+import types
+from typing import TypeVar
+
+from safeinspect import static
+from safeinspect.base.causes import Reason
+from safeinspect.base.native import unpatched
+from safeinspect.guard.transaction.outside import is_standard_stream
+from safeinspect.libraries import effects as known
+from safeinspect.static import frames
+
+V = TypeVar("V")
+_Index = dict[str, list[tuple[str, str, V]]]
+
+_IMPORTLIB = "<frozen importlib._bootstrap>"
+_IMPORTING = ("_find_and_load", "_lock_unlock_module")
+_STANDARD_LIBRARY: frozenset[str] = getattr(sys, "stdlib_module_names", frozenset())
+_thread_id = unpatched("_thread", "get_ident")
+
+
+def _by_function_name(table: dict[str, V]) -> _Index[V]:
+    index: _Index[V] = {}
+    for path, verdict in table.items():
+        module, _, qualified_name = path.partition(":")
+        cls, _, name = qualified_name.rpartition(".")
+        index.setdefault(name, []).append((module, cls, verdict))
+    return index
+
+
+_REFUSED = _by_function_name(known.PYTHON_FUNCTIONS)
+_EXCUSED = _by_function_name(dict.fromkeys(known.EXCUSED, True))
+# Nothing here applies to a function with any other name.
+NOTABLE_NAMES = frozenset({*_REFUSED, *_EXCUSED, *_IMPORTING, "__del__", "write", "flush"})
+
+
+def objection(frame: types.FrameType) -> Reason | None:
+    return _look_up(_REFUSED, frame)
+
+
+def is_excused(frame: types.FrameType) -> bool:
+    """Whether this call is the program's own business, like another thread's: it is neither watched nor undone."""
+    name = frame.f_code.co_name
+    if name == "__del__" or (name in ("write", "flush") and is_standard_stream(_first_argument(frame))):
+        return True
+    return is_import(frame) or bool(_look_up(_EXCUSED, frame))
+
+
+def is_import(frame: types.FrameType) -> bool:
+    return frame.f_code.co_name in _IMPORTING and frame.f_code.co_filename == _IMPORTLIB
+
+
+def imports_standard_module(frame: types.FrameType) -> bool:
+    name = _first_argument(frame)
+    return type(name) is str and name.partition(".")[0] in _STANDARD_LIBRARY
+
+
+def would_block_import(frame: types.FrameType) -> bool:
+    """Whether another thread holds the import lock, or is half-way through the module that this call imports."""
+    lock = sys.modules["_frozen_importlib"]._module_locks.get(_first_argument(frame), lambda: None)()
+    return _imp.lock_held() or (lock is not None and lock.owner not in (None, _thread_id()))
+
+
+def is_helper(frame: types.FrameType) -> bool:
+    """Whether this is code that tools use to put text together."""
+    module = dict.get(frame.f_globals, "__name__")
+    return type(module) is str and module.partition(".")[0] in known.FORMATTING_HELPERS
+
+
+def _look_up(index: _Index[V], frame: types.FrameType) -> V | None:
+    for module, cls, verdict in index.get(frame.f_code.co_name, ()):
+        if dict.get(frame.f_globals, "__name__") == module:
+            owner = frame.f_globals.get(cls)
+            if not cls or (isinstance(owner, type) and static.is_a(_first_argument(frame), owner)):
+                return verdict
+    return None
+
+
+def _first_argument(frame: types.FrameType) -> object:
+    return frames.argument(frame, 0) if frame.f_code.co_argcount else None

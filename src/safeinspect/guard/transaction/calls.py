@@ -1,0 +1,321 @@
+"""What a call is about to do to objects that are older than the look.
+
+Python code needs no judging, since its own instructions will be seen. Native code is judged by what it is, and by what
+it is handed. A method of `Judge` returns if the journal can hold the call, and otherwise raises Refused or InDoubt.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import gc
+import types
+import weakref
+from typing import Any
+
+from safeinspect import static
+from safeinspect.base.causes import Reason
+from safeinspect.guard import lazy, waits
+from safeinspect.guard.transaction import natives, outside, places, writes
+from safeinspect.guard.transaction.ages import Ages
+from safeinspect.guard.transaction.natives import Native
+from safeinspect.guard.transaction.places import Place
+from safeinspect.guard.transaction.verdicts import InDoubt, Refused
+from safeinspect.libraries import effects
+from safeinspect.libraries import natives as known
+
+_MEMOISED = type(functools.lru_cache(len))
+_FACTORY = vars(collections.defaultdict)["default_factory"]
+_FIELDS = static.ids_of(types.MemberDescriptorType, types.GetSetDescriptorType)
+_PLAIN = static.SCALARS | static.ids_of(complex, list, tuple, dict, set, frozenset, range, slice, types.FunctionType)
+_COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type({}.values()))
+# The functions that only ask their first argument for a special method.
+_ASKING = {"repr": "__repr__", "ascii": "__repr__", "str": "__str__", "format": "__format__", "len": "__len__"}
+_ASKING |= {"bool": "__bool__", "hash": "__hash__", "dir": "__dir__", "isinstance": "__class__"}
+# The verdict on these depends on what their arguments are, and not only on their classes.
+_JUDGED_BY_VALUE = frozenset(
+    {
+        *("getattr", "hasattr", "setattr", "delattr", "vars", "print", "object", "sleep", "__getattribute__"),
+        *("__getattr__", "__setattr__", "__delattr__", "__get__", "__set__", "__delete__", "__call__"),
+        *known.INDIRECT,
+        *known.ITERATING_ITEMS,
+    }
+)
+_MODULES_JUDGED_BY_VALUE = ("io", "_io")
+
+
+class Judge:
+    def __init__(self, ages: Ages) -> None:
+        self._ages = ages
+        self.hands_over_items = False  # whether native code may iterate over what a generator yields
+        # Classes, by address and the name of an attribute, whose instances give it with no native code of note.
+        self._plain_reads: dict[tuple[int, str], type] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget what the last operation will do, which the transaction has taken."""
+        self.places: list[Place] = []
+        self.reads_natively = False  # it asks an extension's object for something, which is taken to change nothing
+        self.lock_call: tuple[Any, str] | None = None
+        self.raised: BaseException | None = None
+        # The own objects on which the verdict rests. None if it rests on more than those and the operands' classes.
+        self.relies_on: list[object] | None = []
+
+    def is_own(self, value: object) -> bool:
+        is_own = self._ages.is_own(value)
+        if is_own and self.relies_on is not None:
+            self.relies_on.append(value)
+        else:
+            self.relies_on = None
+        return is_own
+
+    def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
+        kind = type(function)
+        if kind is types.FunctionType or kind is weakref.ref:
+            return
+        if kind is types.MethodType:
+            self.call(function.__func__, [function.__self__, *arguments], keywords)
+        elif kind is type:
+            self._construct(function, arguments, keywords)
+        elif native := natives.identify(function, arguments, keywords):
+            self._native(native)
+        elif kind is functools.partial:
+            self.relies_on = None
+            self.call(function.func, [*function.args, *arguments], {**function.keywords, **keywords})
+        elif kind is _MEMOISED:
+            self._memoised(function, arguments, keywords)
+        else:
+            self.special_method("__call__", [function, *arguments], keywords)
+
+    def special_method(self, name: str, arguments: list[Any], keywords: dict[str, Any] | None = None) -> None:
+        """The method of the first argument's class that an operator stands for, if the class has it."""
+        method = static.find_in_class(type(arguments[0]), name)[1]
+        if type(method) is types.FunctionType or method is static.ABSENT or method is None:
+            return
+        if type(method) is classmethod or type(method) is staticmethod:
+            self.call(method.__func__, arguments[1:], keywords or {})
+        elif static.find_in_class(type(method), "__get__")[0] is None:
+            self.call(method, arguments[1:], keywords or {})
+        elif type(static.find_in_class(type(method), "__get__")[1]) is not types.FunctionType:
+            self.call(method, arguments, keywords or {})
+
+    def read(self, owner: Any, name: str) -> None:
+        """Getting an attribute, or asking a special method that only describes its object."""
+        cls = type(owner)
+        if (id(cls), name) in self._plain_reads:
+            return
+        if name == "__dict__" and not static.is_a(owner, type) and self.is_own(owner):
+            self._ages.adopt(static.instance_dict(owner))
+        if reason := lazy.objection(owner, name):
+            raise Refused(reason)
+        member = static.find_in_class(cls, name)[1]
+        kind = type(member)
+        hooks = [static.find_in_class(cls, hook)[1] for hook in ("__getattribute__", "__getattr__")]
+        if kind is property and type(member.fget) is not types.FunctionType and member.fget is not None:
+            self.call(member.fget, [owner], {})
+        elif _is_foreign(static.find_in_class(kind, "__get__")[1]) and not callable(member):
+            # A cached property that is written in C. It fills `__dict__`, or a dictionary in an attribute.
+            stores = [static.instance_dict(owner), *static.instance_dict(owner).values(), *gc.get_referents(owner)]
+            if not self.is_own(owner):
+                self.places += map(places.NewKeys, {id(each): each for each in stores if type(each) is dict}.values())
+        elif any(map(_is_foreign, (member, *hooks))):
+            self.reads_natively = True
+        elif name != "__dict__" and not lazy.may_object(cls):
+            self._plain_reads[id(cls), name] = cls
+            return
+        self.relies_on = None
+
+    def store(self, owner: Any, name: str, deletes: bool) -> None:
+        """Setting or deleting an attribute whose name is part of the instruction."""
+        hook = static.find_in_class(type(owner), "__delattr__" if deletes else "__setattr__")[1]
+        if type(hook) is types.WrapperDescriptorType and _sets_as_usual(hook.__objclass__):
+            self._set_attribute(owner, name, deletes)
+        else:
+            self.special_method("__delattr__" if deletes else "__setattr__", [owner, name])
+
+    def _set_attribute(self, owner: Any, name: str, deletes: bool) -> None:
+        """The ordinary way of setting or deleting one, after any `__setattr__`."""
+        member = static.find_in_class(type(owner), name)[1]
+        if type(member) is property:
+            self.call(member.fdel if deletes else member.fset, [owner], {})
+        elif id(type(member)) not in _FIELDS and static.find_in_class(type(member), "__set__")[0] is not None:
+            self.special_method("__delete__" if deletes else "__set__", [member, owner])
+        elif not self.is_own(owner):
+            self.write(writes.of_attribute(owner, name, deletes))
+        elif name == "__dict__":
+            self.relies_on = None
+            self._ages.disown(owner)  # Its attributes may now be those of an older object.
+        elif _is_foreign(member):
+            raise InDoubt
+
+    def iterate(self, value: Any) -> None:
+        if id(type(value)) not in _PLAIN:
+            self.consume(value)
+            self.special_method("__iter__", [value])
+
+    def consume(self, value: Any) -> None:
+        """Native code gets the value, and may take items from it."""
+        if natives.is_iterator(type(value)) and not self.is_own(value):
+            outside.check_use(value)
+            raise Refused(Reason.ITERATOR)
+
+    def write(self, place: Place | None) -> None:
+        if place is not None:
+            self.places.append(place)
+
+    def _note_name(self, call: Native) -> None:
+        if call.name in _JUDGED_BY_VALUE or call.module in _MODULES_JUDGED_BY_VALUE:
+            self.relies_on = None
+
+    def _native(self, call: Native) -> None:
+        self._note_name(call)
+        if call.home is None:
+            self._function(call)
+        elif call.name in ("__getattribute__", "__getattr__") and natives.is_contained(call.home):
+            self.read(*call.arguments)
+        elif call.name in ("__setattr__", "__delattr__") and _sets_as_usual(call.home):
+            self._set_attribute(call.arguments[0], static.exact_text(call.arguments[1]), call.name == "__delattr__")
+        elif call.home is type and call.name == "__call__":
+            self._construct(call.arguments[0], call.arguments[1:], call.keywords)
+        elif call.name in ("__get__", "__set__", "__delete__") and static.is_trusted(call.home):
+            self._descriptor(call.name, *call.arguments[:2])
+        elif id(call.home) in waits.LOCK_TYPES:
+            self.lock_call = call.arguments[0], call.name
+        else:
+            self._method(call)
+
+    def _function(self, call: Native) -> None:
+        self._note_name(call)
+        outside.check_function(call)
+        name, arguments = call.name, call.arguments
+        if not call.is_contained or (name == "object" and arguments and _has_finaliser(arguments[0])):
+            raise InDoubt
+        if call.module == "builtins" and name in ("getattr", "hasattr", "vars"):
+            if arguments:
+                self.read(arguments[0], "__dict__" if name == "vars" else static.exact_text(arguments[1]))
+        elif call.module == "builtins" and name in ("setattr", "delattr"):
+            self.special_method(f"__{name}__", arguments)
+        elif call.module == "builtins" and name in _ASKING and arguments:
+            self.read(arguments[0], _ASKING[name])
+        elif call.module == "builtins" and name == "print":
+            stream = call.keywords.get("file")
+            if stream is not None and not outside.is_standard_stream(stream):
+                self.special_method("write", [stream])
+        else:
+            if name in known.CHANGING_FUNCTIONS and not self.is_own(arguments[0]):
+                self.write(writes.of_container(arguments[0]))
+            self._hand_over(call, arguments)
+
+    def _method(self, call: Native) -> None:
+        owner, *arguments = call.arguments
+        if id(type(owner)) not in _PLAIN:
+            if lazy.may_object(type(owner)):
+                self.relies_on = None
+            if outside.is_standard_stream(owner) and call.name in ("write", "writelines", "flush"):
+                return
+            if reason := lazy.objection(owner, call.name):
+                raise Refused(reason)
+            if not call.only_reads and call.name not in effects.QUERIES and not self.is_own(owner):
+                outside.check_use(owner)
+        if not call.is_contained:
+            if call.home is not None and natives.is_contained(call.home):
+                self.consume(owner)
+            if call.home is types.GeneratorType or call.home is types.CoroutineType:
+                return
+            if call.name == "__iter__" or not (static.is_dunder(call.name) and call.only_reads):
+                raise InDoubt
+            self.reads_natively = True
+        elif call.name == "__getitem__" and static.is_a(owner, collections.defaultdict):
+            self.relies_on = None
+            if not dict.__contains__(owner, arguments[0]):
+                self._call_later(_FACTORY.__get__(owner) or dict)
+                self.write(None if self.is_own(owner) else places.Key(dict, owner, arguments[0]))
+        elif not call.only_reads and natives.forwards(type(owner)):
+            raise InDoubt
+        elif not call.only_reads and not self.is_own(owner):
+            self.write(writes.of_method(call))
+        self._hand_over(call, arguments)
+
+    def _construct(self, cls: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
+        if _has_finaliser(cls):
+            outside.check_class(cls)
+            raise InDoubt  # It would later take back what has already been undone.
+        if type.__subclasscheck__(BaseException, cls):
+            arguments = []
+        homes = [static.find_in_class(cls, name) for name in ("__new__", "__init__")]
+        python_init = type(homes[1][1]) is types.FunctionType
+        for home, step in homes:
+            if home is not None and home is not object and type(step) not in (types.FunctionType, staticmethod):
+                # A built-in `__new__` leaves the arguments to an `__init__` that is overridden, unless it is immutable.
+                ignored = python_init and static.name_of(home) not in known.IMMUTABLE_CLASSES
+                call = Native(natives.module_of(home), None, static.name_of(home), arguments, keywords)
+                if not (ignored and call.is_contained and call.module not in ("_io", "_socket", "itertools")):
+                    self._function(call)
+
+    def _descriptor(self, method: str, descriptor: Any, owner: object = None) -> None:
+        if static.is_a(descriptor, property):
+            accessor = vars(property)[{"__get__": "fget", "__set__": "fset", "__delete__": "fdel"}[method]]
+            if owner is not None:
+                self.call(accessor.__get__(descriptor), [owner], {})
+        elif method != "__get__":
+            if _is_foreign(descriptor):
+                raise InDoubt
+            if not self.is_own(owner):
+                self.write(places.Slot(descriptor, owner))
+
+    def _memoised(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
+        """`functools.lru_cache`. A bounded one allows for a key that is taken out of its table."""
+        attributes = static.instance_dict(function)
+        tables = [each for each in gc.get_referents(function) if type(each) is dict and each is not attributes]
+        self.places += map(places.NewKeys, tables)
+        self.call(attributes["__wrapped__"], arguments, keywords)
+
+    def _hand_over(self, call: Native, arguments: list[Any]) -> None:
+        """Contained native code is about to get these values."""
+        consumes = call.name not in known.NOT_CONSUMING
+        is_indirect = call.name in known.INDIRECT
+        for value in (*arguments, *call.keywords.values()):
+            if is_indirect and callable(value) and not (call.name == "iter" and len(arguments) == 1):
+                self._call_later(value)
+            elif call.name in known.ITERATING_ITEMS and id(type(value)) in _COLLECTIONS:
+                for item in value if any(map(natives.is_iterator, _classes_in(value))) else ():
+                    self.consume(item)
+            elif (consumes or call.name == "iter") and id(type(value)) not in _PLAIN:
+                if consumes:
+                    self.hands_over_items |= call.name in known.ITERATING_ITEMS
+                    self.consume(value)
+                if not static.is_a(value, type):
+                    self.read(value, "__iter__")
+
+    def _call_later(self, function: Any) -> None:
+        """Native code will call this where no instruction shows it, so it must need no journal."""
+        known_places = len(self.places)
+        native = natives.identify(function, [], {})
+        if native is not None and native.home is not None and not native.arguments:
+            harmless = native.is_contained and native.only_reads  # It is unbound, as in `map(str.strip, lines)`.
+        else:
+            self.call(function, [], {})
+            harmless = len(self.places) == known_places and self.lock_call is None
+        if not harmless and type(function) is not _MEMOISED:
+            raise InDoubt
+
+
+def _classes_in(values: Any) -> Any:
+    classes = list(map(type, values))
+    return dict(zip(map(id, classes), classes)).values()
+
+
+def _is_foreign(member: Any) -> bool:
+    """Whether a class's member is native code that nothing is known about."""
+    if type(member) is types.GetSetDescriptorType:
+        # Python gives its own classes such getters for these two.
+        return member.__name__ not in ("__dict__", "__weakref__") and not natives.is_contained(member.__objclass__)
+    return id(type(member)) in natives.UNBOUND_METHODS and not natives.is_contained(member.__objclass__)
+
+
+def _sets_as_usual(home: type) -> bool:
+    return static.is_trusted(home) or natives.dotted_name(home) == "_thread._local"
+
+
+def _has_finaliser(cls: Any) -> bool:
+    return static.is_a(cls, type) and type(static.find_in_class(cls, "__del__")[1]) is types.FunctionType
