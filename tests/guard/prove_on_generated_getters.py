@@ -60,6 +60,8 @@ w.buffer += b'x'
 w.cached
 w.memoised(w.count)
 w.stream.read(1)
+w.stream.readinto(w.buffer)
+with w.stream: w.items.append(w.stream.read())
 w.dice.random()
 functools.partial(w.items.append, 5)()
 list(map(w.items.append, 'ab'))
@@ -193,9 +195,18 @@ def everything(namespace, w):
     values = shown, list(vars(w)), w.count, sorted(w.tags), getattr(w.slotted, "value", None), vars(w.local).copy()
     shared = w.shared, namespace["LEVEL"], w.bump(), dict(namespace["Borg"].state), w.memoised.cache_info().currsize
     held = w.lock.locked(), w.reentrant._is_owned(), w.event.is_set(), w.error.__traceback__ is None
-    positions = list(w.numbers), list(w.generator), -w.feed, w.file.read(), w.stream.read(), w.stream.getvalue()
+    positions = list(w.numbers), list(w.generator), -w.feed, w.file.read(), w.stream.closed or w.stream.read()
     files = {path.name: path.is_dir() or path.read_text() for path in w.folder.iterdir()}
-    return values, shared, held, positions, w.dice.random(), w.packer.flush(), files
+    return (
+        values,
+        shared,
+        held,
+        positions,
+        w.stream.closed or w.stream.getvalue(),
+        w.dice.random(),
+        w.packer.flush(),
+        files,
+    )
 
 
 def after(action, code, folder):

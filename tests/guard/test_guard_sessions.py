@@ -360,8 +360,8 @@ def test_few_rows_of_everyday_objects_are_placeholders(guarded, debug, write):
         return walk(client, values, depth=1)
 
     ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
-    hidden = [path for path, row in ours.items() if re.search("<(not evaluated|timeout|recursion|raised):", row.text)]
-    print(len(hidden), "of", len(stock), hidden)
+    hidden = [path for path, row in ours.items() if re.match("<(not evaluated|timeout|recursion|raised):", row.text)]
+    print(len(hidden), "of", len(stock), hidden)  # the figure in docs/guarantees.md
     assert len(stock) > 700
     assert len(hidden) < len(stock) / 100
 

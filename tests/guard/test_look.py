@@ -133,6 +133,7 @@ def test_waits_and_outside_effects_are_refused(check):
         file, jobs, database = open("data"), queue.Queue(), sqlite3.connect(":memory:")
         jobs.put("job")
         box = types.SimpleNamespace(lock=held, file=file, get_lock=lambda: held)
+        unstarted = threading.Thread()
         condition = threading.Condition(threading.Lock())
         refused = {
             "sleeps": ["time.sleep(600)", "free.acquire(); time.sleep(600); free.release()"],
@@ -150,7 +151,7 @@ def test_waits_and_outside_effects_are_refused(check):
             ],
             "calls os.": ["os.mkdir('made')", "os.remove('data')", "os.chdir('..')", "os.environ['MADE'] = '1'"],
             "starts a process": ["subprocess.run([sys.executable, '-V'])", "os.system('echo')"],
-            "starts a thread": ["threading.Thread().start()"],
+            "starts a thread": ["unstarted.start()"],
             "uses a database": ["database.execute('create table made (a)')", "with database: pass"],
             "runs an event loop": ["asyncio.run(None)"],
             "would end the process": ["os._exit(1)", "os.abort()"],

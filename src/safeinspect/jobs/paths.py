@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import sys
 import types
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from safeinspect.config import settings
 from safeinspect.guard.transaction.journal import Journal
 from safeinspect.jobs import steps
 from safeinspect.jobs.chains import Chain
+from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.formatter import Formatter
 from safeinspect.jobs.gates import ClosedGate, NeedsCode
 from safeinspect.jobs.gateway import Gateway
@@ -120,6 +122,9 @@ class Follower:
         except AttributeError as error:
             if not self._is_empty_cache_slot(owner, step.name):
                 return Raised(error.with_traceback(None), owner, inert=True)
+            if not self.in_copy:  # What the repr wrote has been undone, so it is brought back.
+                with contextlib.suppress(Blocked):
+                    self._take(owner, steps.Builtin("repr"))
             value = static.NEEDS_CODE
         if value is not static.NEEDS_CODE:
             return value

@@ -29,7 +29,7 @@ READING_FUNCTIONS = (
 UNCONTAINED = frozenset(
     {
         *("breakpoint", "setcontext", "localcontext", "register", "register_error", "_abc_register", "tzset"),
-        *("pack_into", "readinto", "readinto1", "setdefaulttimeout", "_set_running_loop", "run", "send", "throw"),
+        *("pack_into", "readinto1", "setdefaulttimeout", "_set_running_loop", "run", "send", "throw"),
         *("setitem", "delitem", "iadd", "iand", "iconcat", "imul", "ior", "isub", "ixor", "call", "methodcaller"),
         *("memoryview", "getbuffer", "set", "reset", "Future", "Task", "interrupt_main"),
     }
@@ -98,10 +98,21 @@ CHANGING_SPECIAL_METHODS = frozenset(
         *("itruediv", "ixor"),
     )
 )
-_READS = frozenset({"read", "read1", "readline", "readlines", "seek", "flush", "__enter__"})
-# Classes with a state that can be read and put back: the two methods for that, and those that change nothing else.
-SAVED_STATES: dict[str, tuple[str, str, frozenset[str]]] = {
-    "_io.BytesIO": ("tell", "seek", _READS),
-    "_io.StringIO": ("tell", "seek", _READS),
-    "_random.Random": ("getstate", "setstate", frozenset({"random", "getrandbits"})),
-}
+# The methods of a stream in memory that change only its position, or close it.
+STREAM_READS = frozenset(
+    {
+        "read",
+        "read1",
+        "readline",
+        "readlines",
+        "readinto",
+        "seek",
+        "flush",
+        "close",
+        "__enter__",
+        "__exit__",
+        "__next__",
+    }
+)
+# The bases of streams that are written in Python. Their methods only call those of the subclass.
+ABSTRACT_STREAMS = frozenset(f"_io._{kind}IOBase" for kind in ("", "Raw", "Buffered", "Text"))

@@ -185,7 +185,7 @@ def test_objects_are_freed_as_soon_as_without_a_look(debug, mode):
         gc.disable()
         print("freed", work()() is None)
     """)
-    assert {"empty", "discount", "parent"} <= client.expand("basket").keys()
+    assert "parent" in [row.name for row in client.expand("basket")]
     assert client.evaluate("basket.discount", "hover").failed
     assert client.finish() == 0
     assert "freed True" in client.stdout

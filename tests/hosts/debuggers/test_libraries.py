@@ -87,8 +87,7 @@ def test_nothing_changes(debug, mode):
     """And pure values are shown with no click."""
     rows, changed = changes_after_looking(debug(PROGRAM))
     assert changed == set()
-    # Reading the body closes its stream, which the guard cannot undo.
-    assert "payload" in rows["response", "content"].text if mode == "snapshot" else rows["response", "content"].lazy
+    assert "payload" in rows["response", "content"].text
     assert rows["basket", "total"].text.endswith("0")
     assert rows["half_built",].type == "ObjectProxy"
     assert ("unbound",) in rows

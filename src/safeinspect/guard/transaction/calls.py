@@ -217,6 +217,10 @@ class Judge:
                 raise Refused(reason)
             if not call.only_reads and call.name not in effects.QUERIES and not self.is_own(owner):
                 outside.check_use(owner)
+        if call.name == "readinto" and not self.is_own(arguments[0]):
+            if not static.is_a(arguments[0], bytearray):
+                self.consume(owner)
+            self.write(writes.of_container(arguments[0]))
         if not call.is_contained:
             if call.home is not None and natives.is_contained(call.home):
                 self.consume(owner)
@@ -243,13 +247,16 @@ class Judge:
         if type.__subclasscheck__(BaseException, cls):
             arguments = []
         homes = [static.find_in_class(cls, name) for name in ("__new__", "__init__")]
+        is_stream = natives.is_python_stream(cls)
         python_init = type(homes[1][1]) is types.FunctionType
         for home, step in homes:
             if home is not None and home is not object and type(step) not in (types.FunctionType, staticmethod):
                 # A built-in `__new__` leaves the arguments to an `__init__` that is overridden, unless it is immutable.
                 ignored = python_init and static.name_of(home) not in known.IMMUTABLE_CLASSES
                 call = Native(natives.module_of(home), None, static.name_of(home), arguments, keywords)
-                if not (ignored and call.is_contained and call.module not in ("_io", "_socket", "itertools")):
+                if not (
+                    ignored and call.is_contained and (call.module not in ("_io", "_socket", "itertools") or is_stream)
+                ):
                     self._function(call)
 
     def _descriptor(self, method: str, descriptor: Any, owner: object = None) -> None:
@@ -318,4 +325,8 @@ def _sets_as_usual(home: type) -> bool:
 
 
 def _has_finaliser(cls: Any) -> bool:
-    return static.is_a(cls, type) and type(static.find_in_class(cls, "__del__")[1]) is types.FunctionType
+    """A stream's is native, but calls `close`."""
+    if not static.is_a(cls, type):
+        return False
+    names = ("__del__", "close") if natives.is_python_stream(cls) else ("__del__",)
+    return any(type(static.find_in_class(cls, name)[1]) is types.FunctionType for name in names)

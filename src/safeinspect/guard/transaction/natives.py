@@ -109,9 +109,14 @@ def dotted_name(cls: type) -> str:
 def is_iterator(cls: type) -> bool:
     """Whether native code keeps the position of this class's instances."""
     kinds = (type(static.find_in_class(cls, name)[1]) for name in ("__next__", "__anext__"))
-    return cls is types.CoroutineType or (
-        any(kind is types.WrapperDescriptorType for kind in kinds) and not forwards(cls)
-    )
+    is_native = any(kind is types.WrapperDescriptorType for kind in kinds)
+    return cls is types.CoroutineType or (is_native and not forwards(cls) and not is_python_stream(cls))
+
+
+def is_python_stream(cls: type) -> bool:
+    """Whether it is a stream whose state is all in Python's hands."""
+    bases = [name for name in map(dotted_name, static.mro_of(cls)) if name.startswith("_io.")]
+    return bool(bases) and known.ABSTRACT_STREAMS.issuperset(bases)
 
 
 def forwards(cls: type) -> bool:

@@ -7,7 +7,9 @@ base, never through a subclass's.
 
 from __future__ import annotations
 
+import _random
 import collections
+import io
 import types
 from collections.abc import Iterable, Sequence
 from itertools import compress, count, islice, repeat
@@ -116,14 +118,11 @@ class Cell(Place):
             self._cell.cell_contents = value
 
 
-class SavedState(Place):
-    """A native object's state, as plain data that one method gives and another takes."""
+class _State(Place):
+    """A native object's state, as plain data."""
 
-    def __init__(self, base: type, owner: object, getter: str, setter: str) -> None:
-        self._owner, self._get, self._set = owner, getattr(base, getter), getattr(base, setter)
-
-    def read(self) -> Any:
-        return self._get(self._owner)
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
 
     def changes(self, before: Any, after: Any) -> list[Change]:
         return [] if before == after else [Change(self, before, after)]
@@ -131,8 +130,31 @@ class SavedState(Place):
     def swap(self, expected: Any, wanted: Any) -> bool:
         if self.read() != expected:
             return False
-        self._set(self._owner, wanted)
+        self.write(wanted)
         return True
+
+
+class RandomState(_State):
+    def read(self) -> Any:
+        return _random.Random.getstate(self._owner)
+
+    def write(self, value: Any) -> None:
+        _random.Random.setstate(self._owner, value)
+
+
+class Stream(_State):
+    """The bytes of a BytesIO, which it shares and does not copy, and its position. None once it is closed."""
+
+    def read(self) -> tuple[bytes, int] | None:
+        is_closed = vars(io.BytesIO)["closed"].__get__(self._owner)
+        return None if is_closed else (io.BytesIO.getvalue(self._owner), io.BytesIO.tell(self._owner))
+
+    def write(self, value: tuple[bytes, int] | None) -> None:
+        if value is None:
+            io.BytesIO.close(self._owner)
+        else:
+            io.BytesIO.__init__(self._owner, value[0])  # This also opens it again.
+            io.BytesIO.seek(self._owner, value[1])
 
 
 class Held(Place):

@@ -52,7 +52,7 @@ class Transaction:
         self.journal = Journal()
         self.committed = False
         self._clock = clock
-        self._objection = objection
+        self._objection = self._refusal_for_doubt = objection
         self._disposable = disposable
         self._stopping = False
         self._frames: dict[types.FrameType, _Activation] = {}
@@ -187,8 +187,8 @@ class Transaction:
 
     def doubt(self) -> Refusal | None:
         """Something that may not be undone is about to happen."""
-        if not self.committed and (self._stopping or self._objection):
-            return self._objection or Refusal(Reason.NOT_REACHED)  # A look that is stopping has its cause already.
+        if not self.committed and (self._stopping or self._refusal_for_doubt):
+            return self._refusal_for_doubt or Refusal(Reason.NOT_REACHED)  # One that is stopping has its cause already.
         self._commit()
         return None
 
@@ -274,6 +274,9 @@ class Transaction:
             self.journal.watch_raised(raised)
         if found:
             self.journal.begin(operation, found)
+        if not self._disposable and any(type(place) is places.Stream for place in found):
+            # Reading was allowed only because it can be undone, so the look must not be committed now.
+            self._refusal_for_doubt = self._refusal_for_doubt or Refusal(Reason.CHANGE, "a BytesIO")
         self._native_reads += reads_natively
         return None, bool(found), reads_natively
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _random
 import _thread
 import collections
+import io
 import types
 from typing import Any
 
@@ -13,7 +15,7 @@ from safeinspect.guard.transaction import natives, places
 from safeinspect.guard.transaction.natives import Native
 from safeinspect.guard.transaction.places import Place
 from safeinspect.guard.transaction.verdicts import InDoubt, Refused
-from safeinspect.libraries.natives import SAVED_STATES
+from safeinspect.libraries.natives import STREAM_READS
 
 _MOST_COPIED = 100_000  # items; a container is copied before a method that may change any part of it
 _MAPPINGS = static.ids_of(dict, collections.defaultdict, collections.OrderedDict)
@@ -32,12 +34,15 @@ def of_method(call: Native) -> Place | None:
         return _of_sequence(home, owner, name, arguments)
     if home is set:
         return places.Member(owner, arguments[0]) if name == "add" else _whole(set, owner)
-    for base in static.mro_of(type(owner)):
-        getter, setter, methods = SAVED_STATES.get(natives.dotted_name(base), ("", "", frozenset()))
-        if name in methods:
-            return places.SavedState(base, owner, getter, setter)
-        if methods:
-            raise Refused(Reason.CHANGE, f"a {static.name_of(base)}")
+    if home is _random.Random:
+        return places.RandomState(owner)
+    if static.is_a(owner, io.BytesIO):
+        if name not in STREAM_READS:
+            raise Refused(Reason.CHANGE, "a BytesIO")
+        return places.Stream(owner)
+    if natives.is_python_stream(type(owner)):
+        closes = name in ("close", "__exit__")
+        return places.Key(dict, static.instance_dict(owner), "__IOBase_closed") if closes else None
     if natives.is_iterator(type(owner)):
         raise Refused(Reason.ITERATOR)
     raise InDoubt
