@@ -62,6 +62,7 @@ class LookMonitor(RecursionMonitor):
         self._clock = waits.Clock(terms.seconds, terms.committed_seconds)
         self._thread = thread_state()
         self._unraisable_hooks: tuple[Any, Any] | None = None  # ours, and the one that it stands in for
+        self._opcodes_paused = False
         self._watchdog: Watchdog | None = None
         self._overtime: Overtime | None = None
         self._signal_handlers = blame.signal_handlers()
@@ -245,6 +246,8 @@ class LookMonitor(RecursionMonitor):
             if refusal := self._transaction.leave(frame, argument):
                 self._refuse(frame, refusal)
         elif event == "exception":
+            if self._opcodes_paused:
+                frame.f_trace_opcodes, self._opcodes_paused = True, False
             self._transaction.on_exception(frame)
             if type.__subclasscheck__(RecursionError, argument[0]):
                 self.note_recursion(blame.calls_in_stack(frame, self._base))
@@ -280,6 +283,9 @@ class LookMonitor(RecursionMonitor):
         self._overtime = self._overtime or Overtime(self._base)
         if self._overtime.stops_here(frame, event):
             self._note(frame, Timeout())
+            # Before 3.11 an opcode event would follow this one, and lose the exception.
+            self._opcodes_paused = event == "line" and frame.f_trace_opcodes
+            frame.f_trace_opcodes = False
             self._abort_from_trace(frame, frame.f_trace)
 
     def _run_at_full_speed(self, frame: types.FrameType) -> None:

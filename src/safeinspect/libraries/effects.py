@@ -81,7 +81,13 @@ PYTHON_FUNCTIONS = {
 # Python functions that a look runs as they are. They report, or keep a table that cannot be told from an empty one.
 EXCUSED = (
     *("logging:Logger.callHandlers", "warnings:_showwarnmsg", "_py_warnings:_showwarnmsg", "traceback:print_exc"),
-    *("linecache:updatecache", "re:_compile", "encodings:search_function"),
+    *(
+        "linecache:updatecache",
+        "re:_compile",
+        "encodings:search_function",
+        "importlib._bootstrap:cb",
+        "_frozen_importlib:cb",
+    ),
 )
 # Packages with which tools put text together. When a tool calls them, they are part of the tool.
 FORMATTING_HELPERS = frozenset(

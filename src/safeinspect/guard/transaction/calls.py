@@ -16,7 +16,7 @@ from typing import Any
 from safeinspect import static
 from safeinspect.base.causes import Reason
 from safeinspect.guard import lazy, waits
-from safeinspect.guard.transaction import natives, outside, places, writes
+from safeinspect.guard.transaction import natives, outside, places, plans, writes
 from safeinspect.guard.transaction.ages import Ages
 from safeinspect.guard.transaction.natives import Native
 from safeinspect.guard.transaction.places import Place
@@ -71,9 +71,12 @@ class Judge:
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
         kind = type(function)
-        if kind is types.FunctionType or kind is weakref.ref:
+        if kind is types.FunctionType:
+            if plans.iterates_unseen(function):
+                self.iterate(arguments[0])
+        elif kind is weakref.ref:
             return
-        if kind is types.MethodType:
+        elif kind is types.MethodType:
             self.call(function.__func__, [function.__self__, *arguments], keywords)
         elif kind is type:
             self._construct(function, arguments, keywords)

@@ -87,6 +87,11 @@ _ALWAYS_JUMP = frozenset({"JUMP_ABSOLUTE", "JUMP_FORWARD", "JUMP_BACKWARD", "JUM
 _JUMPS = frozenset({*dis.hasjrel, *dis.hasjabs})
 
 
+def iterates_unseen(function: types.FunctionType) -> bool:
+    """From 3.15 a generator expression asks its argument for an iterator before any hook is told of its frame."""
+    return _VERSION >= (3, 15) and function.__code__.co_name == "<genexpr>"
+
+
 @functools.lru_cache(maxsize=_REMEMBERED)
 def plan_of(code: types.CodeType) -> dict[int, Point]:
     """The points by offset. Raises ValueError for bytecode that does not add up."""

@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.guard.transaction import natives
+from safeinspect.guard.transaction import natives, plans
 from safeinspect.guard.transaction.ages import Ages
 from safeinspect.guard.transaction.plans import Kind, Point
 from safeinspect.static.frames import WORDS, object_at
@@ -38,7 +38,7 @@ class Precedents:
             classes = [WORDS[(address >> 3) + 1] for address in addresses]
             if point.kind is _CALL:
                 if classes[0] == _FUNCTION:
-                    return PYTHON_CALL
+                    return not plans.iterates_unseen(object_at(addresses[0])) and PYTHON_CALL
                 classes[0] = addresses[0]
             key = (id(point), *classes)
         found = self._harmless.get(key)
