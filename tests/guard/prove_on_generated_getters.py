@@ -1,11 +1,13 @@
 """Generate getters, stop the look at each at every point in turn, and compare the world with a twin of it."""
 
 import collections
+import concurrent.futures
 import contextlib
 import functools
 import heapq
 import io
 import itertools
+import logging
 import os
 import pathlib
 import random
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import textwrap
 import threading
+import types
 import zlib
 
 import recovery
@@ -66,6 +69,14 @@ w.dice.random()
 functools.partial(w.items.append, 5)()
 list(map(w.items.append, 'ab'))
 Borg().seen = 1
+w.record.name = 'set'; w.count += 1
+w.stacks.stack.append(1)
+LOG.warning('%s', w)
+w.count += next(w.serials)
+w.items.append('{absent}'.format_map(w.groups))
+types.MappingProxyType(w.groups)['seen']
+w.items += map(w.memoised, 'ab')
+w.items.append(dict(file=w.file, rest=w.generator) and next(iter(()), w.file).name[-4:])
 own = {}; own['a'] = [1]; own['a'].append(2); w.own = own
 exec('LEVEL = 50', globals())
 """
@@ -80,6 +91,9 @@ w.count += sum(itertools.chain.from_iterable([w.numbers]))
 w.count += sum(itertools.chain.from_iterable(each for each in [w.numbers]))
 w.count += len(list(map(list, [w.numbers])))
 w.count += 3 in w.numbers
+w.count += max(*w.numbers, 0)
+w.items += zip(*w.pairs)
+w.items += map(next, itertools.islice(itertools.cycle([w.numbers]), 1))
 w.items[:0] = w.numbers
 w.items += [*w.generator]
 w.items.append(-w.feed)
@@ -114,6 +128,19 @@ BLOCKS = (
 )
 WORLD = """
 LEVEL = 0
+LOG = logging.Logger("world")
+LOG.addHandler(logging.StreamHandler(io.StringIO()))
+
+class Record(dict):
+    __setattr__ = dict.__setitem__
+
+class Stacks(threading.local):
+    def __init__(self):
+        self.stack = []
+
+def on_another_thread(function):
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return pool.submit(function).result()
 
 class Slotted:
     __slots__ = ("value",)
@@ -146,12 +173,18 @@ class World:
         self.lock, self.reentrant, self.event = threading.Lock(), threading.RLock(), threading.Event()
         self.folder, self.file, self.packer, self.error = folder, open(folder / "data"), zlib.compressobj(), KeyError()
         self.memoised = functools.lru_cache(8)(lambda key: len(self.items))
+        self.record, self.stacks, self.serials = Record(), on_another_thread(Stacks), itertools.count(5)
+        self.pairs = iter([(1, 2), (3, 4)])
         turns = 0
         def bump():
             nonlocal turns
             turns += 1
             return turns
         self.bump = bump
+
+    def __str__(self):
+        self.count += 1000
+        return "world"
 
     def __iter__(self):
         return self.numbers
@@ -175,7 +208,7 @@ def own_numbers(world):
 """
 WORLD_CODE = compile(WORLD, "world.py", "exec")
 MODULES = {each.__name__: each for each in (collections, contextlib, functools, heapq, io, itertools, os, random)}
-MODULES |= {"threading": threading, "zlib": zlib}
+MODULES |= {"threading": threading, "zlib": zlib, "logging": logging, "types": types, "concurrent": concurrent}
 
 
 def block(template, first, second):
@@ -196,9 +229,11 @@ def everything(namespace, w):
     shared = w.shared, namespace["LEVEL"], w.bump(), dict(namespace["Borg"].state), w.memoised.cache_info().currsize
     held = w.lock.locked(), w.reentrant._is_owned(), w.event.is_set(), w.error.__traceback__ is None
     positions = list(w.numbers), list(w.generator), -w.feed, w.file.read(), w.stream.closed or w.stream.read()
+    others = dict(w.record), w.stacks.stack, next(w.serials), list(w.pairs)
     files = {path.name: path.is_dir() or path.read_text() for path in w.folder.iterdir()}
     return (
         values,
+        others,
         shared,
         held,
         positions,

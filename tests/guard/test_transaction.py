@@ -341,3 +341,65 @@ def test_coverage_and_profilers_do_not_count_a_look(check):
         counted = {name for path, _, name in pstats.Stats(profile).stats if "model.py" in path}
         assert counted == {"<module>", "Model", "used"}
     """)
+
+
+def test_a_bounded_cache_stays_sound(check):
+    """Its entries are taken out, and the looks under the value, one of which commits, never put them back."""
+    check("""
+        class Part:
+            def __init__(self, number):
+                self.number = number
+
+            packed = property(lambda self: commit())
+
+        part_for = functools.lru_cache(2)(lambda number: Part(number))
+
+        for size in range(5):
+            owner = type("Owner", (), {"parts": property(lambda self: [part_for(n) for n in range(size)])})()
+            rows(owner, 3)
+            assert [part_for(n).number for n in (*range(6), 0, 1, 0)] == [*range(6), 0, 1, 0]
+            assert part_for.cache_info().currsize == 2
+            part_for.cache_clear()
+    """)
+
+
+def test_another_threads_counting_is_not_lost(check):
+    """The getter only reads the closure variable, and brackets its work with a count that the thread shares."""
+    check("""
+        def main():
+            ticks, expected, lock, done = 0, 0, threading.Lock(), threading.Event()
+
+            class Pool:
+                users = 0
+
+                @property
+                def busy(self):
+                    for _ in range(200):
+                        use(self)
+                        seen = ticks
+                    return seen >= 0
+
+            def use(pool):
+                with lock:
+                    pool.users += 1
+                time.sleep(0)
+                with lock:
+                    pool.users -= 1
+
+            def work():
+                nonlocal ticks, expected
+                while not done.is_set():
+                    ticks, expected = ticks + 1, expected + 1
+                    use(pool)
+
+            pool, thread = Pool(), threading.Thread(target=work)
+            pool.users = 0
+            sys.setswitchinterval(1e-5)
+            thread.start()
+            for _ in range(5):
+                rows(pool)
+            done.set(), thread.join()
+            assert (ticks, pool.users) == (expected, 0)
+
+        main()
+    """)

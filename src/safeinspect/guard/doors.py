@@ -20,6 +20,7 @@ _Index = dict[str, list[tuple[str, str, V]]]
 _IMPORTLIB = "<frozen importlib._bootstrap>"
 _IMPORTING = ("_find_and_load", "_lock_unlock_module")
 _STANDARD_LIBRARY: frozenset[str] = getattr(sys, "stdlib_module_names", frozenset())
+_ThreadLocal = unpatched("_thread", "_local")
 _thread_id = unpatched("_thread", "get_ident")
 
 
@@ -34,8 +35,9 @@ def _by_function_name(table: dict[str, V]) -> _Index[V]:
 
 _REFUSED = _by_function_name(known.PYTHON_FUNCTIONS)
 _EXCUSED = _by_function_name(dict.fromkeys(known.EXCUSED, True))
-# Nothing here applies to a function with any other name.
-NOTABLE_NAMES = frozenset({*_REFUSED, *_EXCUSED, *_IMPORTING, "__del__", "write", "flush"})
+_CALLING_BACK = _by_function_name(dict.fromkeys(known.CALLING_BACK, True))
+# No function with any other name is refused or excused.
+NOTABLE_NAMES = frozenset({*_REFUSED, *_EXCUSED, *_IMPORTING, "__del__", "__init__", "write", "flush"})
 
 
 def objection(frame: types.FrameType) -> Reason | None:
@@ -45,9 +47,20 @@ def objection(frame: types.FrameType) -> Reason | None:
 def is_excused(frame: types.FrameType) -> bool:
     """Whether this call is the program's own business, like another thread's: it is neither watched nor undone."""
     name = frame.f_code.co_name
-    if name == "__del__" or (name in ("write", "flush") and is_standard_stream(_first_argument(frame))):
+    if name == "__del__" or (name in ("write", "flush") and is_standard_stream(first_argument(frame))):
         return True
-    return is_import(frame) or bool(_look_up(_EXCUSED, frame))
+    if name == "__init__" and static.is_a(first_argument(frame), _ThreadLocal):
+        return True  # It is called once for each thread, and native code remembers that.
+    return is_import(frame) or is_reporting(frame)
+
+
+def is_reporting(frame: types.FrameType) -> bool:
+    return bool(_look_up(_EXCUSED, frame))
+
+
+def ends_excuse(frame: types.FrameType) -> bool:
+    """Whether excused code is calling back into the values that the look has given it."""
+    return frame.f_code.co_name in _CALLING_BACK and bool(_look_up(_CALLING_BACK, frame))
 
 
 def is_import(frame: types.FrameType) -> bool:
@@ -55,13 +68,13 @@ def is_import(frame: types.FrameType) -> bool:
 
 
 def imports_standard_module(frame: types.FrameType) -> bool:
-    name = _first_argument(frame)
+    name = first_argument(frame)
     return type(name) is str and name.partition(".")[0] in _STANDARD_LIBRARY
 
 
 def would_block_import(frame: types.FrameType) -> bool:
     """Whether another thread holds the import lock, or is half-way through the module that this call imports."""
-    lock = sys.modules["_frozen_importlib"]._module_locks.get(_first_argument(frame), lambda: None)()
+    lock = sys.modules["_frozen_importlib"]._module_locks.get(first_argument(frame), lambda: None)()
     return _imp.lock_held() or (lock is not None and lock.owner not in (None, _thread_id()))
 
 
@@ -75,10 +88,10 @@ def _look_up(index: _Index[V], frame: types.FrameType) -> V | None:
     for module, cls, verdict in index.get(frame.f_code.co_name, ()):
         if dict.get(frame.f_globals, "__name__") == module:
             owner = frame.f_globals.get(cls)
-            if not cls or (isinstance(owner, type) and static.is_a(_first_argument(frame), owner)):
+            if not cls or (isinstance(owner, type) and static.is_a(first_argument(frame), owner)):
                 return verdict
     return None
 
 
-def _first_argument(frame: types.FrameType) -> object:
+def first_argument(frame: types.FrameType) -> object:
     return frames.argument(frame, 0) if frame.f_code.co_argcount else None

@@ -10,13 +10,17 @@ import _thread
 import contextlib
 import ctypes
 import sys
+import types
+import weakref
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, ClassVar, TypeVar
 
 from safeinspect.guard.depth import thread_state
 
 T = TypeVar("T")
+Hook = Callable[[types.FrameType, str, Any], Any]
 
 _WATCHING_TOOLS = range(1, 6)  # all ids of `sys.monitoring` but the debugger's, which its host sees to
 _Words = ctypes.c_size_t * 24
@@ -87,6 +91,23 @@ def _filter_callback(monitoring: Any, tool: int, event: int) -> None:
         monitoring.register_callback(tool, event, None)
     else:
         _Hidden.replaced.append((tool, event, theirs, ours))
+
+
+def keeping_cells(hook: Hook) -> Hook:
+    """Before 3.11 a frame's variables are copied out before its trace hook and back after it.
+
+    That would revert what another thread has stored in a closure meanwhile. So the copy is refreshed at the very end,
+    by a built-in that runs as the wrapper's variables are released, when no other thread can come in between.
+    """
+    if sys.version_info >= (3, 11):
+        return hook
+
+    def refreshing_hook(frame: types.FrameType, event: str, argument: Any) -> Any:
+        released_first: set[object] = set()
+        _watcher = weakref.ref(released_first, partial(getattr, frame, "f_locals"))
+        return hook(frame, event, argument)
+
+    return refreshing_hook
 
 
 def call_without_hooks(function: Callable[[], T]) -> T:

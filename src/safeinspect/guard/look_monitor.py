@@ -13,11 +13,11 @@ from safeinspect.base.causes import Cause, Reason, Refusal, Timeout
 from safeinspect.base.clock import monotonic
 from safeinspect.guard import bytecode, doors, waits
 from safeinspect.guard.depth import Budget, thread_state
+from safeinspect.guard.hooks import Hook, keeping_cells
 from safeinspect.guard.overtime import Overtime
 from safeinspect.guard.recursion import LEVELS_BETWEEN_CHECKS, Abort, RecursionMonitor, Stopped
 from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.guard.transaction.state import Transaction
-from safeinspect.guard.transaction.stepping import Hook
 from safeinspect.guard.watchdog import Watchdog
 from safeinspect.static import blame
 
@@ -68,9 +68,11 @@ class LookMonitor(RecursionMonitor):
         self._signal_handlers = blame.signal_handlers()
         self._excused: object = None  # the frame, or the garbage collection, that is the program's own business
         self._excused_since = 0.0
+        self._excuses_on_hold: dict[types.FrameType, object] = {}  # by the frame whose end resumes them
         self._steps, self._stretch_began = 0, monotonic()
         self._codes: dict[int, _Code] = {}
         self._transaction: Transaction
+        vars(self)["_trace"] = keeping_cells(self._trace)
 
     def call(self, function: Callable[[], T]) -> T:
         terms = self._terms
@@ -119,6 +121,7 @@ class LookMonitor(RecursionMonitor):
         # The monitor and the transaction refer to each other, and both to the program's objects.
         del self._transaction, self._terms
         self._overtime = self._excused = None
+        self._excuses_on_hold.clear()
         if self._unraisable_hooks and sys.unraisablehook is self._unraisable_hooks[0]:
             sys.unraisablehook = self._unraisable_hooks[1]
         if self._on_collection in gc.callbacks:
@@ -151,7 +154,10 @@ class LookMonitor(RecursionMonitor):
         if self._excused is not None:
             if doors.is_import(frame):
                 self._before_import(frame)
-            return None
+            if not doors.ends_excuse(frame) or not self._is_excused_call_of_the_look():
+                return None
+            self._excuses_on_hold[frame] = self._excused
+            self._end_excuse()
         code = self._codes.get(id(frame.f_code)) or self._learn(frame.f_code)
         if code.is_notable and self._pass_door(frame):
             return self._trace_excused
@@ -170,7 +176,11 @@ class LookMonitor(RecursionMonitor):
         frame.f_trace_lines = code.facts.loops or self._overtime is not None
         if code.facts.spins_unseen:
             frame.f_trace_opcodes = True
-        return hook
+        return keeping_cells(hook) if frame.f_code.co_freevars or frame.f_code.co_cellvars else hook
+
+    def _is_excused_call_of_the_look(self) -> bool:
+        """As against an import, a finaliser or a signal handler, which must not be stopped whatever they call."""
+        return type(self._excused) is types.FrameType and doors.is_reporting(self._excused)
 
     def _learn(self, code: types.CodeType) -> _Code:
         started = monotonic()
@@ -194,7 +204,9 @@ class LookMonitor(RecursionMonitor):
         if doors.is_excused(frame) or frame.f_code in self._signal_handlers:
             self._excuse(frame)
             return True
-        if (reason := doors.objection(frame)) and transaction.may_stop():
+        reason = doors.objection(frame)
+        is_own_queue = reason is Reason.QUEUE and transaction.is_own(doors.first_argument(frame))
+        if reason and not is_own_queue and transaction.may_stop():
             self._refuse(frame, Refusal(reason))
         return False
 
@@ -245,6 +257,8 @@ class LookMonitor(RecursionMonitor):
             _unhook(frame)
             if refusal := self._transaction.leave(frame, argument):
                 self._refuse(frame, refusal)
+            if frame in self._excuses_on_hold:
+                self._excuse(self._excuses_on_hold.pop(frame))
         elif event == "exception":
             if self._opcodes_paused:
                 frame.f_trace_opcodes, self._opcodes_paused = True, False

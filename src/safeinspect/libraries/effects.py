@@ -89,6 +89,8 @@ EXCUSED = (
         "_frozen_importlib:cb",
     ),
 )
+# Where such a function runs the program's code, which is watched again.
+CALLING_BACK = ("logging:LogRecord.getMessage",)
 # Packages with which tools put text together. When a tool calls them, they are part of the tool.
 FORMATTING_HELPERS = frozenset(
     {

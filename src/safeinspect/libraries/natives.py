@@ -31,7 +31,7 @@ UNCONTAINED = frozenset(
         *("breakpoint", "setcontext", "localcontext", "register", "register_error", "_abc_register", "tzset"),
         *("pack_into", "readinto1", "setdefaulttimeout", "_set_running_loop", "run", "send", "throw"),
         *("setitem", "delitem", "iadd", "iand", "iconcat", "imul", "ior", "isub", "ixor", "call", "methodcaller"),
-        *("memoryview", "getbuffer", "set", "reset", "Future", "Task", "interrupt_main"),
+        *("memoryview", "getbuffer", "set", "reset", "Future", "Task", "interrupt_main", "ZoneInfo"),
     }
 )
 # Functions that change their first argument.
@@ -48,9 +48,12 @@ NOT_CONSUMING = frozenset(
         *("ascii", "bool", "callable", "dir", "format", "hash", "id", "isinstance", "issubclass", "iter", "len"),
         *("repr", "str", "super", "type", "print", "partial", "method", "property", "ref", "ReferenceType", "repeat"),
         *("SimpleNamespace", "object", "append", "appendleft", "add", "insert", "get", "pop", "setdefault", "discard"),
+        *("index", "count", "remove", "getsizeof", "getrefcount", "is_", "is_not", "__call__"),
         *("_abc_instancecheck", "_abc_subclasscheck", "__setitem__", "__getitem__", "__eq__", "__ne__", "__get__"),
     }
 )
+# The keyword arguments that native code iterates over or calls. It only keeps the others.
+USED_KEYWORDS = frozenset({"iterable", "buffer", "raw", "key", "func", "repl"})
 # Functions that may iterate over the items of what they are given.
 ITERATING_ITEMS = frozenset({"from_iterable", "map", "starmap", "dict"})
 # Functions and methods that call what they are given.
@@ -71,11 +74,11 @@ IMMUTABLE_CLASSES = frozenset(
         *("attrgetter", "itemgetter", "ReferenceType", "function", "Scanner", "Encoder", "_Quoter", "_Unquoter"),
     }
 )
-# Classes of contained modules whose methods act on another object.
+# Classes of contained modules whose methods act on another object, or whose new instances the program may share.
 FORWARDING_CLASSES = frozenset(
     {
         *("weakref.ProxyType", "weakref.CallableProxyType", "builtins.weakproxy", "builtins.weakcallableproxy"),
-        *("_wrappers.ObjectProxy", "wrapt._wrappers.ObjectProxy", "builtins.memoryview"),
+        *("_wrappers.ObjectProxy", "wrapt._wrappers.ObjectProxy", "builtins.memoryview", "decimal.Context"),
     }
 )
 # The methods of the other classes that leave `self` as it is, other than special methods.

@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import functools
 import gc
+import itertools
 import types
 import weakref
 from typing import Any
@@ -28,7 +29,7 @@ _MEMOISED = type(functools.lru_cache(len))
 _FACTORY = vars(collections.defaultdict)["default_factory"]
 _FIELDS = static.ids_of(types.MemberDescriptorType, types.GetSetDescriptorType)
 _PLAIN = static.SCALARS | static.ids_of(complex, list, tuple, dict, set, frozenset, range, slice, types.FunctionType)
-_COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type({}.values()))
+COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type({}.values()))
 # The functions that only ask their first argument for a special method.
 _ASKING = {"repr": "__repr__", "ascii": "__repr__", "str": "__str__", "format": "__format__", "len": "__len__"}
 _ASKING |= {"bool": "__bool__", "hash": "__hash__", "dir": "__dir__", "isinstance": "__class__"}
@@ -116,6 +117,8 @@ class Judge:
         hooks = [static.find_in_class(cls, hook)[1] for hook in ("__getattribute__", "__getattr__")]
         if kind is property and type(member.fget) is not types.FunctionType and member.fget is not None:
             self.call(member.fget, [owner], {})
+        elif kind is _MEMOISED and static.is_dunder(name):
+            self.call(member, [owner], {})
         elif _is_foreign(static.find_in_class(kind, "__get__")[1]) and not callable(member):
             # A cached property that is written in C. It fills `__dict__`, or a dictionary in an attribute.
             stores = [static.instance_dict(owner), *static.instance_dict(owner).values(), *gc.get_referents(owner)]
@@ -130,11 +133,12 @@ class Judge:
 
     def store(self, owner: Any, name: str, deletes: bool) -> None:
         """Setting or deleting an attribute whose name is part of the instruction."""
-        hook = static.find_in_class(type(owner), "__delattr__" if deletes else "__setattr__")[1]
-        if type(hook) is types.WrapperDescriptorType and _sets_as_usual(hook.__objclass__):
+        method = "__delattr__" if deletes else "__setattr__"
+        hook = static.find_in_class(type(owner), method)[1]
+        if type(hook) is types.WrapperDescriptorType and hook.__name__ == method and _sets_as_usual(hook.__objclass__):
             self._set_attribute(owner, name, deletes)
         else:
-            self.special_method("__delattr__" if deletes else "__setattr__", [owner, name])
+            self.special_method(method, [owner, name])
 
     def _set_attribute(self, owner: Any, name: str, deletes: bool) -> None:
         """The ordinary way of setting or deleting one, after any `__setattr__`."""
@@ -200,6 +204,8 @@ class Judge:
             self.special_method(f"__{name}__", arguments)
         elif call.module == "builtins" and name in _ASKING and arguments:
             self.read(arguments[0], _ASKING[name])
+        elif name == "next" and type(arguments[0]) is itertools.count:
+            self.special_method("__next__", arguments[:1])
         elif call.module == "builtins" and name == "print":
             stream = call.keywords.get("file")
             if stream is not None and not outside.is_standard_stream(stream):
@@ -232,6 +238,11 @@ class Judge:
             if call.name == "__iter__" or not (static.is_dunder(call.name) and call.only_reads):
                 raise InDoubt
             self.reads_natively = True
+        elif call.name == "__copy__":
+            self.consume(owner)  # The copies of a `tee` share their source.
+        elif call.name == "__getitem__" and type(owner) is types.MappingProxyType:
+            self.relies_on = None
+            self.special_method("__getitem__", [*gc.get_referents(owner), *arguments])
         elif call.name == "__getitem__" and static.is_a(owner, collections.defaultdict):
             self.relies_on = None
             if not dict.__contains__(owner, arguments[0]):
@@ -274,20 +285,29 @@ class Judge:
                 self.write(places.Slot(descriptor, owner))
 
     def _memoised(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
-        """`functools.lru_cache`. A bounded one allows for a key that is taken out of its table."""
+        """`functools.lru_cache`."""
         attributes = static.instance_dict(function)
         tables = [each for each in gc.get_referents(function) if type(each) is dict and each is not attributes]
-        self.places += map(places.NewKeys, tables)
+        usage = _MEMOISED.cache_info(function)
+        if usage.maxsize is None:
+            self.places += map(places.NewKeys, tables)
+        elif usage.currsize < usage.maxsize:
+            self.places += [places.NewKeys(table, places.Link) for table in tables]
+        else:
+            self.reads_natively = True  # A new entry would push an old one out for good.
         self.call(attributes["__wrapped__"], arguments, keywords)
 
     def _hand_over(self, call: Native, arguments: list[Any]) -> None:
         """Contained native code is about to get these values."""
         consumes = call.name not in known.NOT_CONSUMING
         is_indirect = call.name in known.INDIRECT
-        for value in (*arguments, *call.keywords.values()):
+        keywords = [value for name, value in call.keywords.items() if name in known.USED_KEYWORDS]
+        for value in (*arguments[: 1 if call.name == "next" else None], *keywords):
+            if consumes and static.is_a(value, collections.defaultdict) and not self.is_own(value):
+                self.write(places.NewKeys(value))  # as `format_map` does
             if is_indirect and callable(value) and not (call.name == "iter" and len(arguments) == 1):
                 self._call_later(value)
-            elif call.name in known.ITERATING_ITEMS and id(type(value)) in _COLLECTIONS:
+            elif call.name in known.ITERATING_ITEMS and id(type(value)) in COLLECTIONS:
                 for item in value if any(map(natives.is_iterator, _classes_in(value))) else ():
                     self.consume(item)
             elif (consumes or call.name == "iter") and id(type(value)) not in _PLAIN:
@@ -306,7 +326,7 @@ class Judge:
         else:
             self.call(function, [], {})
             harmless = len(self.places) == known_places and self.lock_call is None
-        if not harmless and type(function) is not _MEMOISED:
+        if not harmless or function is next:
             raise InDoubt
 
 

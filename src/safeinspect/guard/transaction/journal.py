@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 from safeinspect.guard.transaction.places import Change, ExceptionField, Place
-from safeinspect.static import blame
+from safeinspect.static import ABSENT, blame
 
 _SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("suppress_context", "cause", "context", "traceback")]
 
@@ -13,6 +14,8 @@ _SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("suppress_con
 class Journal:
     def __init__(self) -> None:
         self.changes: list[Change] = []
+        self.is_entangled = False  # another thread has written to a place between two of the look's writes to it
+        self._latest: dict[Hashable, int] = {}  # the position of each place's last change
         # The places of the operations that have begun and not ended, with what each held when it was last read.
         # There are several when native code calls back into Python, as `list.extend` does with a generator.
         self._open: list[tuple[object, Place]] = []
@@ -54,7 +57,22 @@ class Journal:
         for index in range(first, len(self._open)):
             place = self._open[index][1]
             before, self._held[index] = self._held[index], place.read()
-            self.changes += place.changes(before, self._held[index])
+            for change in place.changes(before, self._held[index]):
+                self._add(change)
+
+    def _add(self, change: Change) -> None:
+        """Later writes to one place are merged, so that undoing never takes another thread's value for one of them."""
+        place, before, after = change
+        position = self._latest.get(place.identity)
+        if position is not None:
+            earlier = self.changes[position]
+            self.is_entangled |= earlier.after is not before
+            if before is not ABSENT and after is not ABSENT:
+                self.changes[position] = earlier._replace(after=after)
+                return
+        if place.identity is not None:
+            self._latest[place.identity] = len(self.changes)
+        self.changes.append(change)
 
     def undo(self) -> None:
         """A place that no longer holds what the look put there has been written by another thread, and is left."""
@@ -70,7 +88,7 @@ class Journal:
 
     def clear(self) -> None:
         """Forget the changes, which are the program's now or are no longer needed."""
-        self.changes, self._open, self._held, self._raised = [], [], [], {}
+        self.changes, self._open, self._held, self._raised, self._latest = [], [], [], {}, {}
 
 
 class Overlay:
@@ -109,6 +127,6 @@ def _undo(changes: list[Change]) -> None:
 
 def _swap(place: Place, expected: object, wanted: object) -> bool:
     try:
-        return place.swap(expected, wanted)
+        return expected is wanted or place.swap(expected, wanted)
     except Exception:  # A key's own `__hash__` may raise, and a buffer may refuse to be resized.
         return False

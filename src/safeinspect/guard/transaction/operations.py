@@ -8,7 +8,7 @@ from typing import Any
 from safeinspect import static
 from safeinspect.base.dispatch import assert_never
 from safeinspect.guard.transaction import places, writes
-from safeinspect.guard.transaction.calls import Judge
+from safeinspect.guard.transaction.calls import COLLECTIONS, Judge
 from safeinspect.guard.transaction.plans import KEYWORDS_ON_STACK, Kind, Point
 
 _NUMBERS_AND_TEXT = static.SCALARS | static.ids_of(complex, tuple)
@@ -29,7 +29,7 @@ def call_at(point: Point, operands: list[Any]) -> Call | None:
         function, arguments, *mappings = operands
         keywords = {name: value for each in mappings if type(each) is dict for name, value in each.items()}
         # What another iterable gives is not known yet, and a rule that needs it is then in doubt.
-        return function, list(arguments) if type(arguments) in (tuple, list) else [], keywords
+        return function, list(arguments) if id(type(arguments)) in COLLECTIONS else [], keywords
     if point.kind is Kind.ENTER:
         return static.find_in_class(type(operands[0]), "__enter__")[1], operands, {}
     return None
@@ -39,6 +39,9 @@ def examine(judge: Judge, frame: types.FrameType, point: Point, operands: list[A
     """`call` is what `call_at` gives."""
     kind = point.kind
     if kind is Kind.CALL or kind is Kind.CALL_UNPACKED:
+        if kind is Kind.CALL_UNPACKED and id(type(operands[1])) not in COLLECTIONS:
+            judge.iterate(operands[1])
+            judge.hands_over_items = True
         if call is not None:
             judge.call(*call)
     elif kind is Kind.ENTER:

@@ -11,7 +11,7 @@ import _random
 import collections
 import io
 import types
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import compress, count, islice, repeat
 from operator import is_not
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ class Change(NamedTuple):
 
 class Place:
     """By default it holds one object, or ABSENT."""
+
+    identity: Hashable = None  # equal for two that are the same place, where that can be told without running code
 
     def read(self) -> Any:
         raise NotImplementedError
@@ -52,6 +54,7 @@ class Key(Place):
 
     def __init__(self, base: Any, mapping: Any, key: object) -> None:
         self._base, self._mapping, self._key = base, mapping, key
+        self.identity = id(mapping), key if type(key) is str or type(key) is int else (id(key),)
 
     def read(self) -> Any:
         return dict.get(self._mapping, self._key, ABSENT)
@@ -63,11 +66,20 @@ class Key(Place):
             self._base.__setitem__(self._mapping, self._key, value)
 
 
+class Link(Key):
+    """An entry of a bounded `lru_cache`. The cache also links it into a list, so it may be taken out but not back."""
+
+    def write(self, value: Any) -> None:
+        if value is ABSENT:
+            super().write(value)
+
+
 class Slot(Place):
     """What a native descriptor stores in an object."""
 
     def __init__(self, descriptor: Any, owner: object) -> None:
         self._descriptor, self._owner = descriptor, owner
+        self.identity = id(owner), id(descriptor), None
 
     def read(self) -> Any:
         try:
@@ -93,6 +105,7 @@ class ExceptionField(Slot):
 class ClassAttribute(Place):
     def __init__(self, cls: type, name: str) -> None:
         self._cls, self._name = cls, name
+        self.identity = id(cls), name
 
     def read(self) -> Any:
         return static.namespace_of(self._cls).get(self._name, ABSENT)
@@ -107,6 +120,7 @@ class ClassAttribute(Place):
 class Cell(Place):
     def __init__(self, cell: types.CellType) -> None:
         self._cell = cell
+        self.identity = id(cell)
 
     def read(self) -> Any:
         return frames.contents_of(self._cell)
@@ -140,6 +154,16 @@ class RandomState(_State):
 
     def write(self, value: Any) -> None:
         _random.Random.setstate(self._owner, value)
+
+
+class Count(_State):
+    """The next number of an `itertools.count` that counts whole numbers by one. It follows the object's header."""
+
+    def read(self) -> int:
+        return int(frames.WORDS[(id(self._owner) >> 3) + 2])
+
+    def write(self, value: int) -> None:
+        frames.WORDS[(id(self._owner) >> 3) + 2] = value
 
 
 class Stream(_State):
@@ -238,8 +262,8 @@ class _Order(Place):
 class NewKeys(Place):
     """The end of a dictionary, for native code that only ever adds to it. The cost does not follow its size."""
 
-    def __init__(self, mapping: dict[Any, Any]) -> None:
-        self._mapping = mapping
+    def __init__(self, mapping: dict[Any, Any], entry: type[Key] = Key) -> None:
+        self._mapping, self._entry = mapping, entry
 
     def read(self) -> tuple[int, object]:
         return dict.__len__(self._mapping), next(dict.__reversed__(self._mapping), ABSENT)
@@ -248,12 +272,11 @@ class NewKeys(Place):
         length, last_key = before
         changes = []
         for key, value in reversed(dict.items(self._mapping)):
-            # A cache that is full drops an old key for each new one, so its length says nothing.
             if key is last_key:
                 break
-            changes.append(Change(Key(dict, self._mapping, key), ABSENT, value))
+            changes.append(Change(self._entry(dict, self._mapping, key), ABSENT, value))
         else:
-            del changes[max(after[0] - length, 1) :]
+            del changes[max(after[0] - length, 0) :]
         return changes[::-1]
 
 

@@ -11,13 +11,14 @@ from typing import Any
 from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal
 from safeinspect.guard import bytecode, waits
+from safeinspect.guard.hooks import Hook
 from safeinspect.guard.transaction import operations, places, plans
 from safeinspect.guard.transaction.ages import Ages
 from safeinspect.guard.transaction.calls import Judge
 from safeinspect.guard.transaction.journal import Journal
 from safeinspect.guard.transaction.plans import Kind, Point
 from safeinspect.guard.transaction.precedents import PYTHON_CALL, Precedents
-from safeinspect.guard.transaction.stepping import Hook, Step, Stepper
+from safeinspect.guard.transaction.stepping import Step, Stepper
 from safeinspect.guard.transaction.verdicts import InDoubt, Refused
 from safeinspect.static import frames
 
@@ -87,6 +88,9 @@ class Transaction:
         with contextlib.suppress(Exception):
             if self._stepper is not None and (not self.committed or bytecode.facts_of(code).may_wait):
                 self._plans[id(code)] = plans.plan_of(code)
+
+    def is_own(self, value: object) -> bool:
+        return not self.committed and self._ages.is_own(value)
 
     def follows(self, frame: types.FrameType | None) -> bool:
         return frame in self._frames
@@ -303,6 +307,8 @@ class Transaction:
         if activation.has_places:
             activation.has_places = False
             self.journal.end(activation)
+            if self.journal.is_entangled and not self._stopping:
+                self._commit()
         if activation.reads_natively:
             activation.reads_natively = False
             self._native_reads -= 1

@@ -15,8 +15,8 @@ from collections.abc import Callable, Container
 from typing import Any, ClassVar
 
 from safeinspect.guard import bytecode
+from safeinspect.guard.hooks import Hook
 
-Hook = Callable[[types.FrameType, str, Any], Any]
 Step = Callable[[types.FrameType, int], None]
 
 _monitoring: Any = getattr(sys, "monitoring", None)

@@ -6,6 +6,7 @@ import _random
 import _thread
 import collections
 import io
+import itertools
 import types
 from typing import Any
 
@@ -34,6 +35,12 @@ def of_method(call: Native) -> Place | None:
         return _of_sequence(home, owner, name, arguments)
     if home is set:
         return places.Member(owner, arguments[0]) if name == "add" else _whole(set, owner)
+    if (
+        home is itertools.count
+        and name == "__next__"
+        and itertools.count.__repr__(owner) == f"count({places.Count(owner).read()})"
+    ):
+        return places.Count(owner)
     if home is _random.Random:
         return places.RandomState(owner)
     if static.is_a(owner, io.BytesIO):
