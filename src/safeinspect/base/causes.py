@@ -46,6 +46,7 @@ class Reason(enum.Enum):
     # A copy would give another answer than the program.
     CHILD_STATE = "asks after a child process"
     PROCESS_STATE = "reads the state of the process"
+    UNFORKED_MEMORY = "uses memory that a copy does not get"
     NOT_IN_A_COPY = "does not work in a copy"
     # It is likely to crash.
     CRASHED_BEFORE = "ended an earlier run"
@@ -56,6 +57,19 @@ class Reason(enum.Enum):
     RULE = "has the rule {!r}"
     STATIC_MODE = "is not run in static mode"
     NOT_REACHED = "was not reached in time"
+
+
+class Gap(enum.Enum):
+    """What a copy cannot enforce on this system. Each value tells the user what follows from that."""
+
+    NATIVE_EFFECTS = "a write from C really happens, since there is no seccomp filter"
+    SHARED_MEMORY = "a write to shared memory really happens"
+    UNFORKED_MEMORY = "memory that is not forked, such as a GPU's, may read as zeros or as a crash"
+    MEMORY_LIMIT = "memory_mb and max_process_mb are not enforced"
+    LOCK_WAITS = "a wait for a lock is a timeout, even if another thread held it only for a moment"
+    VISIBLE_CHILD = "a thread that waits for any child process may get the copy"
+    FORK_HANDLERS = "the at-fork handlers of C libraries run, which can freeze a program whose other threads are busy"
+    ORPHAN = "a copy that hangs outlives a killed program by some seconds"
 
 
 class Refusal(NamedTuple):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from safeinspect.base import placeholder as kinds
-from safeinspect.base.causes import Cause, Crash, Error, InternalError, Recursion, Refusal, Timeout, TooLarge
+from safeinspect.base.causes import Cause, Crash, Error, Gap, InternalError, Recursion, Refusal, Timeout, TooLarge
 from safeinspect.base.dispatch import assert_never
 from safeinspect.base.placeholder import Placeholder
 
@@ -16,6 +18,10 @@ def placeholder(
     if cut_short:
         return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program")
     return Placeholder(kind, f"{detail} at an earlier look" if earlier else detail)
+
+
+def weaker_snapshot(gaps: Collection[Gap]) -> str:
+    return f"the snapshot is weaker here: {'; '.join(gap.value for gap in Gap if gap in gaps)}."
 
 
 def without_values(cause: Cause) -> Cause:

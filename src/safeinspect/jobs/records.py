@@ -70,6 +70,10 @@ class Member(NamedTuple):
         return f"{self.type_name}.{self.name}" if self.type_name else self.name
 
 
+# For a failure that came before its job had reached any member. Whoever made the job knows which one it was for.
+UNKNOWN_MEMBER = Member.labelled("the copy")
+
+
 class Failure(NamedTuple):
     cause: Cause
     member: Member
@@ -93,6 +97,10 @@ class Failure(NamedTuple):
     @property
     def ran_out_of_time(self) -> bool:
         return self.postponed or isinstance(self.cause, Timeout)
+
+    def blaming(self, member: Member) -> Failure:
+        """With this member at fault, if no other is known to be."""
+        return self._replace(member=member) if self.member == UNKNOWN_MEMBER else self
 
     def is_refused_for(self, reason: Reason) -> bool:
         return isinstance(self.cause, Refusal) and self.cause.reason is reason

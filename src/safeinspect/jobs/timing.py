@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from safeinspect.base.causes import Timeout
+from safeinspect.base.causes import Cause, Timeout
 from safeinspect.base.clock import monotonic
 from safeinspect.config.settings import Settings
 from safeinspect.jobs import failures
-from safeinspect.jobs.records import Failure, Job, Member, Purpose
+from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpose
 from safeinspect.static.blame import Site
 
 # How much more a value gets after a click.
@@ -38,8 +38,8 @@ class Pace(NamedTuple):
             return self.timeout / 10
         return min(self.slice, max(self.deadline - monotonic(), 0))
 
-    def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = ()) -> Failure:
-        """The failure of a member that did not finish in the `seconds` that it was given."""
+    def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = (), cause: Cause | None = None) -> Failure:
+        """The failure of a member that did not finish in the `seconds` that it was given: a timeout, or `cause`."""
         key = member.origin, member.purpose
         if key in _slow and not member.extended:
             earlier, tries = _slow.pop(key)
@@ -49,15 +49,19 @@ class Pace(NamedTuple):
             return earlier._replace(member=at_fault, earlier=True)
         if seconds < self.timeout:
             return failures.not_reached(member)
-        return remember(failures.fail(member, Timeout(seconds), trace))
+        return remember(failures.fail(member, cause or Timeout(seconds), trace))
 
 
 def remember(failure: Failure) -> Failure:
-    if not failure.member.extended:
+    if not failure.member.extended and failure.member != UNKNOWN_MEMBER:
         if len(_slow) >= _MOST_REMEMBERED:
             _slow.clear()
         _slow[failure.member.origin, failure.member.purpose] = failure, _SHORT_TRIES
     return failure
+
+
+def is_remembered(origin: int) -> bool:
+    return any((origin, purpose) in _slow for purpose in Purpose)
 
 
 def forget() -> None:
@@ -90,11 +94,11 @@ def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float,
         pace = Pace(timeout, short if hurried else timeout, deadline)
         for result in runner([jobs[index][0] for index in waiting], pace):
             index = waiting.popleft()
-            results[index] = result
+            job, member = jobs[index]
+            results[index] = result.blaming(member) if type(result) is Failure else result
             if type(result) is not Failure:
-                job, member = jobs[index]
                 _slow.pop((job.origin, member.purpose), None)
-            elif result.ran_out_of_time:
+            elif result.ran_out_of_time or is_remembered(job.origin):
                 if result.postponed and hurried:
                     postponed.append(index)
                 hurried = True

@@ -9,15 +9,38 @@ WITH_THREAD_POOLS = BOUND_TO_THE_PROCESS | {"polars", "pyarrow", "duckdb", "_duc
 # Classes whose instances are bound to the process unless their `device.type` is one of HOST_DEVICES.
 TENSOR_CLASSES = ("torch._C:TensorBase", "torch._C:_TensorBase")
 HOST_DEVICES = ("cpu", "meta")
-# Functions through which other code reaches such a value, which is their first argument.
+WITH_DEVICES = BOUND_TO_THE_PROCESS | {"torch"}
+_CONVERSIONS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__", "__complex__")
+_ARRAY_CLASSES = (
+    "jax._src.array:ArrayImpl",
+    "cupy:ndarray",
+    "tensorflow.python.framework.ops:EagerTensor",
+    "tensorflow.python.ops.resource_variable_ops:BaseResourceVariable",
+    "mlx.core:array",
+)
+# Functions through which other code reads such a value, which is their first argument.
 DEVICE_READERS = (
     "torch._tensor_str:_str",
-    *(f"jax._src.array:ArrayImpl.{name}" for name in ("__repr__", "__str__", "__format__")),
+    *(f"torch:Tensor.{name}" for name in _CONVERSIONS),
+    *(f"{cls}.{name}" for cls in _ARRAY_CLASSES for name in (*_CONVERSIONS, "get", "__repr__", "__str__", "__format__")),
 )
+# The shared libraries through which all others reach a GPU, without their "lib".
+GPU_DRIVERS = (b"cuda", b"nvidia-ml", b"amdhip64", b"hsa-runtime64", b"ze_loader", b"OpenCL")
 # Modules that set `_initialized` once they have used their device, and call `_lazy_init` before each first use.
 DEVICE_MODULES = ("torch.cuda", "torch.xpu")
 # By package and lower-case member. ZeroMQ notices the fork before it makes a system call, and then retries for ever.
 REFUSED_MEMBERS = {("zmq", "events"): Reason.SOCKET}
-OPENMP_RUNTIMES = rb"/lib(?:gomp|omp|iomp5)[-.]"
+# How the names of shared libraries start, the functions that make their pools serial, and the argument for those.
+POOL_SWITCHES = (
+    ((b"libgomp", b"libomp", b"libiomp5"), ("omp_set_max_active_levels",), 0),
+    (
+        # conda names OpenBLAS for what it provides, and numpy's and scipy's own builds rename its functions.
+        (b"libopenblas", b"libscipy_openblas", b"libblas", b"libcblas", b"liblapack"),
+        tuple(f"{prefix}openblas_set_num_threads{suffix}" for prefix in ("", "scipy_") for suffix in ("", "64_")),
+        1,
+    ),
+    ((b"libmkl_rt",), ("MKL_Set_Num_Threads",), 1),
+    ((b"libflexiblas",), ("flexiblas_set_num_threads",), 1),
+)
 # Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
 FORMATTING_MODULES = ("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint")

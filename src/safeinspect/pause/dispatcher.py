@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from safeinspect.base.causes import Reason, Refusal
+from safeinspect import static
+from safeinspect.base import wording
+from safeinspect.base.causes import Crash, Gap, InternalError, Reason, Refusal
 from safeinspect.config import settings
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.gates import ClosedGate, CommandGate, Gate, GuardGate, NeedsCode
-from safeinspect.jobs.records import Failure, Job, Member, Purpose
+from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpose
 from safeinspect.jobs.steps import Attribute
 from safeinspect.snapshot import NoSnapshot, new_supervisor
+from safeinspect.static import blame
+from safeinspect.static.interruptions import is_interruption
 
 if TYPE_CHECKING:
     from safeinspect.snapshot.supervisor import Supervisor
 
+_UNDER_THE_GUARD = "read under the guard, in the program itself."
+
 _told: set[str] = set()
+_told_gaps: set[Gap] = set()
 
 
 class Dispatcher:
@@ -25,6 +32,7 @@ class Dispatcher:
         self._evaluator = evaluator
         self._supervisor: Supervisor | None = None
         self._fell_back = False
+        self._crashes: dict[int, Failure] = {}  # by the key of the node whose job ended a copy
         self.copy_only = False  # raise NoSnapshot rather than run anything in the program
 
     def tell_once(self, message: str) -> None:
@@ -59,6 +67,8 @@ class Dispatcher:
         redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
         again = timing.schedule(self._under_guard, [jobs[order[place]] for place in redo], current.timeout, deadline)
         for place, result in zip(redo, again):
+            if not results[place].is_refused_for(Reason.RULE):
+                self.tell_once(f"values that do not work in a copy, such as those on a GPU, are {_UNDER_THE_GUARD}")
             results[place] = result
         return [result for _, result in sorted(zip(order, results), key=lambda pair: pair[0])]
 
@@ -76,7 +86,7 @@ class Dispatcher:
         if self.copy_only:
             raise NoSnapshot
         for job in jobs:
-            result = self._answer(job, GuardGate(pace))
+            result = self._crashes.get(job.path[-1].key) or self._answer(job, GuardGate(pace))
             yield result
             if type(result) is Failure and result.ran_out_of_time:
                 return
@@ -86,14 +96,25 @@ class Dispatcher:
             yield from self._under_guard(jobs, pace)
             return
         try:
-            self._supervisor = self._supervisor or new_supervisor(self._evaluator)
-            yield from self._supervisor.run(jobs, pace)
-        except Exception as error:
+            supervisor = self._supervisor = self._supervisor or new_supervisor(self._evaluator)
+            for index, result in enumerate(supervisor.run(jobs, pace)):
+                if type(result) is Failure and isinstance(result.cause, Crash):
+                    self._crashes[jobs[index].path[-1].key] = result
+                if untold := supervisor.gaps - _told_gaps:
+                    _told_gaps.update(untold)
+                    self.tell_once(wording.weaker_snapshot(untold))
+                yield result
+        except NoSnapshot as reason:
             if self.copy_only:
-                raise NoSnapshot from error
-            reason = error if type(error) is NoSnapshot else f"making one raised {type(error).__name__}"
+                raise
             self._fell_back = True
-            self.tell_once(f"no snapshot, because {reason}. Values are read under the guard, in the program itself.")
+            self.tell_once(f"no snapshot, because {reason}. Values are {_UNDER_THE_GUARD}")
+        except Exception as error:
+            if is_interruption(error):
+                raise
+            # A fault of ours costs the job in flight, which may be the very one that must not run in the program.
+            trace = blame.sites(blame.calls_in_traceback(error))
+            yield failures.fail(UNKNOWN_MEMBER, InternalError(static.name_of(type(error))), trace)
 
 
 def _getter_name(job: Job, member: Member) -> str:

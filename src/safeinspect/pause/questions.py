@@ -17,6 +17,7 @@ from safeinspect.jobs.records import Action, Failure, Hop, Job, Member, Outlined
 from safeinspect.jobs.style import BARE, Style
 from safeinspect.pause.dispatcher import Dispatcher
 from safeinspect.pause.nodes import Node
+from safeinspect.pause.origins import Origins
 
 _SHARE_FOR_LEAVES = 0.1  # of a request, kept for the parts of the containers whose text failed
 
@@ -40,6 +41,7 @@ class Questions:
         self.traits = evaluator.gateway.traits
         self.dispatcher = Dispatcher(evaluator)
         self.roots: dict[int, Node] = {}  # by the address of the value
+        self._origins = Origins(self.traits)
         self._values = evaluator.follower.values
         self._outcomes = evaluator.gateway.outcomes
         self._root_values: dict[int, object] = {}
@@ -106,12 +108,19 @@ class Questions:
                 self._stored.append(node.listings if type(result) is list else node.rows)
         if pending:
             # The static try has shown how far along each path the live process can go.
-            jobs = [(self._job(action, *wanted[index]), results[index]) for index in pending]
+            places = [self._place(wanted[index][0]) for index in pending]
+            jobs = [
+                (self._job(action, *wanted[index], self._origins.of(*place)), results[index])
+                for index, place in zip(pending, places)
+            ]
             deadline = self._deadline or 0
             if leave_time and not wanted[0][1].bare:
                 deadline -= settings.current().request_timeout * _SHARE_FOR_LEAVES
             for index, result in zip(pending, self.dispatcher.run(jobs, deadline)):
                 results[index] = result
+            for index, (job, _), place in zip(pending, jobs, places):
+                if type(results[index]) is Failure:
+                    self._origins.keep_if_slow(*place, job.origin)
         for result in results:
             if type(result) is Failure:
                 failures.report(result)
@@ -141,6 +150,7 @@ class Questions:
 
     def _forget_stored(self) -> None:
         """A thread that is not paused may have changed anything. What took no code to read is read again."""
+        self._origins.renew()
         self._values.clear()
         self._values.update(self._root_values)
         self._outcomes.forget_stored()
@@ -154,11 +164,17 @@ class Questions:
         self._outcomes.forget_computed()
         self.traits.clear()
 
-    def _job(self, action: Action, node: Node, style: Style) -> Job:
-        path, origin = [], 0
+    def _job(self, action: Action, node: Node, style: Style, origin: int = 0) -> Job:
+        path = []
         for each in node.lineage():
             value = self._values.get(each.key, static.ABSENT)
-            identity = 0 if value is static.ABSENT else identity_of(value)
-            origin = hash((identity, id(type(value))) if identity else (origin, each.step))
-            path.append(Hop(each.key, each.step, identity, each.extended))
+            path.append(Hop(each.key, each.step, 0 if value is static.ABSENT else identity_of(value), each.extended))
         return Job(action, tuple(path), style, origin)
+
+    def _place(self, node: Node) -> tuple[int, object]:
+        """The node's place, as `Origins` wants it, and the last value on its path that the live process has."""
+        steps = []
+        while (value := self.reached_value(node)) is static.ABSENT and node.parent is not None:
+            steps.append(node.step)
+            node = node.parent
+        return hash((identity_of(value), id(type(value)), *steps)), value

@@ -12,16 +12,16 @@ from safeinspect.guard.recursion import Stopped
 from safeinspect.jobs import failures, steps
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.formatter import Formatter
-from safeinspect.jobs.records import Action, Call, Hop, Job, Member
+from safeinspect.jobs.records import Action, Call, Failure, Hop, Job, Member
 from safeinspect.jobs.style import Style
 from safeinspect.jobs.timing import Pace
-from safeinspect.snapshot import new_supervisor
+from safeinspect.snapshot import load, new_supervisor
 
 _origins = itertools.count(1)
 
 
 def try_in_copies(calls: Sequence[Call], seconds: float) -> Iterator[Any]:
-    """The result of each call, or its Failure, as soon as it is known. Raises NoSnapshot."""
+    """The result of each call, or its Failure, as soon as it is known; then each `Gap`. Raises NoSnapshot."""
     evaluator, jobs = Evaluator(Formatter()), []
     for call in calls:
         evaluator.follower.values[id(call)] = call
@@ -31,8 +31,9 @@ def try_in_copies(calls: Sequence[Call], seconds: float) -> Iterator[Any]:
     try:
         while done < len(jobs):
             for outcome in supervisor.run(jobs[done:], Pace(seconds, seconds, math.inf)):
+                yield outcome.blaming(Member.labelled(calls[done].label)) if type(outcome) is Failure else outcome
                 done += 1
-                yield outcome
+        yield from supervisor.gaps
     finally:
         supervisor.stop()
 
@@ -41,7 +42,7 @@ def run_in_sandbox(work: Callable[[Callable[[Any], None]], None], seconds: float
     """See `snapshot.sandbox.run`, which not every system can import."""
     from safeinspect.snapshot import sandbox
 
-    return sandbox.run(work, seconds, cut_off=cut_off)
+    return sandbox.run(load()(), work, seconds, cut_off=cut_off)
 
 
 def try_under_guard(calls: Sequence[Call], seconds: float) -> Iterator[Any]:

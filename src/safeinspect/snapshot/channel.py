@@ -11,7 +11,7 @@ from mmap import mmap
 from pickle import dumps
 from typing import Any, NamedTuple
 
-from safeinspect.jobs.records import Member
+from safeinspect.jobs.records import UNKNOWN_MEMBER, Member
 
 _LENGTH = struct.Struct("Q")
 _TIMES = struct.Struct("dd")
@@ -73,15 +73,18 @@ class StatusPage:
     def begin(self, member: Member, deadline: float, seconds: float) -> None:
         message = pack(tuple(field[:_LONGEST_NAME] if type(field) is str else field for field in member))
         self._memory[_TIMES.size : _TIMES.size + len(message)] = message
+        self.allow(deadline, seconds)
+
+    def allow(self, deadline: float, seconds: float) -> None:
         self._memory[: _TIMES.size] = _TIMES.pack(deadline, seconds)
 
     def end(self) -> None:
-        self._memory[: _TIMES.size] = bytes(_TIMES.size)
+        self.allow(0, 0)
 
     def times(self) -> tuple[float, float]:
-        """The deadline and the seconds allowed; zeros between members."""
+        """The deadline and the seconds allowed; zeros until a job has reached its first member."""
         return _TIMES.unpack(self._memory[: _TIMES.size])
 
     def member(self) -> Member:
         """To be read only once the copy is dead."""
-        return Member(*unpack(bytearray(self._memory[_TIMES.size :])))
+        return Member(*unpack(bytearray(self._memory[_TIMES.size :]))) if self.times()[0] else UNKNOWN_MEMBER

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _socket
-import contextlib
 import os
 import pickle
 import posix
@@ -11,7 +10,9 @@ import signal
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from safeinspect.snapshot import channel, fork
+from safeinspect.snapshot import channel
+from safeinspect.snapshot.platform import Platform
+from safeinspect.static.interruptions import Suppress
 
 _SEND_SECONDS = 2.0
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
@@ -22,62 +23,69 @@ class Ended(Exception):
 
 
 class Child:
-    def __init__(self, main: Callable[[int], NoReturn]) -> None:
-        """Fork, and call `main` in the child with its end of the connection. Raises OSError."""
+    def __init__(self, platform: Platform) -> None:
+        """Raises OSError. Whoever makes one calls `end`, even if `start` raises."""
+        self._platform = platform
+        self._pids: list[int] = []
         self._buffer = bytearray()
-        self._socket, theirs = _socket.socketpair()
+        self._socket, self._theirs = _socket.socketpair()
+
+    @property
+    def pid(self) -> int:
+        return self._pids[0] if self._pids else 0
+
+    def start(self, main: Callable[[int], NoReturn], wait: Callable[[], None], *, unnoticed: bool) -> None:
+        """Fork as `Platform.fork` does, and call `main` in the child with its end of the connection."""
         try:
-            theirs.setblocking(True)
-            self.pid = fork.fork()
+            self._theirs.setblocking(True)
+            self._platform.fork(self._pids, wait, unnoticed=unnoticed)
             if not self.pid:
-                main(theirs.fileno())
-        except BaseException:
-            self._socket.close()
-            raise
+                main(self._theirs.fileno())
         finally:
-            theirs.close()
+            if self._pids == [0]:
+                posix._exit(1)
+            self._theirs.close()
 
     def send(self, message: object) -> None:
         self._socket.settimeout(_SEND_SECONDS)
         # If it has gone, the next receive says so.
-        with contextlib.suppress(OSError):
+        with Suppress(OSError):
             self._socket.sendall(channel.pack(message), _NO_SIGPIPE)
 
     def receive(self, seconds: float) -> Any:
         """The next message, or None if the child is silent for that long."""
-        self._socket.settimeout(seconds)
-        try:
+        with Suppress(OSError, pickle.UnpicklingError) as attempt:
             while (message := channel.unpack(self._buffer)) is None:
+                self._socket.settimeout(seconds)
                 received = self._socket.recv(1 << 18)
                 if not received:
                     raise Ended
                 self._buffer += received
-        except _socket.timeout:
-            return None
-        except (OSError, pickle.UnpicklingError):
-            raise Ended from None
-        return message
+            return message
+        if attempt.caught is not _socket.timeout:
+            raise Ended
+        return None
 
     def signal(self, number: int) -> bool:
         """Signal it if it is still our child. Once the program has reaped it, its pid may be anyone's."""
-        try:
-            if self.pid and hasattr(posix, "waitid"):
-                posix.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            if self.pid:
+        if self.pid:
+            with Suppress(ChildProcessError, ProcessLookupError):
+                if hasattr(posix, "waitid"):
+                    posix.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT | self._platform.wait_flags)
                 posix.kill(self.pid, number)
-        except (ChildProcessError, ProcessLookupError):
-            self.pid = 0
-        return bool(self.pid)
+                return True
+        self._pids.clear()
+        return False
 
     def end(self) -> str | None:
         """Kill and reap it. Gives how it ended, as "SIGSEGV" or "exit(3)"; None if the program has reaped it."""
-        try:
-            return _ending(posix.waitpid(self.pid, 0)[1]) if self.signal(signal.SIGKILL) else None
-        except ChildProcessError:
-            return None
-        finally:
-            self.pid = 0
-            self._socket.close()
+        status = None
+        with Suppress(ChildProcessError):
+            if self.signal(signal.SIGKILL):
+                status = posix.waitpid(self.pid, self._platform.wait_flags)[1]
+        self._pids.clear()
+        self._socket.close()
+        return None if status is None else _ending(status)
 
 
 def _ending(status: int) -> str:

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import _imp
 import contextlib
 import posix
 import re
 import signal
 import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
-from safeinspect.base.clock import monotonic
-from safeinspect.base.native import unpatched
 from safeinspect.config import settings
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.snapshot import channel
 from safeinspect.snapshot.child import Child, Ended
 from safeinspect.snapshot.errors import NoSnapshot
-from safeinspect.snapshot.linux import proc
+from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.worker import Worker
 from safeinspect.static.blame import Site, is_own_file
+from safeinspect.static.interruptions import Suppress, is_interruption
 
-_IMPORT_LOCK_SECONDS = 0.1
 _TRACE_SECONDS = 0.1
 _FAULTS = {
     b"Segmentation": "SIGSEGV",
@@ -39,9 +37,12 @@ class Remains(NamedTuple):
 
 
 class Copy:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self.start_megabytes = proc.private_megabytes("self")
-        _check_fork_is_possible(self.start_megabytes)
+    def __init__(self, evaluator: Evaluator, platform: Platform, wait: Callable[[], None]) -> None:
+        """Fork straight after `wait` returns. Raises NoSnapshot."""
+        self.platform = platform
+        self.growth = 0.0  # in megabytes, when it was last measured
+        self._start_megabytes = platform.megabytes()
+        _check_fork_is_possible(self._start_megabytes)
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as child_ends:
             try:
                 self.page = on_failure.enter_context(contextlib.closing(channel.StatusPage()))
@@ -49,10 +50,18 @@ class Copy:
                 for stack, descriptor in ((on_failure, self._trace), (child_ends, their_trace)):
                     stack.callback(posix.close, descriptor)
                     posix.set_blocking(descriptor, False)
-                self.process = Child(Worker(evaluator, their_trace, self.page).main)
+                self.process = Child(platform)
+                on_failure.callback(self.process.end)
+                self.process.start(Worker(evaluator, platform, their_trace, self.page).main, wait, unnoticed=True)
             except OSError as error:
+                if is_interruption(error):
+                    raise
                 raise NoSnapshot(f"the fork failed ({error.strerror or error})") from None
+            child_ends.close()
             self._resources = on_failure.pop_all()
+
+    def measure(self) -> None:
+        self.growth = self.platform.megabytes(self.process.pid) - self._start_megabytes
 
     def examine(self, *, alive: bool) -> Remains:
         """End the copy, and find out where it was. A live one is made to write its stack first."""
@@ -61,7 +70,7 @@ class Copy:
                 self.process.receive(_TRACE_SECONDS)
         ending = self.process.end()
         written = b""
-        with contextlib.suppress(OSError):
+        with Suppress(OSError):
             written = posix.read(self._trace, 1 << 16)
         if ending is None:
             # The program has reaped it, or ignores its children.
@@ -69,8 +78,10 @@ class Copy:
         return Remains(ending, _parse_trace(written.decode(errors="replace")))
 
     def close(self) -> None:
-        self.process.end()
-        self._resources.close()
+        try:
+            self.process.end()
+        finally:
+            self._resources.close()  # which ends it again, in case a signal handler has raised
 
 
 def _check_fork_is_possible(megabytes: float) -> None:
@@ -79,18 +90,13 @@ def _check_fork_is_possible(megabytes: float) -> None:
         raise NoSnapshot(f"the process holds more than max_process_mb ({limit} MB)")
     if "t" in getattr(sys, "abiflags", ""):
         raise NoSnapshot("this is a free-threaded interpreter")
-    give_up = monotonic() + _IMPORT_LOCK_SECONDS
-    while _imp.lock_held():
-        if monotonic() > give_up:
-            raise NoSnapshot("a paused thread holds the import lock")
-        unpatched("time", "sleep")(0.001)
 
 
 def _parse_trace(written: str) -> list[Site]:
-    """faulthandler writes the innermost call first. The calls outside the gate are the program's paused stack."""
+    """faulthandler writes the innermost call first. The calls outside the worker are the program's paused stack."""
     sites = []
     for path, line, function in _TRACE_LINE.findall(written):
-        if function == "run" and is_own_file(path):
+        if function in ("run", "main") and is_own_file(path):
             break
         sites.append(Site(path, int(line), function))
     return sites[::-1]

@@ -3,29 +3,43 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 from collections.abc import Callable
 
 from safeinspect.base.signals import SA_SIGINFO, SignalAction
 
+WORD = ctypes.sizeof(ctypes.c_void_p)
+
 libc = ctypes.PyDLL(None, use_errno=True)
 libc.signal.argtypes = (ctypes.c_int, ctypes.c_void_p)
 libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
-_EAGER = (
-    libc.fork,
-    libc.sigaction,
-    *((libc.prctl,) if sys.platform == "linux" else ()),
-)  # looked up once, not per copy
+libc.read.argtypes = libc.write.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
+_sigaction = libc.sigaction
 
-_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-_handlers: list[object] = []
+_handlers: dict[int, Callable[[int, int], None]] = {}
+# Every callback is made in the program. Where SELinux forbids writable code, libffi keeps them in shared memory, so a
+# copy that made one would write to the program's.
+_on_signal = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(
+    lambda number, information, context: _handlers[number](information, context)
+)
 
 
-def on_fault(number: int, handler: Callable[[int, int], None]) -> SignalAction:
-    """Call `handler(siginfo, context)` at the faulting instruction itself. Gives the action that it replaces."""
-    callback = _Handler(lambda _, information, context: handler(information, context))
-    _handlers.append(callback)
-    action = SignalAction(handler=ctypes.cast(callback, ctypes.c_void_p), flags=SA_SIGINFO)
-    previous = SignalAction()
-    libc.sigaction(number, ctypes.byref(action), ctypes.byref(previous))
-    return previous
+def on_fault(number: int, handler: Callable[[int, int], None]) -> None:
+    """Call `handler(siginfo, context)` at the faulting instruction itself."""
+    _handlers[number] = handler
+    action = SignalAction(handler=ctypes.cast(_on_signal, ctypes.c_void_p), flags=SA_SIGINFO)
+    _sigaction(number, ctypes.byref(action), None)
+
+
+def peek(address: int, size: int) -> bytes:
+    """Up to a page of our own memory, or nothing if it is not mapped. The kernel does the reading, so it cannot crash."""
+    ends, buffer = (ctypes.c_int * 2)(), bytearray(size)
+    if not size or libc.pipe(ends):
+        return b""
+    try:
+        if libc.write(ends[1], address, size) != size:
+            return b""
+        libc.read(ends[0], ctypes.byref(ctypes.c_char.from_buffer(buffer)), size)
+        return bytes(buffer)
+    finally:
+        libc.close(ends[0])
+        libc.close(ends[1])

@@ -10,6 +10,7 @@ import _thread
 import contextlib
 import contextvars
 import functools
+import gc
 import os
 import resource
 import signal
@@ -18,13 +19,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from safeinspect.base import tools
 from safeinspect.config import settings
 from safeinspect.jobs import timing
-from safeinspect.snapshot import channel, containment
+from safeinspect.snapshot import channel
 from safeinspect.snapshot.child import Child, Ended
-from safeinspect.snapshot.descriptors import Descriptors
 from safeinspect.snapshot.errors import SandboxLost
+from safeinspect.snapshot.inside import containment, pools
+from safeinspect.snapshot.platform import Platform
 from safeinspect.static.blame import calls_in_stack
 
 _STACK_BYTES = 8 << 20
@@ -35,14 +36,15 @@ _DONE = "done"
 Send = Callable[[Any], None]
 
 
-def run(work: Callable[[Send], None], seconds: float, *, cut_off: bool) -> Iterator[Any]:
+def run(platform: Platform, work: Callable[[Send], None], seconds: float, *, cut_off: bool) -> Iterator[Any]:
     """What `work` sends from a child process, which may be silent for `seconds` at a time. Raises SandboxLost.
 
     With `cut_off` the child cannot use the files, pipes and sockets that this process has open.
     """
     on_main_thread = threading.current_thread() is threading.main_thread()
-    child = Child(functools.partial(_main, work, os.getpid(), on_main_thread, cut_off))
+    child = Child(platform)
     try:
+        child.start(functools.partial(_main, platform, work, on_main_thread, cut_off), lambda: None, unnoticed=False)
         while (message := child.receive(seconds)) != _DONE:
             if message is None:
                 raise SandboxLost(f"took over {seconds:g} s")
@@ -52,12 +54,13 @@ def run(work: Callable[[Send], None], seconds: float, *, cut_off: bool) -> Itera
         pass
     finally:
         with contextlib.suppress(OSError):
-            os.killpg(child.pid, signal.SIGKILL)  # with whatever the work has started
+            if child.pid:
+                os.killpg(child.pid, signal.SIGKILL)  # with whatever the work has started
         ending = child.end()
     raise SandboxLost(f"ended with {ending or 'a crash'}")
 
 
-def _main(work: Callable[[Send], None], parent: int, on_main_thread: bool, cut_off: bool, connection: int) -> NoReturn:
+def _main(platform: Platform, work: Callable[[Send], None], on_main_thread: bool, cut_off: bool, connection: int) -> NoReturn:
     send = functools.partial(channel.write, connection)
 
     def main() -> NoReturn:
@@ -69,10 +72,8 @@ def _main(work: Callable[[Send], None], parent: int, on_main_thread: bool, cut_o
             os._exit(1)
 
     try:
-        sys.setprofile(None)
-        tools.real_settrace()(None)
         os.setpgid(0, 0)
-        _isolate(connection, parent, cut_off)
+        _isolate(platform, connection, cut_off)
         # Thread-locals are the caller's only on its own thread, so that is left only when its stack may differ.
         if on_main_thread and _set_stack_size():
             main()
@@ -83,15 +84,18 @@ def _main(work: Callable[[Send], None], parent: int, on_main_thread: bool, cut_o
         os._exit(1)
 
 
-def _isolate(connection: int, parent: int, cut_off: bool) -> None:
+def _isolate(platform: Platform, connection: int, cut_off: bool) -> None:
     if cut_off:
         # A fresh socket takes each one's place, so that a member that uses it is still seen to have an effect.
-        for number in Descriptors(keep=(connection,)).cut:
+        for number in platform.cut_descriptors(keep=(connection,)).cut:
             stand_in, _peer = (end.detach() for end in _socket.socketpair())
             os.dup2(stand_in, number)
             os.close(stand_in)
     sys.stdout = sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
-    containment.detach(parent, sys.stderr.fileno())
+    containment.die_quietly(sys.stderr.fileno())
+    pools.make_serial(platform.libraries())
+    gc.enable()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     timing.forget()
     defaults = settings.Settings("", "")

@@ -1,25 +1,23 @@
-"""The program's side: give jobs to a copy, hold it to its limits, and replace it when it dies."""
+"""The program's side: give jobs to a copy, replace the copy when it ends, and decide whose fault that was."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from safeinspect.base.causes import Crash, Reason, Refusal, TooLarge
+from safeinspect.base.causes import Gap
 from safeinspect.base.clock import monotonic
-from safeinspect.config import settings
-from safeinspect.jobs import failures, timing
+from safeinspect.jobs import timing
 from safeinspect.jobs.evaluator import Evaluator
-from safeinspect.jobs.records import Failure, Job
-from safeinspect.snapshot import fork_safety
+from safeinspect.jobs.records import Job
+from safeinspect.snapshot import contention, fork_safety, watchdog
 from safeinspect.snapshot.channel import Reply
-from safeinspect.snapshot.child import Ended
 from safeinspect.snapshot.copy import Copy
 from safeinspect.snapshot.errors import NoSnapshot
-from safeinspect.snapshot.linux import proc
+from safeinspect.snapshot.platform import Platform
+from safeinspect.snapshot.watchdog import Setback
 
-_POLL_SECONDS = 0.005
-_SILENT_SECONDS = 2.0  # outside the program's code; only a copy that is stopped or broken takes this long
 _MOST_FALSE_STARTS = 3
 
 
@@ -30,12 +28,16 @@ class Counts:
     round_trips = 0
 
 
+class _FalseStart(Exception):
+    """A copy has ended before it was ready for a job. The text is for the user."""
+
+
 class Supervisor:
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: Evaluator, new_platform: Callable[[], Platform]) -> None:
         self._evaluator = evaluator
+        self._new_platform = new_platform
         self._copy: Copy | None = None
-        self._false_starts = 0
-        self._growth = 0.0
+        self.gaps: set[Gap] = set()  # what its copies have not been able to enforce
 
     def stop(self) -> None:
         copy, self._copy = self._copy, None
@@ -43,101 +45,80 @@ class Supervisor:
             copy.close()
 
     def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
-        """The results of the first jobs, until the copy has to be replaced. Raises NoSnapshot."""
-        finished = False
+        """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
+        left = len(jobs)
         try:
-            finished = yield from self._exchange(jobs, pace)
+            reply: Reply | Setback = self._first_reply(jobs, pace)
+            # A later job that has a setback is the first of the next run, and so gets a fresh copy.
+            while isinstance(reply, Reply):
+                fork_safety.note_imports(reply.imported)
+                yield reply.result
+                if reply.last or self._copy is None:
+                    return
+                left -= 1
+                if not left:
+                    return
+                reply = watchdog.next_reply(self._copy, pace)
         finally:
             # Whatever interrupted the exchange, the copy's later answers would be taken for those to other jobs.
-            if not finished:
+            if left:
                 self.stop()
 
-    def _exchange(self, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, bool]:
+    def _first_reply(self, jobs: Sequence[Job], pace: timing.Pace) -> Reply:
+        """Try the first job until it has an answer, or a failure that is its own."""
+        started, wait = monotonic(), _no_wait
+        false_starts = stale = stuck = 0
+        setback = None
+        while True:
+            fresh = self._copy is None
+            try:
+                reply = self._submit(jobs, pace, wait)
+            except (_FalseStart, NoSnapshot) as reason:
+                self.stop()
+                false_starts += 1
+                if type(reason) is _FalseStart and false_starts < _MOST_FALSE_STARTS:
+                    continue
+                if setback is None:
+                    raise NoSnapshot(str(reason)) from None
+                return Reply(setback.failure, last=True)
+            if isinstance(reply, Reply):
+                return reply
+            self.stop()
+            setback, failure = reply, reply.failure
+            if setback.lock is not None:
+                stuck += 1
+                deadline = started + setback.seconds
+                # The holder may have finished since the fork, so the first try is never the last.
+                if stuck > 1 and not contention.others_are_running(self._new_platform()):
+                    return Reply(failure, last=True)
+                if stuck > 1 and monotonic() > deadline:
+                    return Reply(pace.overrun(failure.member, setback.seconds, failure.trace, failure.cause), last=True)
+                wait = partial(setback.lock.wait_until_free, deadline) if stuck > 1 else _no_wait
+            elif fresh:
+                stale += 1
+                if not setback.is_stale or stale >= _MOST_FALSE_STARTS:
+                    return Reply(failure, last=True)
+
+    def _submit(self, jobs: Sequence[Job], pace: timing.Pace, wait: Callable[[], None]) -> Reply | Setback:
         fresh = self._copy is None
         if self._copy is None:
             fork_safety.repeat_imports()
-            self._copy, self._growth = Copy(self._evaluator), 0.0
+            self._copy = Copy(self._evaluator, self._new_platform(), wait)
             Counts.forks += 1
         copy = self._copy
         copy.process.send((jobs, pace))
         Counts.round_trips += 1
         if fresh:
-            greeting = self._wait(copy, pace)
-            if greeting.last:
-                self._note_false_start(greeting.result if type(greeting.result) is str else "the copy did not start")
-                return False
-        for _ in jobs:
-            reply = self._wait(copy, pace)
-            if reply.stale:
-                if fresh:
-                    self._note_false_start("the copy keeps dying")
-                return False
-            fresh, self._false_starts = False, 0
-            fork_safety.note_imports(reply.imported)
-            yield reply.result
-            if reply.last:
-                return False
-        return True
-
-    def _note_false_start(self, reason: str) -> None:
-        self._false_starts += 1
-        if self._false_starts >= _MOST_FALSE_STARTS:
-            raise NoSnapshot(reason)
-
-    def _wait(self, copy: Copy, pace: timing.Pace) -> Reply:
-        """The copy's next reply, or one made up for it if it dies or has to be ended."""
-        heard_at, timed, growth_before = monotonic(), 0.0, self._growth
-        queued_before = 0.0
-        waits: list[bytes] = []
-        while True:
-            try:
-                reply: Reply | None = copy.process.receive(_POLL_SECONDS)
-            except Ended:
-                return _after_death(copy)
-            if reply is not None:
-                return reply
-            now = monotonic()
-            deadline, seconds = copy.page.times()
-            if not deadline:
-                if now > heard_at + _SILENT_SECONDS:
-                    raise NoSnapshot("the copy stopped answering")
-                continue
-            queued = proc.seconds_queued(copy.process.pid)
-            if deadline != timed:
-                timed, growth_before, queued_before, waits = deadline, self._growth, queued, []
-            # A busy machine is not the value's fault, as far as the request has the time.
-            grace = max(0, min(queued - queued_before, pace.deadline - deadline))
-            heard_at = now
-            self._growth = proc.private_megabytes(copy.process.pid) - copy.start_megabytes
-            limit = settings.current().memory_mb * (timing.EXTENDED_MEMORY if seconds > pace.timeout else 1)
-            earlier_waits, waits = waits, proc.endless_waits(copy.process.pid)
-            stuck = bool(waits) and waits == earlier_waits
-            if now > deadline + grace or self._growth > limit or stuck:
-                break
-        trace = copy.examine(alive=True).trace
-        too_large = self._growth > limit
-        # It may have moved on at the last moment, or have been filled by the values before this one.
-        if copy.page.times()[0] != deadline or (too_large and growth_before > limit / 4):
-            return Reply(last=True, stale=True)
-        member = copy.page.member()
-        if too_large:
-            failure = timing.remember(failures.fail(member, TooLarge(limit), trace))
-        elif stuck:
-            failure = failures.fail(member, Refusal(Reason.LOCK), trace)
-            failure = failure._replace(needs_process=fork_safety.may_work_in_the_process(member, trace))
-        else:
-            failure = pace.overrun(member, seconds, trace)
-        return Reply(failure, last=True)
+            copy.platform.note_watching(copy.process.pid)
+            greeting = watchdog.next_reply(copy, pace)
+            if isinstance(greeting, Setback) and (greeting.lock or greeting.is_stale):
+                return greeting
+            if isinstance(greeting, Setback) or greeting.last:
+                raise _FalseStart(greeting[0] if type(greeting[0]) is str else "the copy did not start")
+            # Each side has closed some since the fork.
+            self.gaps |= greeting.result & copy.platform.gaps
+        return watchdog.next_reply(copy, pace)
 
 
-def _after_death(copy: Copy) -> Reply:
-    ending, trace = copy.examine(alive=False)
-    if not copy.page.times()[0]:
-        return Reply(last=True, stale=True)
-    failure: Failure
-    if ending == "SIGSYS":
-        # The C library blocks every signal while it starts a process, so the copy could not say so itself.
-        failure = failures.fail(copy.page.member(), Refusal(Reason.PROCESS), trace)
-    else:
-        failure = failures.fail(copy.page.member(), Crash(ending), trace)
-    return Reply(failure, last=True)
+def _no_wait() -> None:
+    pass

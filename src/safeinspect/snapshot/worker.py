@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import posix
 import signal
 import sys
@@ -9,46 +10,45 @@ import types
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from safeinspect.base import tools
-from safeinspect.base.causes import Cause, Reason, Refusal
+from safeinspect.base.causes import Cause, Gap, Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.guard import runner
 from safeinspect.guard.depth import Budget
 from safeinspect.guard.recursion import Abort, Stopped
-from safeinspect.jobs import failures
+from safeinspect.jobs import failures, rules
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.gates import Gate, blocked_by_guard
 from safeinspect.jobs.outcomes import Stale
-from safeinspect.jobs.records import Failure, Job, Member, Purpose
+from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpose
 from safeinspect.jobs.timing import Pace
-from safeinspect.snapshot import channel, containment, fork_safety, overflow
+from safeinspect.snapshot import channel
 from safeinspect.snapshot.channel import Reply, StatusPage
-from safeinspect.snapshot.descriptors import Descriptors
-from safeinspect.snapshot.impersonation import Impersonation
+from safeinspect.snapshot.inside import containment, overflow, pools, tripwires
+from safeinspect.snapshot.inside.impersonation import Impersonation
 from safeinspect.snapshot.libc import libc
-from safeinspect.snapshot.linux import proc
+from safeinspect.snapshot.platform import Platform
 from safeinspect.static import blame
 
 T = TypeVar("T")
 
 _DEEP = 30  # calls; an overflow that is noticed this far down may be about to be retried
-_NOBODY = Member.labelled("the copy")
+_ONLY_IN_THE_PROGRAM = (Reason.GPU, Reason.UNFORKED_MEMORY)
 
 
 class Worker(Gate):
     """The gate of a copy: it lets everything through, having first written down what is about to run."""
 
-    def __init__(self, evaluator: Evaluator, trace: int, page: StatusPage) -> None:
+    def __init__(self, evaluator: Evaluator, platform: Platform, trace: int, page: StatusPage) -> None:
         self._evaluator = evaluator
+        self._platform = platform
         self._connection = -1
         self._trace = trace
         self._page = page
         self._impersonation = Impersonation()
-        self._program_pid = posix.getpid()
-        self._contained = False
+        self._collects = gc.isenabled()
         self._pace = Pace(0, 0, 0)
-        self._member = _NOBODY
+        self._member = UNKNOWN_MEMBER
         self._base: types.FrameType | None = None
         self._overflow: RecursionError | None = None
         self._tripped = False
@@ -61,22 +61,23 @@ class Worker(Gate):
                 self._set_up()
             except Exception as error:
                 self._send(Reply(f"the copy could not be set up ({type(error).__name__}: {error})", last=True))
-            self._send(Reply(""))
+            self._send(Reply(self._platform.gaps))
             self._serve()
         finally:
             posix._exit(0)
 
     def _set_up(self) -> None:
-        sys.setprofile(None)
-        tools.real_settrace()(None)
-        containment.detach(self._program_pid, self._trace)
+        descriptors = self._platform.cut_descriptors(keep=(self._connection, self._trace))
+        containment.die_quietly(self._trace)
+        pools.make_serial(self._platform.libraries())
+        self._platform.contain(descriptors, self._page.address, self._stop)
+        containment.refuse_audited_effects(self._stop)
+        # What follows lets go of objects, which may have finalisers.
         self._evaluator.formatter.prepare_copy()
-        descriptors = Descriptors(keep=(self._connection, self._trace))
-        mappings = proc.read("self/maps")
-        fork_safety.run_openmp_serially(mappings)
-        fork_safety.set_tripwires(self._trip)
-        self._contained = containment.contain(descriptors, mappings, self._page.address, self._program_pid, self._stop)
+        tripwires.lay(self._trip)
         self._impersonation.begin(descriptors, self._stop)
+        if self._collects:
+            gc.enable()
         overflow.listen(self._on_overflow)
         Budget(runner.LOOK_DEPTH).fit(monitored=False)
         self._evaluator.move_into_copy(self)
@@ -94,17 +95,18 @@ class Worker(Gate):
                 self._send(self._answer(job))
 
     def _answer(self, job: Job) -> Reply:
-        known = len(sys.modules)
+        known, self._member = len(sys.modules), UNKNOWN_MEMBER
         try:
             result = self._evaluator.answer(job)
         except Stale:
             return Reply(last=True, stale=True)
+        gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it
+        self._page.end()
         return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
 
     def _send(self, reply: Reply) -> None:
         channel.write(self._connection, reply)
         if reply.last:
-            self._page.end()
             posix._exit(0)
 
     def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
@@ -115,21 +117,27 @@ class Worker(Gate):
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
         try:
-            if reason := fork_safety.objection_to(member):
+            if reason := tripwires.objection_to(member):
                 raise Blocked(failures.fail(member, Refusal(reason)))
-            if fork_safety.is_bound_to_the_process(owner):
-                raise Blocked(self._needs_process(member))
-            return function() if self._contained else self._run_uncontained(member, function, seconds)
+            if tripwires.is_bound_to_the_process(owner):
+                raise Blocked(_needs_process(member, Refusal(Reason.NOT_IN_A_COPY)))
+            if Gap.NATIVE_EFFECTS in self._platform.gaps:
+                return self._run_uncontained(member, function, seconds)
+            return function()
         except RecursionError as error:
             self._overflow = self._overflow or error
             raise
+        except Exception as error:
+            self._tripped = self._tripped or tripwires.may_have_caused(error)
+            raise
         finally:
-            self._page.end()
+            # The rest of the job stays this member's: letting go of what it made runs finalisers.
+            self._page.allow(monotonic() + seconds, seconds)
             if member.extended:
                 self._pace = self._pace._replace(deadline=self._pace.deadline + monotonic() - started)
             # Whatever the code made of these, its result is not to be believed.
             if self._tripped:
-                raise Blocked(self._on_gpu(member))
+                raise Blocked(_refused(member, Refusal(Reason.GPU)))
             if self._overflow is not None:
                 raise Blocked(self._recursion(blame.calls_in_traceback(self._overflow)))
 
@@ -146,14 +154,7 @@ class Worker(Gate):
             signal.alarm(0)
 
     def run_live(self, member: Member, function: Callable[[], T]) -> T:
-        raise Blocked(self._needs_process(member))
-
-    def _needs_process(self, member: Member) -> Failure:
-        return failures.fail(member, Refusal(Reason.NOT_IN_A_COPY))._replace(needs_process=True)
-
-    def _on_gpu(self, member: Member) -> Failure:
-        """Text is made again in the program. Some other object's getter waits for a click."""
-        return failures.fail(member, Refusal(Reason.GPU))._replace(needs_process=member.purpose is Purpose.TEXT)
+        raise Blocked(_needs_process(member, Refusal(Reason.RULE, rules.LIVE)))
 
     def _trip(self) -> NoReturn:
         self._tripped = True
@@ -171,8 +172,16 @@ class Worker(Gate):
     def _stop(self, cause: Cause) -> NoReturn:
         """End here and now, so that no library can catch the failure and make something else of it."""
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
-        failure = failures.fail(self._member, cause, trace)
-        if failure.is_refused_for(Reason.GPU):
-            failure = self._on_gpu(self._member)
-        self._send(Reply(failure, last=True))
+        if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
+            self._send(Reply(_refused(self._member, cause), last=True))
+        self._send(Reply(failures.fail(self._member, cause, trace), last=True))
         posix._exit(0)
+
+
+def _needs_process(member: Member, refusal: Refusal) -> Failure:
+    return failures.fail(member, refusal)._replace(needs_process=True)
+
+
+def _refused(member: Member, refusal: Refusal) -> Failure:
+    """For what only the program has. Text is made again there, and a getter waits for a click."""
+    return failures.fail(member, refusal)._replace(needs_process=member.purpose is Purpose.TEXT)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import collections
 import gc
+import heapq
 import sys
 import types
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
+from operator import is_, itemgetter
 from typing import Any, NamedTuple
 
 from safeinspect import static
 
-_LONGEST_KEY_CHECK = 100_000
+_COUNTS = static.ids_of(int, bool, float)
 
 
 class Layout(NamedTuple):
@@ -26,6 +28,8 @@ class Layout(NamedTuple):
     paired: bool = False  # keys and values alternate
     hashed: bool = False  # a debugger may sort or look up the keys
     complete: bool = True  # the real repr reaches nothing but `values`
+    pair: tuple[str, str, str] = ("", ": ", "")  # what goes before, between and after a key and its value
+    again: str = ""  # what stands for it inside itself, unless that is its brackets round three dots
 
 
 # Takes a value and the most items to read. None means that this instance is not laid out as its class suggests.
@@ -42,7 +46,7 @@ def _list(value: Any, most: int) -> Layout:
 
 def _tuple(value: Any, most: int) -> Layout:
     length = tuple.__len__(value)
-    return Layout("(", ",)" if length == 1 else ")", length, tuple.__getitem__(value, slice(most)))
+    return Layout("(", ",)" if length == 1 else ")", length, tuple.__getitem__(value, slice(most)), again="(...)")
 
 
 def _set(value: Any, most: int) -> Layout:
@@ -51,14 +55,16 @@ def _set(value: Any, most: int) -> Layout:
     opening, closing = ("{", "}") if type(value) is set else (f"{_name(value)}({{", "})")
     if not length:
         opening, closing = f"{_name(value)}(", ")"
-    return Layout(opening, closing, length, list(islice(base.__iter__(value), most)), hashed=True)
+    values = list(islice(base.__iter__(value), most))
+    return Layout(opening, closing, length, values, hashed=True, again=f"{_name(value)}(...)")
 
 
 def _deque(value: Any, most: int) -> Layout:
     deque: Any = collections.deque
     bound = deque.maxlen.__get__(value)
     closing = "])" if bound is None else f"], maxlen={bound})"
-    return Layout(f"{_name(value)}([", closing, deque.__len__(value), list(islice(deque.__iter__(value), most)))
+    values = list(islice(deque.__iter__(value), most))
+    return Layout(f"{_name(value)}([", closing, deque.__len__(value), values, again="[...]")
 
 
 def _pairs(opening: str, closing: str, value: Any, items: Iterable[Any], most: int) -> Layout:
@@ -70,16 +76,47 @@ def _dict(value: Any, most: int) -> Layout:
     return _pairs("{", "}", value, dict.items(value), most)
 
 
-def _named_dict(value: Any, most: int) -> Layout:
-    return _pairs(f"{_name(value)}({{", "})", value, dict.items(value), most)
+def _named_dict(value: Any, items: Iterable[Any], most: int) -> Layout:
+    opening, closing = ("({", "})") if dict.__len__(value) else ("(", ")")
+    return _pairs(_name(value) + opening, closing, value, items, most)
+
+
+def _counter(value: Any, most: int) -> Layout | None:
+    """The most common come first, so every count has to be read."""
+    kinds = set(map(id, map(type, dict.values(value))))
+    owners = [static.find_in_class(type(value), name)[0] for name in ("most_common", "items")]
+    if not _COUNTS.issuperset(kinds) or owners[0] is not collections.Counter or owners[1] is not dict:
+        return None
+    # Only a full sort puts a NaN where the repr does.
+    wanted = dict.__len__(value) if most and id(float) in kinds else most
+    items = heapq.nlargest(wanted, dict.items(value), key=itemgetter(1))
+    return _named_dict(value, items, most)._replace(complete=False)
 
 
 def _ordered_dict(value: Any, most: int) -> Layout:
-    # Walking it in its own order hashes the keys.
-    key_types = map(id, map(type, dict.keys(value)))
-    if dict.__len__(value) > _LONGEST_KEY_CHECK or not static.SCALARS.issuperset(key_types):
-        return _named_dict(value, most)
-    return _pairs(f"{_name(value)}({{", "})", value, collections.OrderedDict.items(value), most)
+    layout = _named_dict(value, _ordered_items(value, most), most)._replace(again="...")
+    if sys.version_info < (3, 12) and layout.length:
+        return layout._replace(opening=f"{_name(value)}([", closing="])", pair=("(", ", ", ")"))
+    return layout
+
+
+def _ordered_items(value: Any, most: int) -> Iterable[Any]:
+    """Walking it in its own order hashes the keys, which is harmless only for scalars."""
+    items, cursor = [], collections.OrderedDict.__iter__(value)
+    for _ in range(min(most, dict.__len__(value))):
+        # The cursor holds the key that it will hash next.
+        if not all(id(type(held)) in static.SCALARS for held in gc.get_referents(cursor) if held is not value):
+            break
+        key = next(cursor)
+        items.append((key, dict.__getitem__(value, key)))
+    else:
+        return items
+    # The collector is told the keys in their order, and then the dictionary's values, each perhaps with its key.
+    by_address = {id(item[0]): item for item in dict.items(value)}
+    length, held = len(by_address), gc.get_referents(value)
+    end = -length if all(map(is_, held[-length:], dict.values(value))) else -2 * length
+    ordered = [by_address.get(id(key)) for key in held[end - length : end]]
+    return ordered if len(ordered) == length and all(ordered) else dict.items(value)
 
 
 def _default_dict(value: Any, most: int) -> Layout:
@@ -90,7 +127,7 @@ def _default_dict(value: Any, most: int) -> Layout:
 
 
 def _view(value: Any, most: int) -> Layout:
-    return Layout(f"{_name(value)}([", "])", len(value), list(islice(value, most)))
+    return Layout(f"{_name(value)}([", "])", len(value), list(islice(value, most)), again="...")
 
 
 def _mapping_proxy(value: Any, most: int) -> Layout | None:
@@ -117,7 +154,7 @@ def _namespace(value: Any, most: int) -> Layout | None:
     fields = static.instance_dict(value)
     names = list(islice(dict.keys(fields), most))
     layout = _fields("namespace" if type(value) is types.SimpleNamespace else _name(value), value, names)
-    return layout and layout._replace(length=dict.__len__(fields))
+    return layout and layout._replace(length=dict.__len__(fields), again="")
 
 
 def _named_tuple(value: Any, most: int) -> Layout | None:
@@ -134,7 +171,7 @@ def _fields(title: str, value: object, names: Sequence[str]) -> Layout | None:
         if field is static.ABSENT or field is static.NEEDS_CODE:
             return None
         values.append(field)
-    return Layout(f"{title}(", ")", len(values), values, names)
+    return Layout(f"{title}(", ")", len(values), values, names, again="...")
 
 
 def _generated_reader(owner: type, function: types.FunctionType) -> Reader | None:
@@ -173,7 +210,7 @@ _READERS: dict[int, Reader] = {
     id(collections.deque): _deque,
     id(collections.defaultdict): _default_dict,
     id(collections.OrderedDict): _ordered_dict,
-    id(collections.Counter): lambda value, most: _named_dict(value, most)._replace(complete=False),
+    id(collections.Counter): _counter,
     id(types.MappingProxyType): _mapping_proxy,
     id(types.MethodType): _method,
     id(types.SimpleNamespace): _namespace,

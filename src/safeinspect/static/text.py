@@ -117,41 +117,54 @@ class Outline(Walk[None]):
 
     def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader
-        return reader(value, max(self._room, 0) // 3 + 1) if reader else None
+        return reader(value, max(self._room, 0) // 2 + 1) if reader else None
 
     def scalar(self, value: Any) -> None:
         self._add(repr(value))
 
     def string(self, value: Any) -> None:
-        self._add(repr(value[: max(self._room, 0) + 1]))
+        self._add(repr(_start_of(type(value), value, self._room)))
 
     def leaf(self, value: Any) -> None:
         base = next((base for base in _STRINGS if static.is_a(value, base)), None)
         if base and not static.overrides(type(value), "__repr__"):
-            self.visit(base.__getitem__(value, slice(max(self._room, 0) + 1)))
+            shown = repr(_start_of(base, value, self._room))
+            self._add(shown.replace("bytearray", static.name_of(type(value)), 1) if base is bytearray else shown)
         else:
             self.parts.append(None)
-            self.leaves.append(value)
-            self._room -= _OBJECT_WIDTH
+            self.leaves.append(value)  # It takes no room, or the outline could end before the text is long enough.
 
     def cut_off(self, value: Any, layout: Layout, is_cycle: bool) -> None:
-        self._add(f"{layout.opening}...{layout.closing}")
+        self._add(layout.again if is_cycle and layout.again else f"{layout.opening}...{layout.closing}")
 
     def container(self, value: Any, layout: Layout) -> None:
+        before, between, after = layout.pair
         self._add(layout.opening)
         for index, item in enumerate(layout.values):
-            if index:
-                self._add(": " if layout.paired and index % 2 else ", ")
+            if layout.paired and index % 2:
+                self._add(between)
+            else:
+                self._add(f"{after}, {before}" if index else before)
             if self._room < 0:
                 return
             if layout.labels:
                 self._add(f"{layout.labels[index]}=")
             self.visit(item)
-        self._add(layout.closing)
+        self._add(after + layout.closing)
 
     def _add(self, text: str) -> None:
         self.parts.append(text)
         self._room -= len(text)
+
+
+def _start_of(base: Any, string: Any, room: int) -> Any:
+    """Enough of a string to fill the room. Which quotes its repr has depends on those in all of it, so they follow."""
+    start = base.__getitem__(string, slice(max(room, 0) + 1))
+    if len(start) < base.__len__(string):
+        for quote in ("'", '"') if base is str else (b"'", b'"'):
+            if base.__contains__(string, quote):
+                start += quote
+    return start
 
 
 def fill(parts: list[str | None], next_leaf: Callable[[], str], limit: int) -> str:

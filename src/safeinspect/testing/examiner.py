@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from safeinspect import static
-from safeinspect.base.causes import Crash, Error, InternalError, Reason, Recursion, Refusal, Timeout, TooLarge
+from safeinspect.base.causes import Crash, Error, Gap, InternalError, Reason, Recursion, Refusal, Timeout, TooLarge
 from safeinspect.pause import Call, Failure, NoSnapshot
 from safeinspect.testing import probes, verdict
 from safeinspect.testing.probes import Probe
@@ -22,8 +22,13 @@ _KINDS: dict[type, str] = {
     TooLarge: verdict.MEMORY,
     Refusal: verdict.EFFECT,
 }
+_UNCHECKED = {
+    Gap.NATIVE_EFFECTS: "effects inside native code",
+    Gap.SHARED_MEMORY: "writes to shared memory",
+    Gap.MEMORY_LIMIT: "the use of memory",
+}
 
-# Runs calls, each for at most so many seconds, and gives the result or the Failure of each.
+# Runs calls, each for at most so many seconds. Gives the result or the Failure of each, and then any gaps that it had.
 Trial = Callable[[Sequence[Call], float], Iterator[Any]]
 
 
@@ -34,6 +39,7 @@ class Examiner:
         self.timeout = timeout
         self._ignore = ignore
         self._hung: set[str] = set()
+        self._gaps: set[Gap] = set()
 
     def examine(self, value: object, state: str = "") -> Iterator[Verdict]:
         """A verdict for each probe, as soon as it has one."""
@@ -46,13 +52,16 @@ class Examiner:
                 yield self._judge(probe, outcome, state)
         except NoSnapshot as reason:
             yield Verdict(self.subject, unchecked=(f"the remaining members, because {reason}",))
+        missed = (what for gap, what in _UNCHECKED.items() if gap in self._gaps)
+        yield Verdict(self.subject, unchecked=tuple(f"{what}, because this system cannot watch for that" for what in missed))
 
     def _run(self, value: object, offered: Iterable[Probe]) -> Iterator[tuple[Probe, list[str] | Failure]]:
         # A member that has hung is not waited for again at each line of __init__.
         wanted = [probe for probe in offered if probe.look not in self._hung and not self._is_ignored(probe)]
         calls = [Call(f"{static.name_of(type(value))}.{probe.member}", probe.run) for probe in wanted]
-        for outcome, probe in zip(self._trial(calls, self.timeout), wanted):
-            yield probe, outcome
+        outcomes = self._trial(calls, self.timeout)
+        yield from zip(wanted, outcomes)
+        self._gaps.update(outcomes)
 
     def _is_ignored(self, probe: Probe) -> bool:
         return any(fnmatchcase(probe.member, pattern) for pattern in self._ignore)
@@ -60,7 +69,7 @@ class Examiner:
     def _judge(self, probe: Probe, outcome: list[str] | Failure, state: str) -> Verdict:
         if not isinstance(outcome, Failure):
             return Verdict(self.subject)
-        if outcome.needs_process or outcome.is_refused_for(Reason.GPU):
+        if outcome.needs_process or any(map(outcome.is_refused_for, (Reason.GPU, Reason.UNFORKED_MEMORY))):
             return Verdict(self.subject, unchecked=(f"{probe.look}, which does not work in a copy of the process",))
         cause, detail = outcome.cause, outcome.placeholder.detail
         kind = verdict.HANG if outcome.is_refused_for(Reason.LOCK) else _KINDS[type(cause)]

@@ -52,7 +52,7 @@ class PydevdHost(Host):
         for part in (providers, members, commands, console, completions, exceptions, tracer, line, dap):
             part.apply(self.patches)
         if sys.platform == "linux":
-            # Now, before the program can shadow a module or freeze the collector. A failure is reported at a pause.
+            # Now, before the program can shadow a module. A failure is reported at a pause.
             with contextlib.suppress(pause.NoSnapshot):
                 pause.load_snapshots()
 

@@ -30,6 +30,7 @@ from safeinspect.hosts.pydevd import members
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.pause import Formatter, Found, ListingKind, Row, Style
 from safeinspect.static import text
+from safeinspect.static.traits import TraitsCache
 
 # A value of each group, for asking the debugger where a name goes without showing it the real one.
 SAMPLES = {"function": len, "class": int, "": None}
@@ -44,6 +45,7 @@ _LISTING_KINDS = {
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _GAVE_UP = "Unable to get repr for"
+_DAP_GAVE_UP = re.compile(r"^An exception was raised|<\w+, len\(\) = \w+>")
 _PARENT = "\0"
 _LONG = 20_000  # characters or keys; up to here the debugger's own formatter is cheap enough
 
@@ -201,7 +203,16 @@ class DapFormatter(_PydevdFormatter):
         data = stock(_ObjectVariable.get_var_data)(variable, _dap_format(options), **options)
         attributes = tuple((each, "") for each in data.get("presentationHint", {}).get("attributes", ()))
         shown = _check_for_exit(value, data["value"])
+        if type(value) is not str and _DAP_GAVE_UP.search(shown):
+            self._probe_elements(value, style)
         return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), extras=attributes)
+
+    def _probe_elements(self, value: object, style: Style) -> None:
+        """The debugger gives up on a whole container if one element raises. Raising here has it shown by its parts."""
+        for element in text.Survey(value, self.reach(style), TraitsCache()).active:
+            if element is not value:
+                isinstance(element, str)
+                hasattr(element, "__iter__")
 
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
         if hasattr(resolver, "get_contents_debug_adapter_protocol"):

@@ -20,8 +20,10 @@ from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.hosts.pydevd import formatters, tracer
 from safeinspect.pause import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static import blame
+from safeinspect.static.interruptions import Suppress, is_interruption
 
 _WRITER_SECONDS = 0.001  # for the debugger's writer thread to send the stop event, which a fork would hold up
+_MOST_INTERRUPTIONS = 10
 _FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _tokens = itertools.count(int.from_bytes(os.urandom(2), "big"))  # another run starts elsewhere
 _sleep = unpatched("time", "sleep")
@@ -91,11 +93,23 @@ def context() -> str | None:
 def or_stock(wrapper: Wrapper) -> Wrapper:
     """If our side of a look fails, say so once and let the debugger answer by itself."""
 
+    def past_interruptions(*arguments: Any, **keywords: Any) -> Any:
+        # The debugger too swallows what a signal handler raises while it looks. That is no reason to look unprotected.
+        for _ in range(_MOST_INTERRUPTIONS):
+            try:
+                return wrapper(*arguments, **keywords)
+            except Exception as error:
+                if not is_interruption(error):
+                    raise
+        return wrapper(*arguments, **keywords)
+
     @functools.wraps(wrapper)
     def protected(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         try:
-            return wrapper(original, *arguments, **keywords)
+            return past_interruptions(original, *arguments, **keywords)
         except Exception as error:
+            if is_interruption(error):
+                raise
             fault = f"{type(error).__name__} in {wrapper.__name__.lstrip('_')}"
             log.record(fault, [f"{site.path}:{site.line}" for site in blame.sites(blame.calls_in_traceback(error))])
             if not _faults:
@@ -112,7 +126,7 @@ def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: o
     if expected and is_paused() and type(frame) is types.FrameType and settings.current().mode == "snapshot":
         _sleep(_WRITER_SECONDS)
         # Whatever goes wrong here will go wrong again in the request, which reports it.
-        with current() as pause, contextlib.suppress(Exception):
+        with current() as pause, Suppress(Exception):
             variables = list(static.locals_of(frame).items())
             pause.inspector.read_ahead([value for name, value in variables if _is_listed_at_once(name, value)])
     return original(debugger, thread, frame, *more)

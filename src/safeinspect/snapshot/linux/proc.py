@@ -2,53 +2,67 @@
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
 import posix
 
+from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls
+from safeinspect.snapshot.platform import Wait
+from safeinspect.static.interruptions import Suppress
+
+ROOT = "/proc"
 
 _FUTEX_WAITS = (0, 9)
+_Buffer = ctypes.c_char * (1 << 14)
 
 
 def read(path: str) -> bytes:
-    try:
-        descriptor = posix.open(f"/proc/{path}", os.O_RDONLY)
-    except OSError:
+    """It keeps the GIL: a file comes a page at a time, and a busy thread would take its turn after each."""
+    descriptor = libc.open(f"{ROOT}/{path}".encode(), os.O_RDONLY | os.O_CLOEXEC)
+    if descriptor < 0:
         return b""
     try:
-        return b"".join(iter(lambda: posix.read(descriptor, 1 << 16), b""))
-    except OSError:
-        return b""
+        pieces, buffer = [], _Buffer()
+        while (size := libc.read(descriptor, buffer, len(buffer))) > 0:
+            pieces.append(buffer[:size])
+        return b"".join(pieces)  # type: ignore[arg-type]
     finally:
-        posix.close(descriptor)
+        libc.close(descriptor)
+
+
+def read_memory(pid: int, address: int, size: int) -> bytes:
+    with Suppress(OSError, OverflowError):
+        descriptor = posix.open(f"{ROOT}/{pid}/mem", os.O_RDONLY)
+        try:
+            return posix.pread(descriptor, size, address)
+        finally:
+            posix.close(descriptor)
+    return b""
 
 
 def private_megabytes(pid: int | str) -> float:
-    """Resident memory that no file backs."""
     pages = read(f"{pid}/statm").split()
     return (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE / 2**20 if pages else 0
 
 
 def seconds_queued(pid: int) -> float:
-    """How long the process has been ready to run while the processors were busy with others."""
     fields = read(f"{pid}/schedstat").split()
     return int(fields[1]) / 1e9 if fields else 0
 
 
-def endless_waits(pid: int) -> list[bytes]:
-    """A description of each thread if all of them are asleep on a lock with no timeout; otherwise nothing."""
-    try:
-        threads = posix.listdir(f"/proc/{pid}/task")
-    except OSError:
-        return []
-    waits = []
-    for thread in threads:
-        call = read(f"{pid}/task/{thread}/syscall").split()
-        if len(call) < 5 or int(call[0]) != syscalls.ALL["futex"]:
-            return []
-        if int(call[2], 16) & 0x7F not in _FUTEX_WAITS or int(call[4], 16):
-            return []
-        # Its time on the CPU tells a thread that sleeps from one that keeps waking.
-        waits.append(call[1] + read(f"{pid}/task/{thread}/schedstat"))
-    return waits
+def waits(pid: int | str) -> dict[int, Wait | None]:
+    with Suppress(OSError):
+        return {int(thread): _wait(f"{pid}/task/{thread}") for thread in posix.listdir(f"{ROOT}/{pid}/task")}
+    return {}
+
+
+def _wait(thread: str) -> Wait | None:
+    call = read(f"{thread}/syscall").split()
+    if not syscalls.SUPPORTED or len(call) < 5 or int(call[0]) != syscalls.ALL["futex"]:
+        return None
+    address, operation, expected, timeout = (int(argument, 16) for argument in call[1:5])
+    if operation & 0x7F not in _FUTEX_WAITS:
+        return None
+    return Wait(address, expected, bool(timeout), read(f"{thread}/schedstat"))

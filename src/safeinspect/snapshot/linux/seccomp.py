@@ -11,6 +11,7 @@ import os
 import struct
 from collections.abc import Iterable
 
+from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls
 
@@ -18,6 +19,8 @@ _LOAD, _JUMP, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _SIZE = 8
+# A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of five places.
+_MOST_RUNS = 200
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE_THREAD, _MAP_SHARED, _MAP_ANONYMOUS, _PROT_WRITE, _MADV_REMOVE = 0x10000, 0x01, 0x20, 0x02, 9
@@ -53,15 +56,21 @@ def _for(names: Iterable[str], block: bytes) -> bytes:
     return _when((syscalls.ALL[name] for name in names if name in syscalls.ALL), block)
 
 
+def _runs(descriptors: Iterable[int]) -> list[list[int]]:
+    """The first and the last of each run of numbers."""
+    runs: list[list[int]] = []
+    for descriptor in sorted(descriptors):
+        if runs and runs[-1][1] == descriptor - 1:
+            runs[-1][1] = descriptor
+        else:
+            runs.append([descriptor, descriptor])
+    return runs
+
+
 def _on_descriptors(descriptors: Iterable[int], verdict: bytes) -> bytes:
     """The verdict if the first argument is one of these; anything else is allowed."""
-    ranges: list[list[int]] = []
-    for descriptor in sorted(descriptors):
-        if ranges and ranges[-1][1] == descriptor - 1:
-            ranges[-1][1] = descriptor
-        else:
-            ranges.append([descriptor, descriptor])
-    tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in ranges)
+    runs = _runs(descriptors)
+    tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in runs)
     return _argument(0) + b"".join(tests) + _ALLOW
 
 
@@ -92,15 +101,21 @@ _FIXED_RULES = b"".join(
         _for(["clone3", "openat2"], _answer(errno.ENOSYS)),
         _for(["kill", "poll", "ppoll"], _allow_if(1, [0]) + _TRAP),
         _for(["select", "pselect6", "prlimit64"], _allow_if(0, [0]) + _TRAP),
+        # Any thread but its own may be the program's.
+        _for(["sched_setaffinity"], _allow_if(0, [0]) + _answer(0)),
         _for(["clock_gettime"], _trap_if(0, _CPU_CLOCKS) + _ALLOW),
     )
 )
 
 
-def install(own_pid: int, unreadable: Iterable[int], unwritable: Iterable[int]) -> bool:
+def install(own_pid: int, descriptors: Descriptors) -> bool:
     """Filter this thread and those that it starts. False if the kernel will not."""
     if not syscalls.SUPPORTED:
         return False
+    for numbers in (descriptors.cut, {*descriptors.cut, *descriptors.files}):
+        if len(runs := _runs(numbers)) > _MOST_RUNS:
+            descriptors.cut_from(runs[_MOST_RUNS][0])
+    unreadable, unwritable = descriptors.cut, {*descriptors.cut, *descriptors.files}
     reading, writing = _on_descriptors(unreadable, _TRAP), _on_descriptors(unwritable, _TRAP)
     fcntl = _allow_if(1, _DESCRIPTOR_FLAGS) + _when(_LOCK_COMMANDS, _TRAP) + _when([_F_GETFL], reading) + writing
     rules = b"".join(

@@ -20,7 +20,7 @@ HARMLESS = _table("""
     membarrier:324:283 get_mempolicy:239:236 set_mempolicy:238:237 mbind:237:235 rt_sigaction:13:134
     rt_sigprocmask:14:135 rt_sigreturn:15:139 rt_sigsuspend:130:133 rt_sigtimedwait:128:137 sigaltstack:131:132
     pause:34: restart_syscall:219:128 alarm:37: setitimer:38:103 sched_yield:24:124
-    sched_getaffinity:204:123 sched_setaffinity:203:122 sched_getparam:143:121 sched_getscheduler:145:120
+    sched_getaffinity:204:123 sched_getparam:143:121 sched_getscheduler:145:120
     sched_get_priority_max:146:125 sched_get_priority_min:147:126 getcpu:309:168 getpriority:140:141 nanosleep:35:101
     clock_nanosleep:230:115 clock_getres:229:114 gettimeofday:96:169 time:201: getpid:39:172 gettid:186:178
     getppid:110:173 getuid:102:174 geteuid:107:175 getgid:104:176 getegid:108:177 getgroups:115:158 getresuid:118:148
@@ -56,7 +56,10 @@ SIGNALS = _table("kill:62:129 tkill:200:130 tgkill:234:131 pidfd_send_signal:424
 WAITS = _table("wait4:61:260 waitid:247:95")
 PROCESS_STATE = _table("getitimer:36:102 getrusage:98:165 times:100:153 clock_gettime:228:113")
 SHARED_MEMORY = _table("mmap:9:222 madvise:28:233 shmat:30:196 shmget:29:194 semop:65:193")
-OTHERS = _table("close:3:57 ioctl:16:29 poll:7: ppoll:271:73 prlimit64:302:261 clone3:435:435 openat2:437:437")
+OTHERS = _table("""
+    close:3:57 ioctl:16:29 poll:7: ppoll:271:73 prlimit64:302:261 clone3:435:435 openat2:437:437
+    sched_setaffinity:203:122
+""")
 
 ALL = {
     **HARMLESS,

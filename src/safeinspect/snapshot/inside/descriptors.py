@@ -8,27 +8,35 @@ from __future__ import annotations
 import _socket
 import os
 import posix
+import resource
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from safeinspect.base.causes import Reason
+from safeinspect.snapshot.libc import libc
 
-_FOLDER = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
-_STATELESS_DEVICES = {os.makedev(1, minor) for minor in (3, 5, 8, 9)}  # null, zero, random, urandom
+_DEVICE_FILES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
+STATELESS_DEVICES = {posix.stat(path).st_rdev for path in _DEVICE_FILES if posix.access(path, os.F_OK)}
+_F_GETFD = 1
+_WIDEST_HOLE = 1024
+_HIGHEST = 1 << 20
 _GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 
 
 class Descriptors:
     """What each inherited descriptor was, once it has been replaced."""
 
-    def __init__(self, keep: Collection[int]) -> None:
+    def __init__(self, numbers: Iterable[int] | None, keep: Collection[int], folder: str = "") -> None:
+        """`numbers` is None if the system cannot list them. In `folder`, each is a link that opens its file anew."""
+        self._keep = keep
+        self._folder = folder
         self.files: set[int] = set()  # reopened with an offset of their own, for reading only
         self.cut: dict[int, Reason] = {}  # what using one would have done
         self.addresses: dict[tuple[int, str], Any] = {}
         self.terminals = {number: posix.get_terminal_size(number) for number in (1, 2) if posix.isatty(number)}
-        numbers = [int(name) for name in posix.listdir(_FOLDER)]
-        null = posix.open(os.devnull, os.O_RDWR)
+        numbers = _probe(max(keep)) if numbers is None else numbers
+        null = self._null = posix.open(os.devnull, os.O_RDWR)
         # Wrapping a descriptor in a socket object would otherwise make the program's socket non-blocking.
         default_timeout = _socket.getdefaulttimeout()
         _socket.setdefaulttimeout(None)
@@ -36,15 +44,23 @@ class Descriptors:
             if number in (1, 2) and number not in keep:
                 posix.dup2(null, number)
             elif number != null and number not in keep:
-                self._replace(number, null)
+                self._replace(number)
         _socket.setdefaulttimeout(default_timeout)
 
-    def _replace(self, number: int, null: int) -> None:
+    def cut_from(self, first: int) -> None:
+        """Cut every number from there up, files and free ones too, so that they can be told by one comparison."""
+        for number in range(first, max(*self.cut, *self.files) + 1):
+            if number not in self.cut and number not in self._keep:
+                self.files.discard(number)
+                self.cut[number] = Reason.FILE
+                posix.dup2(self._null, number)
+
+    def _replace(self, number: int) -> None:
         try:
             status = posix.fstat(number)
         except OSError:
             return
-        if stat.S_ISCHR(status.st_mode) and status.st_rdev in _STATELESS_DEVICES:
+        if stat.S_ISCHR(status.st_mode) and status.st_rdev in STATELESS_DEVICES:
             return
         if stat.S_ISSOCK(status.st_mode):
             self._note_addresses(number)
@@ -57,16 +73,15 @@ class Descriptors:
         elif (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)) and self._reopen(number):
             return
         else:
-            self.cut[number] = Reason.GPU if _target(number).startswith(_GPU_DEVICES) else Reason.FILE
-        posix.dup2(null, number)
+            self.cut[number] = Reason.GPU if self._target(number).startswith(_GPU_DEVICES) else Reason.FILE
+        posix.dup2(self._null, number)
 
     def _reopen(self, number: int) -> bool:
-        # Elsewhere, opening /dev/fd/N shares the offset.
-        if not _FOLDER.startswith("/proc") or _target(number).startswith(("/proc/", "anon_inode:")):
+        if not self._folder or self._target(number).startswith(("/proc/", "anon_inode:")):
             return False
         try:
             offset = posix.lseek(number, 0, os.SEEK_CUR)
-            private = posix.open(f"{_FOLDER}/{number}", os.O_RDONLY)
+            private = posix.open(f"{self._folder}/{number}", os.O_RDONLY)
             posix.lseek(private, offset, os.SEEK_SET)
         except OSError:
             return False
@@ -87,9 +102,20 @@ class Descriptors:
                 self.addresses[number, question] = error.with_traceback(None)
         connection.detach()
 
+    def _target(self, number: int) -> str:
+        try:
+            return posix.readlink(f"{self._folder}/{number}") if self._folder else ""
+        except OSError:
+            return ""
 
-def _target(number: int) -> str:
-    try:
-        return posix.readlink(f"{_FOLDER}/{number}")
-    except OSError:
-        return ""
+
+def _probe(highest_known: int) -> list[int]:
+    """Try each number until a long run of them is free, and close whatever lies beyond."""
+    numbers, number, end = [], 0, highest_known + _WIDEST_HOLE
+    while number < end:
+        if libc.fcntl(number, _F_GETFD) >= 0:
+            numbers.append(number)
+            end = max(end, number + _WIDEST_HOLE)
+        number += 1
+    posix.closerange(end, min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], _HIGHEST))
+    return numbers

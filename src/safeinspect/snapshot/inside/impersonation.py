@@ -13,13 +13,15 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal
-from safeinspect.snapshot.containment import Stop
-from safeinspect.snapshot.descriptors import Descriptors
+from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.inside.descriptors import Descriptors
 
 _NativeFunction = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)
 _address_of_body = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
 _IDENTITIES = (posix.getpid, posix.getppid, _thread.get_native_id)
-_bodies: list[object] = []
+_answers = [0] * len(_IDENTITIES)
+# Made in the program, as every callback is; see `libc`.
+_BODIES = [_NativeFunction(lambda *_, index=index: _answers[index]) for index in range(len(_IDENTITIES))]
 
 
 class Impersonation:
@@ -31,8 +33,9 @@ class Impersonation:
         self._loop = events._get_running_loop() if hasattr(events, "_get_running_loop") else None  # type: ignore[union-attr]
 
     def begin(self, descriptors: Descriptors, stop: Stop) -> None:
-        for function, answer in zip(_IDENTITIES, self._identities):
-            _fix_answer(function, answer)
+        _answers[:] = self._identities
+        for function, body in zip(_IDENTITIES, _BODIES):
+            _replace_body(function, body)
         if self._loop is not None:
             sys.modules["asyncio.events"]._set_running_loop(self._loop)
         _keep_threads_alive(stop)
@@ -41,15 +44,13 @@ class Impersonation:
         _drop_output(descriptors)
 
 
-def _fix_answer(function: Callable[[], int], answer: int) -> None:
-    """Replace a built-in's body, which reaches those who wrote `from os import getpid` too."""
+def _replace_body(function: Callable[[], int], replacement: Any) -> None:
+    """This reaches those who wrote `from os import getpid` too."""
     if not static.is_a(function, types.BuiltinFunctionType):
         return
     definition = ctypes.c_size_t.from_address(id(function) + object.__basicsize__).value
     body = ctypes.c_void_p.from_address(definition + ctypes.sizeof(ctypes.c_void_p))
     if body.value == _address_of_body(function):
-        replacement = _NativeFunction(lambda *_: answer)
-        _bodies.append(replacement)
         body.value = ctypes.cast(replacement, ctypes.c_void_p).value
 
 

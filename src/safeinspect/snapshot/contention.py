@@ -1,0 +1,69 @@
+"""Locks that other threads held at the fork. In the copy they stay held, but in the program they may come free."""
+
+from __future__ import annotations
+
+import _thread
+import sys
+from typing import Any, NamedTuple
+
+from safeinspect import static
+from safeinspect.base import tools
+from safeinspect.base.clock import monotonic
+from safeinspect.base.native import unpatched
+from safeinspect.snapshot.libc import WORD, peek
+from safeinspect.snapshot.platform import Platform, Wait
+
+_POLL_SECONDS = 0.0001
+_LONGEST_WAIT = 0.1  # a lock that the copy made itself, as a Condition does, is not at that address in the program
+_LOCKED, _HAS_PARKED = 1, 2  # the bits of a PyMutex
+_sleep = unpatched("time", "sleep")
+
+
+class Lock(NamedTuple):
+    """A lock is at the same address in the program, where it can be watched without being touched."""
+
+    address: int
+    size: int
+    is_free_at_zero: bool  # as a mutex is; a semaphore is free above it
+
+    def wait_until_free(self, deadline: float) -> None:
+        """It returns holding the GIL, so no Python thread can take the lock again before a fork that follows at once."""
+        deadline = min(deadline, monotonic() + _LONGEST_WAIT)
+        while any(peek(self.address, self.size)) == self.is_free_at_zero and monotonic() < deadline:
+            _sleep(_POLL_SECONDS)
+
+
+def lock_behind(platform: Platform, pid: int, wait: Wait) -> Lock:
+    # A thread that waits for a PyMutex sleeps on a semaphore of its own, which follows the mutex's address.
+    if sys.version_info >= (3, 13):
+        mutex = int.from_bytes(platform.read_memory(pid, wait.address - WORD, WORD), sys.byteorder)
+        if platform.read_memory(pid, mutex, 1) == bytes([_LOCKED | _HAS_PARKED]):
+            return Lock(mutex, 1, is_free_at_zero=True)
+    return Lock(wait.address, 4, is_free_at_zero=wait.expected != 0)
+
+
+def hopeless_waits(platform: Platform, pid: int) -> list[Wait]:
+    """A copy's threads, if each of them waits for something that only one of the program's threads could do."""
+    threads = platform.waits(pid).values()
+    waits = [wait for wait in threads if wait is not None]
+    if len(waits) < len(threads):
+        return []
+    if any(wait.is_timed for wait in waits):
+        # It would end by itself, but with a timeout that the program need not have had.
+        others = set(_python_threads(of_tools=False)) - {_thread.get_native_id()}
+        return waits if len(waits) == 1 and others else []
+    return waits
+
+
+def others_are_running(platform: Platform) -> bool:
+    """Whether the program has another thread that can go on by itself. An idle pool's threads cannot."""
+    left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
+    return any(wait is None or wait.is_timed for thread, wait in platform.waits().items() if thread not in left_out)
+
+
+def _python_threads(*, of_tools: bool) -> list[Any]:
+    def is_a_tools(thread: object) -> bool:
+        return any(tools.owns_file(static.module_of(base)) for base in static.mro_of(type(thread)))
+
+    threads = list(getattr(sys.modules.get("threading"), "_active", {}).values())
+    return [static.read_stored(thread, "_native_id") for thread in threads if is_a_tools(thread) == of_tools]

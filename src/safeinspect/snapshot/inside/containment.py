@@ -1,0 +1,75 @@
+"""What any system can do to keep a copy to itself."""
+
+from __future__ import annotations
+
+import _signal
+import contextlib
+import faulthandler
+import os
+import posix
+import resource
+import signal
+import stat
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from safeinspect.base.causes import Cause, Reason, Refusal
+from safeinspect.snapshot.inside.descriptors import STATELESS_DEVICES
+from safeinspect.snapshot.libc import libc
+
+# Ends the copy, having told the program why.
+Stop = Callable[[Cause], NoReturn]
+
+FAULTS = [int(each) for each in (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)]
+_SYNCHRONOUS = [*FAULTS, int(signal.SIGSYS), int(signal.SIGTRAP)]
+_ASYNCHRONOUS = _signal.valid_signals() - set(_SYNCHRONOUS)
+_OWN_STATE = ("/proc/self/", "/proc/thread-self/")
+_SAME_IN_A_COPY = ("maps", "exe", "cmdline", "environ", "auxv", "cgroup", "mountinfo", "mounts")
+
+
+def die_quietly(trace_descriptor: int) -> None:
+    """Leave no core file and call none of the program's crash handlers, but write the stack to this descriptor."""
+    with contextlib.suppress(OSError, ValueError):
+        # One byte is too small for a core file, and is also the limit that turns off a crash reporter's pipe.
+        resource.setrlimit(resource.RLIMIT_CORE, (1, 1))
+    faulthandler.disable()
+    for number in _SYNCHRONOUS:
+        libc.signal(number, None)
+    options: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) else {}
+    faulthandler.enable(trace_descriptor, all_threads=False, **options)
+    _signal.pthread_sigmask(signal.SIG_SETMASK, _ASYNCHRONOUS)
+    sys.dont_write_bytecode = True
+
+
+def refuse_audited_effects(stop: Stop) -> None:
+    """For what a filter on system calls cannot see."""
+
+    def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            effect = _effect_of_opening(arguments[0])
+            if effect:
+                stop(Refusal(effect))
+        elif event in ("gc.get_objects", "gc.get_referrers"):
+            stop(Refusal(Reason.PROCESS_STATE))  # the program's objects are frozen out of the collector's sight
+        elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
+            # These block every signal first, so that a filter's handler would never hear of it.
+            stop(Refusal(Reason.PROCESS))
+
+    sys.addaudithook(on_audit)
+
+
+def _effect_of_opening(path: object) -> Reason | None:
+    """Reading is harmless, except from something that is used up by it or that is different in a copy."""
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        return None
+    try:
+        name = os.fsdecode(path)
+        status = posix.stat(name)
+    except (OSError, ValueError):
+        return None
+    if name.startswith(_OWN_STATE) and not name.endswith(_SAME_IN_A_COPY):
+        return Reason.PROCESS_STATE
+    if stat.S_ISFIFO(status.st_mode) or name.startswith(("/dev/stdin", "/dev/fd/")):
+        return Reason.PIPE
+    return Reason.DEVICE if stat.S_ISCHR(status.st_mode) and status.st_rdev not in STATELESS_DEVICES else None

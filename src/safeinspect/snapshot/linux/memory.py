@@ -1,0 +1,72 @@
+"""Fences round the memory that a copy must not use as it finds it. Touching one ends the copy with the reason."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import re
+import signal
+from collections.abc import Iterator
+from functools import partial
+
+from safeinspect.base.causes import Crash, Reason, Refusal
+from safeinspect.libraries import forking
+from safeinspect.snapshot.fork import Step
+from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.libc import WORD, libc, on_fault
+
+_ADDRESS_OFFSET = 8 + WORD  # in siginfo_t
+_PROT_NONE = 0
+_NOT_FORKED = re.compile(rb"\nVmFlags:.* (?:dc|wf) .*")
+_WRITABLE_SHARED = re.compile(rb" rw[-x]s ")
+_DRIVER = re.compile(rb"/lib(?:%b)[-.]" % b"|".join(forking.GPU_DRIVERS))
+
+libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
+
+
+class Fences:
+    def __init__(self) -> None:
+        self._fenced: list[tuple[range, Reason]] = []
+
+    def round_unforked_memory(self, smaps: bytes) -> Iterator[Step]:
+        """Steps for the child, from the program's own map. They come first, before an allocation can fill a hole."""
+        for flags in _NOT_FORKED.finditer(smaps):
+            # The kernel may wipe a droppable mapping at any time, so its owner, such as getrandom, expects zeros.
+            if b" dp " not in flags[0]:
+                region = _region(_line_at(smaps, smaps.rfind(b"\nSize:", 0, flags.start())))
+                self._fenced.append((region, Reason.UNFORKED_MEMORY))
+                # With no MAP_FIXED the address is only a wish, which a hole is granted and a wiped mapping is not.
+                yield partial(libc.mmap, region.start, len(region), _PROT_NONE, mmap.MAP_PRIVATE | mmap.MAP_ANON, -1, 0)
+                yield partial(libc.mprotect, region.start, len(region), _PROT_NONE)
+
+    def round_shared_memory(self, maps: bytes, own_memory: int) -> bool:
+        """False if some of it is still writable."""
+        regions = (_region(_line_at(maps, found.start())) for found in _WRITABLE_SHARED.finditer(maps))
+        fenced = [self._make_read_only(each, Reason.SHARED_MEMORY) for each in regions if each.start != own_memory]
+        return all(fenced)
+
+    def round_gpu_drivers(self, maps: bytes) -> None:
+        """Every library reaches a GPU through its driver, which in a copy would fail with an error of its own."""
+        for line in (_line_at(maps, found.start()) for found in _DRIVER.finditer(maps)):
+            if b" r-xp " in line:
+                self._make_read_only(_region(line), Reason.GPU)
+
+    def report_to(self, stop: Stop) -> None:
+        def on_segmentation_fault(information: int, context: int) -> None:
+            address = ctypes.c_size_t.from_address(information + _ADDRESS_OFFSET).value
+            stop(next((Refusal(reason) for region, reason in self._fenced if address in region), Crash("SIGSEGV")))
+
+        if self._fenced:
+            on_fault(signal.SIGSEGV, on_segmentation_fault)
+
+    def _make_read_only(self, region: range, reason: Reason) -> bool:
+        self._fenced.append((region, reason))
+        return not libc.mprotect(region.start, len(region), mmap.PROT_READ)
+
+
+def _line_at(text: bytes, position: int) -> bytes:
+    return text[text.rfind(b"\n", 0, position) + 1 : text.find(b"\n", position)]
+
+
+def _region(line: bytes) -> range:
+    return range(*(int(bound, 16) for bound in line.partition(b" ")[0].split(b"-")))

@@ -1,0 +1,146 @@
+"""Linux's answers to `Platform`. A container or an emulator may withhold any of them, so each gap is closed by trying."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import os
+import posix
+import resource
+import signal
+from collections.abc import Callable, Collection
+from functools import partial
+
+from safeinspect.base.causes import Gap
+from safeinspect.snapshot import fork
+from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.inside.descriptors import Descriptors
+from safeinspect.snapshot.libc import libc, on_fault, peek
+from safeinspect.snapshot.linux import effects, proc, seccomp, syscalls
+from safeinspect.snapshot.linux.memory import Fences
+from safeinspect.snapshot.platform import Platform, Wait
+
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_REFUSED = (errno.EINVAL, errno.ENOSYS, errno.EPERM)
+_THREAD_BYTES = 1024  # of the C library's record of a thread, which has the thread's id among them
+# The C library's fork runs the at-fork handlers of every library in the program, and takes its own locks: OpenBLAS
+# stops its pool under a thread that is using it, and a thread that waits in stdio is waited for. The bare system call
+# does neither. With no exit signal its child sends no SIGCHLD, and only a `wait` with __WALL can see it.
+_clone = partial(libc.syscall, *map(ctypes.c_long, (syscalls.ALL["clone"], 0, 0, 0, 0, 0)))
+_fork_without_handlers = getattr(libc, "_Fork", None)
+libc.pthread_self.restype = ctypes.c_size_t
+
+
+class _LinkMap(ctypes.Structure):
+    """The dynamic loader's record of one library."""
+
+    _fields_ = (("base", ctypes.c_size_t), ("path", ctypes.c_char_p), ("_", ctypes.c_size_t), ("next", ctypes.c_size_t))
+
+
+class LinuxPlatform(Platform):
+    wait_flags = 0x40000000  # __WALL
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._program_pid: int = libc.getpid()
+        self._fences = Fences()
+
+    def fork(self, pids: list[int], wait: Callable[[], None], *, unnoticed: bool) -> None:
+        smaps = proc.read("self/smaps")
+        self._close(Gap.ORPHAN)
+        self._close(Gap.UNFORKED_MEMORY, b"\nVmFlags:" in smaps)
+        first_steps = [*self._dying_with_the_program(), *self._fences.round_unforked_memory(smaps)]
+        if not self._clone(first_steps, pids, wait):
+            self._close(Gap.FORK_HANDLERS, _fork_without_handlers is not None)
+            self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait, unnoticed)
+        if pids == [0]:
+            _be_expendable()
+
+    def _clone(self, first_steps: list[fork.Step], pids: list[int], wait: Callable[[], None]) -> bool:
+        """False where the call is not known, or is refused, as qemu-user refuses it."""
+        if not syscalls.SUPPORTED:
+            return False
+        own_id = _cached_thread_id()
+        wait()
+        try:
+            fork.fork(_clone, first_steps, pids)
+        except OSError as error:
+            if pids or error.errno not in _REFUSED:
+                raise
+            return False
+        if pids == [0]:
+            own_id.value = libc.getpid()  # or what the copy did to its thread would be done to the program's
+        self.gaps -= {Gap.FORK_HANDLERS, Gap.VISIBLE_CHILD}
+        return True
+
+    def _dying_with_the_program(self) -> list[fork.Step]:
+        return [
+            partial(libc.prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0),
+            fork.branch(libc.getppid, self._program_pid, [], [partial(posix._exit, 0)]),
+        ]
+
+    def _close(self, gap: Gap, closed: bool = True) -> None:
+        if closed:
+            self.gaps.discard(gap)
+
+    def megabytes(self, pid: int | None = None) -> float:
+        megabytes = proc.private_megabytes(pid or "self")
+        self._close(Gap.MEMORY_LIMIT, megabytes > 0)
+        return megabytes
+
+    def seconds_queued(self, pid: int) -> float:
+        return proc.seconds_queued(pid)
+
+    def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
+        return proc.waits(pid or "self")
+
+    def read_memory(self, pid: int, address: int, size: int) -> bytes:
+        return proc.read_memory(pid, address, size)
+
+    def note_watching(self, pid: int) -> None:
+        self._close(Gap.LOCK_WAITS, syscalls.SUPPORTED and bool(proc.read(f"{pid}/syscall")))
+
+    def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
+        folder = f"{proc.ROOT}/self/fd"
+        try:
+            numbers = list(map(int, posix.listdir(folder)))
+        except OSError:
+            return Descriptors(None, keep)
+        return Descriptors(numbers, keep, folder)
+
+    def libraries(self) -> list[bytes]:
+        paths, address = [], libc._handle
+        while address:
+            library = _LinkMap.from_address(address)
+            paths.append(library.path or b"")
+            address = library.next
+        return paths
+
+    def contain(self, descriptors: Descriptors, own_memory: int, stop: Stop) -> None:
+        maps = proc.read("self/maps")
+        self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(maps, own_memory))
+        self._fences.round_gpu_drivers(maps)
+        self._fences.report_to(stop)
+        on_fault(signal.SIGSYS, lambda *found: stop(effects.cause_of(*found, descriptors, self._program_pid)))
+        self._close(Gap.NATIVE_EFFECTS, seccomp.install(libc.getpid(), descriptors))
+
+
+def _cached_thread_id() -> ctypes.c_int:
+    """Where the C library keeps the calling thread's id. Its own fork would have brought that up to date."""
+    thread = libc.pthread_self()
+    fields = memoryview(peek(thread, _THREAD_BYTES)).cast("i").tolist()
+    own_id = libc.syscall(ctypes.c_long(syscalls.ALL["gettid"]))
+    return ctypes.c_int.from_address(thread + 4 * fields.index(own_id)) if own_id in fields else ctypes.c_int()
+
+
+def _be_expendable() -> None:
+    """Be the first to go when memory runs out, and leave nothing to a crash reporter that a limit cannot turn off."""
+    with contextlib.suppress(OSError):
+        score = posix.open(f"{proc.ROOT}/self/oom_score_adj", os.O_WRONLY)
+        posix.write(score, b"1000")
+        posix.close(score)
+    try:
+        resource.setrlimit(resource.RLIMIT_CORE, (1, 1))
+    except (OSError, ValueError):
+        libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)

@@ -1,0 +1,81 @@
+"""What making and watching a copy asks of the system. This class is what any system with a fork can do."""
+
+from __future__ import annotations
+
+import _signal
+import contextlib
+import posix
+import signal
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from safeinspect.base.causes import Gap
+from safeinspect.snapshot import fork
+from safeinspect.snapshot.errors import NoSnapshot
+from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.inside.descriptors import Descriptors
+from safeinspect.snapshot.libc import libc
+
+
+class Wait(NamedTuple):
+    """A thread that is asleep on a lock."""
+
+    address: int
+    expected: int  # what the word at that address holds until the thread is woken
+    is_timed: bool
+    progress: bytes  # differs if the thread has run in between
+
+
+class Platform:
+    """One instance serves one child. It starts with every gap, and a subclass removes those that it has closed."""
+
+    wait_flags = 0  # what `waitpid` needs to see the child
+
+    def __init__(self) -> None:
+        self.gaps = set(Gap)
+
+    # In the program
+
+    def fork(self, pids: list[int], wait: Callable[[], None], *, unnoticed: bool) -> None:
+        """As `fork.fork`, straight after `wait` returns. With `unnoticed`, raises NoSnapshot rather than be noticed."""
+        self._fork_in_sight(libc.fork, (), pids, wait, unnoticed)
+
+    def _fork_in_sight(
+        self, call: fork.Step, first_steps: Sequence[fork.Step], pids: list[int], wait: Callable[[], None], refuse: bool
+    ) -> None:
+        if refuse and callable(_signal.getsignal(signal.SIGCHLD)):
+            raise NoSnapshot("the program handles SIGCHLD, and this system cannot hide a copy from it")
+        wait()
+        fork.fork(call, first_steps, pids)
+
+    def megabytes(self, pid: int | None = None) -> float:
+        """The resident memory that no file backs, of a child or of this process."""
+        return 0
+
+    def seconds_queued(self, pid: int) -> float:
+        """How long a child has been ready to run while the processors were busy with others."""
+        return 0
+
+    def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
+        """The threads of a child or of this process by their native ids, with None for one that waits for no lock."""
+        return {}
+
+    def read_memory(self, pid: int, address: int, size: int) -> bytes:
+        return b""
+
+    def note_watching(self, pid: int) -> None:
+        """Find out how much can be seen of a child."""
+
+    # In the child
+
+    def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
+        with contextlib.suppress(OSError):
+            return Descriptors(map(int, posix.listdir("/dev/fd")), keep)
+        return Descriptors(None, keep)
+
+    def libraries(self) -> list[bytes]:
+        """The paths of the shared libraries whose thread pools have not heard of the fork."""
+        return []
+
+    def contain(self, descriptors: Descriptors, own_memory: int, stop: Stop) -> None:
+        """Have whatever reaches outside the copy call `stop`. `own_memory` is a shared mapping that stays writable."""
