@@ -57,6 +57,39 @@ def test_installed_debugger(doctor, debugger):
     assert (found["protected"], found["mode"], found["problems"]) == (True, DEFAULT_MODE, [])
     assert found["proof"].startswith("<recursion: Hostile.endless")
     assert found["settings"]["timeout"]["source"] == "default"
+    if sys.platform == "linux":
+        held = dict.fromkeys(("healthy_value", "crash", "write_from_python", "write_from_c"), True)
+        assert report["snapshot"] == {"held": held, "messages": [], "safe": True, "advice": None}
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(
+    ("system", "expected"),
+    [
+        (
+            "snapshot.IS_LINUX = False",
+            ["held         a crash is survived", "did NOT hold a write from C", "no seccomp filter", '" is safe to'],
+        ),
+        (
+            "sys.modules['safeinspect.snapshot.supervisor'] = None",
+            ["did NOT hold a crash is survived", "no snapshot, because", '" is not safe to'],
+        ),
+    ],
+    ids=["fork-only", "no-copies"],
+)
+def test_the_advice_on_a_mac(debugger, write, tmp_path, system, expected):
+    """The trial is real, on a system that has only a fork or not even that. Only doctor is told that it is a Mac."""
+    write(f"import sys\nfrom safeinspect import snapshot\n{system}", "site/sitecustomize.py")
+    on_a_mac = (
+        "import sys, types\nfrom safeinspect.cli.doctor import snapshot_trial\nfrom safeinspect.cli.main import main\n"
+        "snapshot_trial.sys = types.SimpleNamespace(platform='darwin')\nsys.exit(main())"
+    )
+    arguments = ("doctor", "--python", debugger.python, "--debugger", debugger.folder)
+    env = {"PYTHONPATH": tmp_path / "site", "SAFEINSPECT_MODE": "guard"}
+    result = run(sys.executable, "-c", on_a_mac, *arguments, env=env, cwd=tmp_path)
+    assert result.returncode == 0
+    assert [part for part in expected if part not in result.stdout] == []
 
 
 @pytest.mark.debuggers("debugpy")

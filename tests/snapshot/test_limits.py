@@ -134,3 +134,34 @@ def test_the_log_has_the_stack_of_a_crash_and_no_values(members, tmp_path):
     for part in ("crash: SIGABRT in Vault.crashes", "in helper", "raised: SystemExit", "recursion: Vault.__getattr__"):
         assert part in log
     assert "hunter2" not in log
+
+
+@pytest.mark.parametrize(
+    ("slots", "make"), [("", "Job(seconds)"), ("__slots__ = ['seconds']", "Job(seconds)"), ("", "[Job(seconds)]")]
+)
+def test_a_new_value_at_the_address_of_a_slow_one_gets_its_full_time(members, slots, make):
+    """With a short try it would be a timeout too."""
+    found = members(
+        f"""
+        import safeinspect, time
+        class Job:
+            {slots}
+            def __init__(self, seconds):
+                self.seconds = seconds
+            def __repr__(self):
+                return time.sleep(self.seconds) or "Job()"
+        def make(seconds):
+            return {make}
+        slow = make(3600)
+        first, address = safeinspect.describe(slow, 0).text, id(slow)
+        candidates = []
+        del slow
+        for _ in range(100_000):
+            candidates.append(make(0.2))
+        subject = next(each for each in candidates if id(each) == address)
+        after = lambda: first
+        """,
+        env={"SAFEINSPECT_TIMEOUT": "1"},
+    )
+    assert "<timeout:" in found["after"]
+    assert found["repr"].strip("[]") == "Job()"

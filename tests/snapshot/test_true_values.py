@@ -109,3 +109,117 @@ def test_stored_values_are_read_before_getters_change_the_copy(members):
         subject, after = Feed(), lambda: Feed.counter.count
     """)
     assert (found["advance"], found["counter"], found["after"]) == ("1", "Counter(0)", 0)
+
+
+@pytest.mark.parametrize("advice", ["mmap.MADV_DONTFORK", "18"], ids=["missing", "wiped"])
+def test_memory_that_is_not_forked(members, advice):
+    """Text is made again in the program, and a getter waits for a click. The hole is one that the copy could fill."""
+    found = members(f"""
+        import mmap, os
+        class Buffer:
+            memory = mmap.mmap(-1, 64 << 20, flags=mmap.MAP_PRIVATE)
+            memory.madvise({advice})
+            memory[-1] = 7
+            last = property(lambda self: bytes(8 << 20) and self.memory[-1])
+            random = property(lambda self: len(os.urandom(4)))
+            def __repr__(self):
+                return f"Buffer({{self.last}})"
+        subject = Buffer()
+    """)
+    assert (found["repr"], found["random"]) == ("Buffer(7)", "4")
+    assert found["last"].startswith("<not evaluated: Buffer.last uses memory that a copy does not get")
+    assert found["stderr"].count("are read under the guard") == 1
+
+
+def test_a_call_into_a_gpu_driver(members):
+    """The C library's maths under the driver's name stands in for it. The getter cannot catch the refusal."""
+    found = members("""
+        import ctypes, math, shutil
+        maths = next(line.split()[-1] for line in open("/proc/self/maps") if "/libm.so" in line or "/libm-" in line)
+        driver = ctypes.CDLL(shutil.copy(maths, "./libcuda.so.1"))
+        driver.lround.argtypes = [ctypes.c_double]
+        class Trainer:
+            epoch = property(lambda self: 3)
+            @property
+            def loss(self):
+                try:
+                    return driver.lround(2.0)
+                except BaseException:
+                    return -1
+            def __repr__(self):
+                return f"Trainer({self.loss})"
+        subject = Trainer()
+    """)
+    assert (found["repr"], found["epoch"]) == ("Trainer(2)", "3")
+    assert found["loss"].startswith("<not evaluated: Trainer.loss uses the GPU")
+
+
+def test_objects_that_hold_a_value_on_a_device(members, write):
+    """A package of CuPy's name, whose arrays fail in any other process, stands in for it."""
+    write(
+        """
+        import ctypes, os
+        PROGRAM = os.getpid()
+        class ndarray:
+            def sum(self):
+                if ctypes.CDLL(None).getpid() != PROGRAM:
+                    raise RuntimeError("cudaErrorInitializationError")
+                return 5
+            def item(self):
+                return self.sum()
+        """,
+        "cupy.py",
+    )
+    found = members("""
+        import contextlib, cupy
+        class Trainer:
+            def __init__(self):
+                self._losses = [cupy.ndarray()]
+            total = property(lambda self: self._losses[0].sum())
+            native = property(lambda self: len(self._losses[0]))
+            @property
+            def last(self):
+                with contextlib.suppress(RuntimeError):
+                    return self._losses[0].item()
+            def __repr__(self):
+                return f"Trainer({self.last})"
+        class Plain:
+            wrong = property(lambda self: 1 / 0)
+        subject, after = Trainer(), lambda: safeinspect.describe(Plain()).children[0].text
+    """)
+    assert all("uses the GPU" in found[name] for name in ("total", "native", "last"))
+    assert (found["repr"], found["after"]) == ("Trainer(5)", "'ZeroDivisionError: division by zero'")
+
+
+@pytest.mark.parametrize("lock", ["Lock", "RLock"])
+def test_a_lock_that_a_running_thread_nearly_always_holds(members, lock):
+    """A getter that would give up after a while is not shown as having given up."""
+    found = members(f"""
+        import safeinspect, threading, time
+        lock, held = threading.{lock}(), threading.Event()
+        def work():
+            while True:
+                with lock:
+                    held.set(), time.sleep(0.05)
+                time.sleep(0.002)
+        threading.Thread(target=work, daemon=True).start(), held.wait()
+        class Stats:
+            waits = property(lambda self: lock.acquire())
+        class Impatient:
+            waits = property(lambda self: lock.acquire(timeout=1))
+        subject = [safeinspect.describe(cls()).children[0].text for cls in (Stats, Impatient) * 3]
+    """)
+    assert found["repr"] == repr(["True"] * 6)
+
+
+def test_a_timed_wait_for_one_of_the_programs_threads(members):
+    """It would raise TimeoutError in a copy, and in the program it would not."""
+    found = members("""
+        from concurrent.futures import ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
+        pool.submit(int).result()
+        class Service:
+            answer = property(lambda self: pool.submit(int).result(timeout=2))
+        subject = Service()
+    """)
+    assert found["answer"].startswith("<not evaluated: Service.answer waits for a lock or another thread")

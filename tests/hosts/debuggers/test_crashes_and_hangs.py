@@ -190,3 +190,28 @@ def test_a_bad_len_does_not_cost_the_text(debug):
     """)
     assert client.find("feed").text == "Feed()"
     assert client.finish() == 0
+
+
+def test_an_exception_from_a_signal_handler_does_not_end_the_protection(debug):
+    """The handler raises once, while a look waits for its copy. The stock debugger swallows such an exception too."""
+    client = debug("""
+        import ctypes, signal, time
+        def expire(number, frame):
+            if "snapshot" in frame.f_code.co_filename:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                raise TimeoutError
+        class Model:
+            first = property(lambda self: time.sleep(0.3) or "slow")
+            name = property(lambda self: ctypes.string_at(0))
+        def main():
+            model = Model()
+            signal.signal(signal.SIGALRM, expire), signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+            print("timer", signal.setitimer(signal.ITIMER_REAL, 0))  # BREAK
+        main()
+    """)
+    members = client.expand("model")
+    assert "slow" in members["first"].text
+    assert members["name"].text.startswith("<crash: SIGSEGV")
+    assert client.finish() == 0
+    assert "timer (0.0, 0.0)" in client.stdout
+    assert "safeinspect:" not in client.output

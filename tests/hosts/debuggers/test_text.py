@@ -1,5 +1,7 @@
 """Text from objects stays text, and is cut as the debugger cuts it."""
 
+import re
+
 import pytest
 
 AWKWARD = r"""
@@ -51,4 +53,25 @@ def test_hexadecimal_format(debug):
     reference = client.find("many").address.reference
     rows = client.request("variables", variablesReference=reference, format={"hex": True})["body"]["variables"]
     assert {"name": "0x1f", "value": "0x1f"}.items() <= next(row for row in rows if row["name"] == "0x1f").items()
+    assert client.finish() == 0
+
+
+def test_an_element_whose_attributes_raise_costs_the_container_nothing(debug):
+    """debugpy by itself shows only the exception, or only the length."""
+    client = debug("""
+        import collections
+        class Locked:
+            def __getattribute__(self, name):
+                raise RuntimeError("locked")
+            def __repr__(self):
+                return "Locked()"
+        def main():
+            flat, nested = ["first", Locked(), "last"], {"first": (Locked(), "last")}
+            defaults = collections.defaultdict(list, first=Locked(), last=1)
+            print("done")  # BREAK
+        main()
+    """)
+    rows = client.locals()
+    for name in ("flat", "nested", "defaults"):
+        assert re.search(r"'first'.*Locked\(\).*'last'", rows[name].text), rows[name].text
     assert client.finish() == 0

@@ -9,11 +9,12 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from safeinspect.cli.doctor import discovery, interpreter, text
+from safeinspect.cli.doctor import discovery, interpreter, snapshot_trial, text
 from safeinspect.cli.doctor.diagnosis import diagnose
 from safeinspect.cli.doctor.findings import Report, UnusableError
 from safeinspect.cli.terminal import command_line
@@ -52,3 +53,6 @@ def _investigate(report: Report, debugger_folder: Path | None) -> None:
     with ThreadPoolExecutor(_SESSIONS_AT_ONCE) as pool:
         list(pool.map(lambda check: diagnose(check, python.path), report.debuggers))
     report.protected = all(check.protected for check in report.debuggers)
+    package = next((check.loaded_from for check in report.debuggers if check.protected), None)
+    if package and hasattr(os, "fork"):
+        report.snapshot = snapshot_trial.run(python.path, package)

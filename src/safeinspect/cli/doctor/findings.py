@@ -45,10 +45,21 @@ class Check:
     problems: list[Problem] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class SnapshotTrial:
+    """How snapshot mode does in this interpreter, whether or not it is the mode in use."""
+
+    held: dict[str, bool]  # By the name of the probe.
+    messages: list[str]  # What safeinspect said that it cannot enforce.
+    safe: bool
+    advice: str | None  # Only where the mode is not the default.
+
+
 @dataclass
 class Report:
     python: str
     python_version: str | None = None
     protected: bool = False
     debuggers: list[Check] = field(default_factory=list)
+    snapshot: SnapshotTrial | None = None
     problems: list[Problem] = field(default_factory=list)

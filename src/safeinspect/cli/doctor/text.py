@@ -6,7 +6,8 @@ import json
 import textwrap
 from collections.abc import Iterator
 
-from safeinspect.cli.doctor.findings import Check, Problem, Report
+from safeinspect.cli.doctor.findings import Check, Problem, Report, SnapshotTrial
+from safeinspect.cli.doctor.snapshot_trial import PROBES
 from safeinspect.cli.terminal import paint
 
 _LABEL_WIDTH = 12
@@ -18,6 +19,9 @@ def lines(report: Report) -> Iterator[str]:
     for check in report.debuggers:
         yield ""
         yield from _check(check)
+    if report.snapshot:
+        yield ""
+        yield from _snapshot(report.snapshot)
     yield ""
     unprotected = sum(not check.protected for check in report.debuggers)
     if report.protected:
@@ -45,6 +49,16 @@ def _check(check: Check) -> Iterator[str]:
         ]
         yield _entry("settings", "\n".join([*chosen, "the rest are defaults"]) if chosen else "all defaults")
     yield from _problems(check.problems)
+
+
+def _snapshot(trial: SnapshotTrial) -> Iterator[str]:
+    yield paint("snapshot mode", "bold")
+    for name, held in trial.held.items():
+        yield _entry("held", PROBES[name]) if held else paint(_entry("did NOT hold", PROBES[name]), "yellow")
+    for message in trial.messages:
+        yield _entry("note", message)
+    if trial.advice:
+        yield _entry("advice", trial.advice)
 
 
 def _problems(problems: list[Problem]) -> Iterator[str]:
