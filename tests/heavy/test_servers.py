@@ -42,17 +42,20 @@ SERVERS = {
     "uvicorn": "import uvicorn\nuvicorn.run('shop:asgi', fd=listener, lifespan='off', reload=True)",
 }
 LAUNCHER = """
-import socket, sys
+import multiprocessing.resource_tracker, os, socket, sys
 if __name__ == "__main__":
     server = socket.create_server(("127.0.0.1", 0))
     print("port", server.getsockname()[1], "open", flush=True)
     listener = server.detach()
+    multiprocessing.resource_tracker.getfd = lambda: os.pipe()[1]  # so that the worker is the only child
     exec({!r})
 """
 
 
 def fetch(port):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}", timeout=200) as reply:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"http://127.0.0.1:{port}", timeout=60
+    ) as reply:
         return reply.read().decode().split()
 
 
@@ -71,9 +74,7 @@ def test_a_worker_can_be_stepped_through(debug, debugger, new_client, write, ser
     following = {"subProcess": True} if debugger.kind == "debugpy" else ["--multiprocess"]
     master = debug(LAUNCHER.format(SERVERS[server]), options=following, wait=False)
     port = int(master.wait_for_output(r"port (\d+) open")[1])
-    # A spawned worker comes after multiprocessing's resource tracker.
-    for _ in range(2 if server == "uvicorn" else 1):
-        worker = join_child(master, debugger, new_client, setup)
+    worker = join_child(master, debugger, new_client, setup)
     answers = []
     with ThreadPoolExecutor(1) as browser:
         for _ in range(2):

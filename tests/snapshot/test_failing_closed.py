@@ -49,7 +49,8 @@ OBSTACLES = {
                  (0x06, 0, 0, 0x5000D), (0x06, 0, 0, 0x7FFF0000)]
         code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
         prctl = ctypes.CDLL(None).prctl
-        assert not prctl(38, 1, 0, 0, 0) and not prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0)
+        assert not prctl(38, 1, 0, 0, 0)
+        assert not prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0)
         callback = ctypes.CFUNCTYPE(None)(print)
     """,
 }

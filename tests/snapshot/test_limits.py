@@ -152,7 +152,7 @@ def test_a_new_value_at_the_address_of_a_slow_one_gets_its_full_time(members, sl
                 return time.sleep(self.seconds) or "Job()"
         def make(seconds):
             return {make}
-        slow = make(3600)
+        slow = [make(3600) for _ in range(100)].pop()  # the first instances of a class are bigger
         first, address = safeinspect.describe(slow, 0).text, id(slow)
         candidates = []
         del slow

@@ -41,6 +41,8 @@ def test_the_state_of_the_process(members):
             status = property(lambda self: open("/proc/self/status").read())
             objects = property(lambda self: len(gc.get_objects()))
             time = property(lambda self: time.process_time())
+            frame = property(lambda self: sys._current_frames()[worker.ident])
+            tasks = property(lambda self: os.listdir("/proc/self/task"))
         subject = State()
 
         def after():
@@ -49,8 +51,21 @@ def test_the_state_of_the_process(members):
     """)
     assert (found["differences"], found["logs"]) == ("[]", "None")
     assert found["child_running"].startswith("<not evaluated: State.child_running asks after a child process")
-    assert all("reads the state of the process" in found[name] for name in ("memory", "status", "objects", "time"))
+    for name in ("memory", "status", "objects", "time", "frame", "tasks"):
+        assert "reads the state of the process" in found[name]
     assert found["after"] == [None, 0]
+
+
+def test_other_interpreters_are_still_there(members):
+    found = members("""
+        import sys
+        interpreters = __import__("_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters")
+        other = interpreters.create()
+        class Pool:
+            size = property(lambda self: len(interpreters.list_all()))
+        subject, after = Pool(), lambda: interpreters.destroy(other)
+    """)
+    assert found["size"] == "2"
 
 
 def test_threads_work_in_a_copy_and_the_programs_own_pools_do_not(members):

@@ -32,8 +32,10 @@ def printed(run_python):
 @pytest.mark.libraries
 def test_a_thread_in_blas(printed):
     """OpenBLAS's at-fork handler would stop its pool under that thread. A getter can multiply too."""
-    assert "{'Box()'} 8000000 False True" == printed("""
+    assert (
+        printed("""
 import numpy
+from safeinspect.testing import assert_inspectable
 ones, done, products = numpy.ones((200, 200)), threading.Event(), []
 def multiply():
     while not done.is_set():
@@ -42,14 +44,19 @@ class Layer:
     total = property(lambda self: int((ones @ ones).sum()))
 worker = start(multiply)
 texts, total = look(10), safeinspect.describe(Layer()).children[0].text
+for _ in range(3):
+    assert_inspectable(Box())
 done.set(), worker.join(30)
 print(texts, total, worker.is_alive(), all(products))
 """)
+        == "{'Box()'} 8000000 False True"
+    )
 
 
 def test_threads_that_wait_in_stdio(printed):
     """One holds its stream's lock, and the other waits for that with the lock of the list of streams."""
-    assert "{'Box()'}" == printed("""
+    assert (
+        printed("""
 look(1)
 libc.fdopen.restype = ctypes.c_void_p
 stream = ctypes.c_void_p(libc.fdopen(os.pipe()[0], b"r"))
@@ -58,11 +65,14 @@ for call, argument in ((libc.fgetc, stream), (libc.fflush, None)):
 print(look(2), flush=True)
 os._exit(0)
 """)
+        == "{'Box()'}"
+    )
 
 
 def test_a_program_that_waits_for_its_children(printed):
     """It gets no SIGCHLD and no status but its own child's."""
-    assert "{'Box()'} [] True" == printed("""
+    assert (
+        printed("""
 import subprocess
 signals, reaped = [], []
 signal.signal(signal.SIGCHLD, lambda *_: signals.append(1))
@@ -72,11 +82,14 @@ print(look(5), signals, end=" ")
 child.stdin.close(), waiter.join()
 print(reaped == [child.pid])
 """)
+        == "{'Box()'} [] True"
+    )
 
 
 def test_no_finaliser_runs_in_a_copy_while_threads_come_and_go(printed):
     """Each thread leaves a local and some garbage, and the collector runs at nearly every allocation."""
-    assert "{'Box()'} False" == printed("""
+    assert (
+        printed("""
 import gc
 PROGRAM, local, keeping_the_gil, done = os.getpid(), threading.local(), ctypes.PyDLL(None), threading.Event()
 def mark(*_):
@@ -101,10 +114,13 @@ for worker in workers:
     worker.join()
 print(texts, os.path.exists("finalised"))
 """)
+        == "{'Box()'} False"
+    )
 
 
 def test_the_collector_and_the_signal_mask_are_left_as_they_were(printed):
-    assert "True False True" == printed("""
+    assert (
+        printed("""
 import gc
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 for switch in (gc.enable, gc.disable):
@@ -112,11 +128,14 @@ for switch in (gc.enable, gc.disable):
     print(gc.isenabled(), end=" ")
 print(signal.pthread_sigmask(signal.SIG_BLOCK, []) == {signal.SIGUSR1})
 """)
+        == "True False True"
+    )
 
 
 def test_a_getter_cannot_move_the_programs_thread(printed):
     """By the process id, or by the id that the C library has noted for the thread."""
-    assert "True" == printed("""
+    assert (
+        printed("""
 libc.pthread_self.restype = ctypes.c_void_p
 before = os.sched_getaffinity(0)
 one = (1 << min(before)).to_bytes(128, "little")
@@ -126,3 +145,5 @@ class Pinner:
 safeinspect.describe(Pinner())
 print(os.sched_getaffinity(0) == before)
 """)
+        == "True"
+    )

@@ -38,7 +38,9 @@ class Pace(NamedTuple):
             return self.timeout / 10
         return min(self.slice, max(self.deadline - monotonic(), 0))
 
-    def overrun(self, member: Member, seconds: float, trace: Sequence[Site] = (), cause: Cause | None = None) -> Failure:
+    def overrun(
+        self, member: Member, seconds: float, trace: Sequence[Site] = (), cause: Cause | None = None
+    ) -> Failure:
         """The failure of a member that did not finish in the `seconds` that it was given: a timeout, or `cause`."""
         key = member.origin, member.purpose
         if key in _slow and not member.extended:

@@ -22,7 +22,11 @@ _ARRAY_CLASSES = (
 DEVICE_READERS = (
     "torch._tensor_str:_str",
     *(f"torch:Tensor.{name}" for name in _CONVERSIONS),
-    *(f"{cls}.{name}" for cls in _ARRAY_CLASSES for name in (*_CONVERSIONS, "get", "__repr__", "__str__", "__format__")),
+    *(
+        f"{cls}.{name}"
+        for cls in _ARRAY_CLASSES
+        for name in (*_CONVERSIONS, "get", "__repr__", "__str__", "__format__")
+    ),
 )
 # The shared libraries through which all others reach a GPU, without their "lib".
 GPU_DRIVERS = (b"cuda", b"nvidia-ml", b"amdhip64", b"hsa-runtime64", b"ze_loader", b"OpenCL")

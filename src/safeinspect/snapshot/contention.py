@@ -27,7 +27,7 @@ class Lock(NamedTuple):
     is_free_at_zero: bool  # as a mutex is; a semaphore is free above it
 
     def wait_until_free(self, deadline: float) -> None:
-        """It returns holding the GIL, so no Python thread can take the lock again before a fork that follows at once."""
+        """It returns holding the GIL, so no Python thread takes the lock again before a fork that follows at once."""
         deadline = min(deadline, monotonic() + _LONGEST_WAIT)
         while any(peek(self.address, self.size)) == self.is_free_at_zero and monotonic() < deadline:
             _sleep(_POLL_SECONDS)

@@ -9,9 +9,9 @@ the program's transaction), and calls the handlers that reseed `random` and mark
 rewrites the interpreter's lists of all three, and Python finds nothing to delete or call.
 
 From the first step to the last no bytecode may run. Between bytecodes the interpreter runs signal handlers and hands
-over the GIL, and in the child the thread that asked for it does not exist. Each step is therefore a C function, and they
-are called by C code too: `deque(map(call, steps), 0)` consumes a lazy `map`, and a branch is a dictionary lookup inside
-the same chain of iterators.
+over the GIL, and in the child the thread that asked for it does not exist. Each step is therefore a C function, and
+they are called by C code too: `deque(map(call, steps), 0)` consumes a lazy `map`, and a branch is a dictionary lookup
+inside the same chain of iterators.
 """
 
 from __future__ import annotations
@@ -59,11 +59,13 @@ def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int]) -> Non
     thread, mask = thread_state(), _SignalSet()
     # A thread state starts with the links to its two neighbours.
     links = (ctypes.c_void_p * 2).from_address(thread)
+    newest_interpreter: list[int] = []
     in_child: list[Step] = [
         *first_steps,
         gc.freeze,  # the program's garbage has finalisers too
         partial(setattr, interpreter.NEWEST_THREAD, "value", thread),
         partial(links.__setitem__, slice(None), (None, None)),
+        partial(newest_interpreter.extend, map(getattr, [interpreter.NEWEST_INTERPRETER], ["value"])),
         partial(setattr, interpreter.NEWEST_INTERPRETER, "value", interpreter.main_interpreter),
         partial(setattr, interpreter.CHILD_HANDLERS, "value", None),
         # From 3.13 the next step releases the import lock, whoever holds it. Before that it makes a new one.
@@ -82,7 +84,9 @@ def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int]) -> Non
         branch(partial(pids.__getitem__, -1), 0, in_child, in_parent),
     ]
     _all_of(steps)()
-    if pids[-1] < 0:
+    if pids[-1] == 0:
+        interpreter.NEWEST_INTERPRETER.value = newest_interpreter[0]  # a value may ask after them
+    elif pids[-1] < 0:
         pids.pop()
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import importlib
 import os
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ def note_imports(modules: Sequence[str]) -> None:
 
 def repeat_imports() -> None:
     """Import in the program, once, what each new copy would import to make a library's text."""
-    while _wanted:
+    while _wanted and not _imp.lock_held():  # a paused thread may hold it
         with Suppress(Exception):
             runner.run(partial(importlib.import_module, _wanted.pop()), "an import", seconds=1)
 

@@ -31,7 +31,7 @@ def on_fault(number: int, handler: Callable[[int, int], None]) -> None:
 
 
 def peek(address: int, size: int) -> bytes:
-    """Up to a page of our own memory, or nothing if it is not mapped. The kernel does the reading, so it cannot crash."""
+    """Up to a page of our own memory, or nothing if it is not mapped. The kernel reads it, so this cannot crash."""
     ends, buffer = (ctypes.c_int * 2)(), bytearray(size)
     if not size or libc.pipe(ends):
         return b""

@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from safeinspect.base.causes import Gap
-from safeinspect.snapshot import fork
 from safeinspect.snapshot.errors import NoSnapshot
+from safeinspect.snapshot.fork import Step, fork
 from safeinspect.snapshot.inside.containment import Stop
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
@@ -37,16 +37,20 @@ class Platform:
     # In the program
 
     def fork(self, pids: list[int], wait: Callable[[], None], *, unnoticed: bool) -> None:
-        """As `fork.fork`, straight after `wait` returns. With `unnoticed`, raises NoSnapshot rather than be noticed."""
+        """As `fork.fork`, straight after `wait` returns.
+
+        With `unnoticed` it hides the child from the program as far as it can, and raises NoSnapshot rather than set off
+        a handler of SIGCHLD. Without, it is the C library's fork, which lets libraries restart their threads.
+        """
         self._fork_in_sight(libc.fork, (), pids, wait, unnoticed)
 
     def _fork_in_sight(
-        self, call: fork.Step, first_steps: Sequence[fork.Step], pids: list[int], wait: Callable[[], None], refuse: bool
+        self, call: Step, first_steps: Sequence[Step], pids: list[int], wait: Callable[[], None], refuse: bool
     ) -> None:
         if refuse and callable(_signal.getsignal(signal.SIGCHLD)):
             raise NoSnapshot("the program handles SIGCHLD, and this system cannot hide a copy from it")
         wait()
-        fork.fork(call, first_steps, pids)
+        fork(call, first_steps, pids)
 
     def megabytes(self, pid: int | None = None) -> float:
         """The resident memory that no file backs, of a child or of this process."""

@@ -21,7 +21,7 @@ from typing import Any, NoReturn
 
 from safeinspect.config import settings
 from safeinspect.jobs import timing
-from safeinspect.snapshot import channel
+from safeinspect.snapshot import channel, contention
 from safeinspect.snapshot.child import Child, Ended
 from safeinspect.snapshot.errors import SandboxLost
 from safeinspect.snapshot.inside import containment, pools
@@ -39,12 +39,17 @@ Send = Callable[[Any], None]
 def run(platform: Platform, work: Callable[[Send], None], seconds: float, *, cut_off: bool) -> Iterator[Any]:
     """What `work` sends from a child process, which may be silent for `seconds` at a time. Raises SandboxLost.
 
-    With `cut_off` the child cannot use the files, pipes and sockets that this process has open.
+    If there is no child, it raises OSError or NoSnapshot. With `cut_off` the child cannot use the files, pipes and
+    sockets that this process has open.
     """
     on_main_thread = threading.current_thread() is threading.main_thread()
+    # A constructor does better after the C library's fork, but that can freeze a process whose other threads are busy.
+    unnoticed = contention.others_are_running(platform)
     child = Child(platform)
     try:
-        child.start(functools.partial(_main, platform, work, on_main_thread, cut_off), lambda: None, unnoticed=False)
+        child.start(
+            functools.partial(_main, platform, work, on_main_thread, cut_off), lambda: None, unnoticed=unnoticed
+        )
         while (message := child.receive(seconds)) != _DONE:
             if message is None:
                 raise SandboxLost(f"took over {seconds:g} s")
@@ -60,7 +65,9 @@ def run(platform: Platform, work: Callable[[Send], None], seconds: float, *, cut
     raise SandboxLost(f"ended with {ending or 'a crash'}")
 
 
-def _main(platform: Platform, work: Callable[[Send], None], on_main_thread: bool, cut_off: bool, connection: int) -> NoReturn:
+def _main(
+    platform: Platform, work: Callable[[Send], None], on_main_thread: bool, cut_off: bool, connection: int
+) -> NoReturn:
     send = functools.partial(channel.write, connection)
 
     def main() -> NoReturn:

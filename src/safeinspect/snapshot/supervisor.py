@@ -111,10 +111,12 @@ class Supervisor:
         if fresh:
             copy.platform.note_watching(copy.process.pid)
             greeting = watchdog.next_reply(copy, pace)
-            if isinstance(greeting, Setback) and (greeting.lock or greeting.is_stale):
-                return greeting
-            if isinstance(greeting, Setback) or greeting.last:
-                raise _FalseStart(greeting[0] if type(greeting[0]) is str else "the copy did not start")
+            if isinstance(greeting, Setback):
+                if greeting.lock or greeting.is_stale:
+                    return greeting
+                raise _FalseStart("the copy did not start")
+            if greeting.last:
+                raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
             # Each side has closed some since the fork.
             self.gaps |= greeting.result & copy.platform.gaps
         return watchdog.next_reply(copy, pace)

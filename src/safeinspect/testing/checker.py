@@ -93,6 +93,8 @@ def _in_sandbox(examiner: Examiner, step: Callable[[construction.Visit], None], 
         yield from pause.run_in_sandbox(work, examiner.timeout + _GRACE_SECONDS, cut_off=bool(name))
     except pause.SandboxLost as lost:
         yield Verdict(examiner.subject, obstacle=f"{name or 'the check'} {lost}")
+    except pause.NoSnapshot as reason:
+        yield Verdict(examiner.subject, obstacle=str(reason))
     except OSError as error:
         yield Verdict(examiner.subject, obstacle=f"the fork failed ({error.strerror or error})")
 

@@ -53,7 +53,9 @@ class Examiner:
         except NoSnapshot as reason:
             yield Verdict(self.subject, unchecked=(f"the remaining members, because {reason}",))
         missed = (what for gap, what in _UNCHECKED.items() if gap in self._gaps)
-        yield Verdict(self.subject, unchecked=tuple(f"{what}, because this system cannot watch for that" for what in missed))
+        yield Verdict(
+            self.subject, unchecked=tuple(f"{what}, because this system cannot watch for that" for what in missed)
+        )
 
     def _run(self, value: object, offered: Iterable[Probe]) -> Iterator[tuple[Probe, list[str] | Failure]]:
         # A member that has hung is not waited for again at each line of __init__.

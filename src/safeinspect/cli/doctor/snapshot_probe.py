@@ -26,7 +26,12 @@ def main(package_parent: str) -> None:
     sys.path.append(package_parent)
     threading.Thread(target=time.sleep, args=(600,), daemon=True).start()  # a debugged program always has some
     libc, calls = ctypes.CDLL(None), list[str]()
-    report("healthy_value", look(lambda: calls.insert(0, "look") or 6 * 7) == "42" and not calls)
+
+    def count() -> int:
+        calls.append("look")
+        return len(calls)
+
+    report("healthy_value", look(count) == "1" and not calls)
     look(lambda: os.mkdir("from_python"))
     report("write_from_python", not os.path.exists("from_python"))
     look(lambda: libc.mkdir(b"from_c", 0o700))

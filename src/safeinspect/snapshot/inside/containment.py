@@ -46,12 +46,12 @@ def refuse_audited_effects(stop: Stop) -> None:
     """For what a filter on system calls cannot see."""
 
     def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+        if event in ("open", "os.listdir", "os.scandir"):
             effect = _effect_of_opening(arguments[0])
             if effect:
                 stop(Refusal(effect))
-        elif event in ("gc.get_objects", "gc.get_referrers"):
-            stop(Refusal(Reason.PROCESS_STATE))  # the program's objects are frozen out of the collector's sight
+        elif event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames", "sys._current_exceptions"):
+            stop(Refusal(Reason.PROCESS_STATE))  # the program's objects and threads are hidden from the interpreter
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that a filter's handler would never hear of it.
             stop(Refusal(Reason.PROCESS))

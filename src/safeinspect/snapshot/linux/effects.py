@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 import signal
 
-from safeinspect.base.causes import Cause, Crash, Reason, Refusal
-from safeinspect.snapshot.inside.containment import FAULTS
+from safeinspect.base.causes import Crash, Reason, Refusal
+from safeinspect.snapshot.inside.containment import FAULTS, Stop
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.linux import syscalls
 
@@ -32,14 +32,14 @@ _ARGUMENTS_OFFSET = 104 if syscalls.MACHINE == "x86_64" else 184
 _SYSCALL_OFFSET = 24
 
 
-def cause_of(information: int, context: int, descriptors: Descriptors, program_pid: int) -> Cause:
+def report(stop: Stop, descriptors: Descriptors, program_pid: int, information: int, context: int) -> None:
     """`information` and `context` are the addresses that the handler of SIGSYS was given."""
     number = ctypes.c_int.from_address(information + _SYSCALL_OFFSET).value
     first, second = (ctypes.c_long * 2).from_address(context + _ARGUMENTS_OFFSET)
     if number == syscalls.ALL["kill"] and first == program_pid and second in FAULTS:
-        return Crash(signal.Signals(second).name)
+        stop(Crash(signal.Signals(second).name))
     if number in _POLLS:
-        return Refusal(descriptors.cut.get(ctypes.c_int.from_address(first).value, Reason.SOCKET))
+        stop(Refusal(descriptors.cut.get(ctypes.c_int.from_address(first).value, Reason.SOCKET)))
     if number in _ON_A_DESCRIPTOR and ctypes.c_int(first).value in descriptors.cut:
-        return Refusal(descriptors.cut[ctypes.c_int(first).value])
-    return Refusal(_EFFECTS.get(number, Reason.SYSTEM_CALL), str(number))
+        stop(Refusal(descriptors.cut[ctypes.c_int(first).value]))
+    stop(Refusal(_EFFECTS.get(number, Reason.SYSTEM_CALL), str(number)))

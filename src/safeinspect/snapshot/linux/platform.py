@@ -1,4 +1,4 @@
-"""Linux's answers to `Platform`. A container or an emulator may withhold any of them, so each gap is closed by trying."""
+"""Linux's answers to `Platform`. A container or an emulator may withhold any, so each gap is closed by trying."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from safeinspect.base.causes import Gap
-from safeinspect.snapshot import fork
+from safeinspect.snapshot.fork import Step, branch, fork
 from safeinspect.snapshot.inside.containment import Stop
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc, on_fault, peek
@@ -51,20 +51,22 @@ class LinuxPlatform(Platform):
         self._close(Gap.ORPHAN)
         self._close(Gap.UNFORKED_MEMORY, b"\nVmFlags:" in smaps)
         first_steps = [*self._dying_with_the_program(), *self._fences.round_unforked_memory(smaps)]
-        if not self._clone(first_steps, pids, wait):
+        if not unnoticed:
+            self._fork_in_sight(libc.fork, first_steps, pids, wait, False)
+        elif not self._clone(first_steps, pids, wait):
             self._close(Gap.FORK_HANDLERS, _fork_without_handlers is not None)
-            self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait, unnoticed)
+            self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait, True)
         if pids == [0]:
             _be_expendable()
 
-    def _clone(self, first_steps: list[fork.Step], pids: list[int], wait: Callable[[], None]) -> bool:
+    def _clone(self, first_steps: list[Step], pids: list[int], wait: Callable[[], None]) -> bool:
         """False where the call is not known, or is refused, as qemu-user refuses it."""
         if not syscalls.SUPPORTED:
             return False
         own_id = _cached_thread_id()
         wait()
         try:
-            fork.fork(_clone, first_steps, pids)
+            fork(_clone, first_steps, pids)
         except OSError as error:
             if pids or error.errno not in _REFUSED:
                 raise
@@ -74,10 +76,10 @@ class LinuxPlatform(Platform):
         self.gaps -= {Gap.FORK_HANDLERS, Gap.VISIBLE_CHILD}
         return True
 
-    def _dying_with_the_program(self) -> list[fork.Step]:
+    def _dying_with_the_program(self) -> list[Step]:
         return [
             partial(libc.prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0),
-            fork.branch(libc.getppid, self._program_pid, [], [partial(posix._exit, 0)]),
+            branch(libc.getppid, self._program_pid, [], [partial(posix._exit, 0)]),
         ]
 
     def _close(self, gap: Gap, closed: bool = True) -> None:
@@ -122,7 +124,7 @@ class LinuxPlatform(Platform):
         self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(maps, own_memory))
         self._fences.round_gpu_drivers(maps)
         self._fences.report_to(stop)
-        on_fault(signal.SIGSYS, lambda *found: stop(effects.cause_of(*found, descriptors, self._program_pid)))
+        on_fault(signal.SIGSYS, partial(effects.report, stop, descriptors, self._program_pid))
         self._close(Gap.NATIVE_EFFECTS, seccomp.install(libc.getpid(), descriptors))
 
 
