@@ -40,6 +40,7 @@ class Child:
             self._theirs.setblocking(True)
             self._platform.fork(self._pids, wait, unnoticed=unnoticed)
             if not self.pid:
+                self._platform.be_expendable()
                 main(self._theirs.fileno())
         finally:
             if self._pids == [0]:

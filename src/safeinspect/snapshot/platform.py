@@ -5,6 +5,7 @@ from __future__ import annotations
 import _signal
 import contextlib
 import posix
+import resource
 import signal
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
@@ -71,6 +72,10 @@ class Platform:
         """Find out how much can be seen of a child."""
 
     # In the child
+
+    def be_expendable(self) -> None:
+        """Leave no core file behind."""
+        resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
     def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
         with contextlib.suppress(OSError):

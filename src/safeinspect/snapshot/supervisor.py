@@ -109,7 +109,6 @@ class Supervisor:
         copy.process.send((jobs, pace))
         Counts.round_trips += 1
         if fresh:
-            copy.platform.note_watching(copy.process.pid)
             greeting = watchdog.next_reply(copy, pace)
             if isinstance(greeting, Setback):
                 if greeting.lock or greeting.is_stale:
@@ -117,6 +116,7 @@ class Supervisor:
                 raise _FalseStart("the copy did not start")
             if greeting.last:
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
+            copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.
             self.gaps |= greeting.result & copy.platform.gaps
         return watchdog.next_reply(copy, pace)

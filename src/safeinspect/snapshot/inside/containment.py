@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import _signal
-import contextlib
 import faulthandler
 import os
 import posix
-import resource
 import signal
 import stat
 import sys
@@ -29,10 +27,7 @@ _SAME_IN_A_COPY = ("maps", "exe", "cmdline", "environ", "auxv", "cgroup", "mount
 
 
 def die_quietly(trace_descriptor: int) -> None:
-    """Leave no core file and call none of the program's crash handlers, but write the stack to this descriptor."""
-    with contextlib.suppress(OSError, ValueError):
-        # One byte is too small for a core file, and is also the limit that turns off a crash reporter's pipe.
-        resource.setrlimit(resource.RLIMIT_CORE, (1, 1))
+    """Call none of the program's crash handlers, but write the stack to this descriptor."""
     faulthandler.disable()
     for number in _SYNCHRONOUS:
         libc.signal(number, None)

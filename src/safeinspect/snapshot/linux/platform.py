@@ -56,8 +56,6 @@ class LinuxPlatform(Platform):
         elif not self._clone(first_steps, pids, wait):
             self._close(Gap.FORK_HANDLERS, _fork_without_handlers is not None)
             self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait, True)
-        if pids == [0]:
-            _be_expendable()
 
     def _clone(self, first_steps: list[Step], pids: list[int], wait: Callable[[], None]) -> bool:
         """False where the call is not known, or is refused, as qemu-user refuses it."""
@@ -103,6 +101,19 @@ class LinuxPlatform(Platform):
     def note_watching(self, pid: int) -> None:
         self._close(Gap.LOCK_WAITS, syscalls.SUPPORTED and bool(proc.read(f"{pid}/syscall")))
 
+    def be_expendable(self) -> None:
+        """Also be the first to go when memory runs out, and keep away from the system's crash reporter."""
+        super().be_expendable()
+        with contextlib.suppress(OSError):
+            score = posix.open(f"{proc.ROOT}/self/oom_score_adj", os.O_WRONLY)
+            posix.write(score, b"1000")
+            posix.close(score)
+        if proc.read("sys/kernel/core_pattern")[:1] in (b"|", b""):
+            try:
+                resource.setrlimit(resource.RLIMIT_CORE, (1, 1))  # the only limit that a reporter's pipe obeys
+            except (OSError, ValueError):
+                libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+
     def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
         folder = f"{proc.ROOT}/self/fd"
         try:
@@ -134,15 +145,3 @@ def _cached_thread_id() -> ctypes.c_int:
     fields = memoryview(peek(thread, _THREAD_BYTES)).cast("i").tolist()
     own_id = libc.syscall(ctypes.c_long(syscalls.ALL["gettid"]))
     return ctypes.c_int.from_address(thread + 4 * fields.index(own_id)) if own_id in fields else ctypes.c_int()
-
-
-def _be_expendable() -> None:
-    """Be the first to go when memory runs out, and leave nothing to a crash reporter that a limit cannot turn off."""
-    with contextlib.suppress(OSError):
-        score = posix.open(f"{proc.ROOT}/self/oom_score_adj", os.O_WRONLY)
-        posix.write(score, b"1000")
-        posix.close(score)
-    try:
-        resource.setrlimit(resource.RLIMIT_CORE, (1, 1))
-    except (OSError, ValueError):
-        libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
