@@ -9,8 +9,10 @@ WITH_THREAD_POOLS = BOUND_TO_THE_PROCESS | {"polars", "pyarrow", "duckdb", "_duc
 # Classes whose instances are bound to the process unless their `device.type` is one of HOST_DEVICES.
 TENSOR_CLASSES = ("torch._C:TensorBase", "torch._C:_TensorBase")
 HOST_DEVICES = ("cpu", "meta")
+WRAPPER_TENSOR_HOOK = "__torch_dispatch__"  # a subclass that has it does its operations in Python
 WITH_DEVICES = BOUND_TO_THE_PROCESS | {"torch"}
-_CONVERSIONS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__", "__complex__")
+# Methods that give an array's data as something else.
+CONVERSIONS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__", "__complex__")
 _ARRAY_CLASSES = (
     "jax._src.array:ArrayImpl",
     "cupy:ndarray",
@@ -21,12 +23,7 @@ _ARRAY_CLASSES = (
 # Functions through which other code reads such a value, which is their first argument.
 DEVICE_READERS = (
     "torch._tensor_str:_str",
-    *(f"torch:Tensor.{name}" for name in _CONVERSIONS),
-    *(
-        f"{cls}.{name}"
-        for cls in _ARRAY_CLASSES
-        for name in (*_CONVERSIONS, "get", "__repr__", "__str__", "__format__")
-    ),
+    *(f"{cls}.{name}" for cls in _ARRAY_CLASSES for name in (*CONVERSIONS, "get", "__repr__", "__str__", "__format__")),
 )
 # The shared libraries through which all others reach a GPU, without their "lib".
 GPU_DRIVERS = (b"cuda", b"nvidia-ml", b"amdhip64", b"hsa-runtime64", b"ze_loader", b"OpenCL")

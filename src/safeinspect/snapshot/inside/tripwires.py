@@ -26,13 +26,17 @@ def is_bound_to_the_process(value: object) -> bool:
         return False
     if any(_package(static.module_of(base)) in forking.BOUND_TO_THE_PROCESS for base in static.mro_of(type(value))):
         return True
-    tensor = next((cls for cls in map(static.find_loaded, forking.TENSOR_CLASSES) if cls is not static.ABSENT), None)
+    tensor = _tensor_class()
     if tensor is None or not static.is_a(value, tensor):
         return False
     try:
         return tensor.device.__get__(value).type not in forking.HOST_DEVICES
     except Exception:
         return False
+
+
+def _tensor_class() -> Any:
+    return next((cls for cls in map(static.find_loaded, forking.TENSOR_CLASSES) if cls is not static.ABSENT), None)
 
 
 def objection_to(member: Member) -> Reason | None:
@@ -91,14 +95,27 @@ class _Wire:
 
 def lay(trip: Callable[[], NoReturn]) -> None:
     """Call `trip` when other code reads a value that is bound to the process."""
+    readers = [(cls, name) for cls in _wrapper_tensor_classes() for name in forking.CONVERSIONS]
     for path in forking.DEVICE_READERS:
-        if path.partition(":")[0] in sys.modules and callable(original := static.find_loaded(path)):
+        if path.partition(":")[0] in sys.modules and callable(static.find_loaded(path)):
             owner, name = re.split(r"[:.](?=\w+$)", path)
-            with contextlib.suppress(TypeError, AttributeError):
-                setattr(static.find_loaded(owner), name, _Wire(original, trip))
+            readers.append((static.find_loaded(owner), name))
+    for owner, name in readers:
+        with contextlib.suppress(TypeError, AttributeError):
+            setattr(owner, name, _Wire(getattr(owner, name), trip))
     for module in forking.DEVICE_MODULES:
         if module in sys.modules and vars(sys.modules[module]).get("_initialized"):
             vars(sys.modules[module])["_lazy_init"] = trip
+
+
+def _wrapper_tensor_classes() -> list[type]:
+    """A plain tensor goes straight to its driver, which is fenced off, and a wire would make its text much slower."""
+    tensor = _tensor_class()
+    classes: list[type] = [] if tensor is None else type.__subclasses__(tensor)
+    plain = len(classes)
+    for cls in classes:
+        classes += type.__subclasses__(cls)
+    return [cls for cls in classes[plain:] if forking.WRAPPER_TENSOR_HOOK in static.namespace_of(cls)]
 
 
 def _package(module: str) -> str:
