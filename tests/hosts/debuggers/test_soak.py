@@ -79,7 +79,7 @@ def threads():
 
 def repeat(work):
     try:
-        while not done.wait(0.002):
+        while not done.wait(0.01):
             work()
             rounds[work.__name__] = rounds.get(work.__name__, 0) + 1
     except BaseException as error:
