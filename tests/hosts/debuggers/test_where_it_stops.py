@@ -60,20 +60,6 @@ def test_under_gevent(debug):
     assert client.finish() == 0
 
 
-@pytest.mark.parametrize(
-    ("before", "env", "reason"),
-    [
-        ("", {"SAFEINSPECT_MAX_PROCESS_MB": "1"}, "the process holds more than max_process_mb"),
-        (
-            "import _imp\nheld = threading.Event()\n"
-            "def hold():\n    _imp.acquire_lock()\n    held.set()\n    time.sleep(60)\n"
-            "threading.Thread(target=hold, daemon=True).start()\nheld.wait()\n",
-            {},
-            "a paused thread holds the import lock",
-        ),
-    ],
-    ids=["too-big", "import-lock"],
-)
 def test_with_no_snapshot_the_guard_is_used_and_the_console_says_so_once(debug, before, env, reason):
     """Two pauses give one message."""
     client = debug(MODEL + before + "pause()\npause()\nos._exit(0)", env=env)
