@@ -338,7 +338,7 @@ def test_a_cached_property_that_is_written_in_c(guarded):
     assert "arrived propcache._helpers_c" in client.stdout
 
 
-@pytest.mark.libraries
+@pytest.mark.heavy
 def test_few_rows_of_everyday_objects_are_placeholders(guarded, debug, write):
     """Under 1 in 100 of the rows that the stock debugger shows for the corpus, one level down."""
     write(Path(__file__).with_name("corpus.py").read_text(), "corpus.py")

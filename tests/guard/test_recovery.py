@@ -14,7 +14,7 @@ def counts_from(program, *arguments):
     return list(map(int, result.stdout.split()))
 
 
-@pytest.mark.parametrize("objects", ["standard", pytest.param("libraries", marks=pytest.mark.libraries)])
+@pytest.mark.parametrize("objects", ["standard", pytest.param("libraries", marks=pytest.mark.heavy)])
 def test_real_objects(objects):
     (stops,) = counts_from("prove_on_corpus.py", objects)
     assert stops > 500

@@ -403,3 +403,24 @@ def test_another_threads_counting_is_not_lost(check):
 
         main()
     """)
+
+
+def test_a_look_that_was_cut_short_costs_no_sibling_and_is_not_committed_again(check):
+    check("""
+        class Job:
+            starts = 0
+            status = property(lambda self: "running")
+
+            @property
+            def result(self):
+                self.starts += 1
+                commit()
+                while True:
+                    pass
+
+        safeinspect.install(timeout=0.1, request_timeout=1.5)
+        job = Job()
+        first, second = texts(job), texts(job)
+        assert "cut short" in first["result"] and "at an earlier look" in second["result"], (first, second)
+        assert (first["status"], job.starts) == ("'running'", 1)
+    """)

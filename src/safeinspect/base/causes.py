@@ -38,7 +38,6 @@ class Reason(enum.Enum):
     CHILD_WAIT = "waits for a process"
     # It would change the program's memory.
     CACHE = "would fill a cache"
-    NEW_KEY = "would add a key"
     ITERATOR = "would use up an iterator"
     CHANGE = "would change {} for good"
     QUERY = "runs a query"
@@ -50,7 +49,7 @@ class Reason(enum.Enum):
     NOT_IN_A_COPY = "does not work in a copy"
     # It is likely to crash.
     CRASHED_BEFORE = "ended an earlier run"
-    CLASS_CRASHED_BEFORE = "is native code, as is {}, which ended an earlier run"
+    CLASS_CRASHED_BEFORE = "uses native code, and {} ended an earlier run"
     NEVER_CONSTRUCTED = "belongs to a native object that was never constructed"
     BEING_CONSTRUCTED = "belongs to a native object whose __init__ is still running"
     # The settings hold it back.

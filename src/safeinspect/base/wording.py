@@ -15,9 +15,8 @@ def placeholder(
 ) -> Placeholder:
     """`earlier` and `cut_short` are as in a `Failure`."""
     kind, detail = _kind_and_detail(cause, label, place)
-    if cut_short:
-        return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program")
-    return Placeholder(kind, f"{detail} at an earlier look" if earlier else detail)
+    detail += " at an earlier look" if earlier else ""
+    return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program" if cut_short else detail)
 
 
 def weaker_snapshot(gaps: Collection[Gap]) -> str:

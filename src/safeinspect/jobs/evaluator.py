@@ -20,6 +20,7 @@ from safeinspect.jobs.paths import Follower
 from safeinspect.jobs.records import Action, Call, Entry, Job, Member, Outlined, Purpose, Row
 from safeinspect.jobs.steps import Step
 from safeinspect.static import blame, layouts, text
+from safeinspect.static.interruptions import is_interruption
 
 _PLAIN = Formatter()
 
@@ -45,6 +46,8 @@ class Evaluator:
         except (NeedsCode, Stale):
             raise
         except Exception as error:
+            if is_interruption(error):
+                raise
             # A fault of ours costs one row. Letting it through would cost the whole request its protection.
             trace = blame.sites(blame.calls_in_traceback(error))
             return failures.fail(Member.labelled("safeinspect"), InternalError(static.name_of(type(error))), trace)

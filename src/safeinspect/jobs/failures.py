@@ -33,7 +33,7 @@ def fail(member: Member, cause: Cause, trace: Sequence[blame.Site] = ()) -> Fail
 
 
 def _is_asked_by_formatters(name: str) -> bool:
-    return name.startswith("__") or name in ARRAY_ATTRIBUTES
+    return (name.startswith("__") and name != "__del__") or name in ARRAY_ATTRIBUTES
 
 
 def not_reached(member: Member) -> Failure:

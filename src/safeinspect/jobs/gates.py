@@ -14,7 +14,7 @@ from safeinspect.guard.look_monitor import Terms
 from safeinspect.guard.recursion import Stopped
 from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.guard.waits import COMMITTED_TIME
-from safeinspect.jobs import failures
+from safeinspect.jobs import failures, timing
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.records import Member
 from safeinspect.jobs.timing import Pace
@@ -81,18 +81,22 @@ class GuardGate(Gate):
             raise Blocked(failures.fail(member, Refusal(objection)))
         seconds, longest = self._pace.seconds_for(member), self._pace.timeout * COMMITTED_TIME
         asked = member.name if member.type_name else ""
-        terms = Terms(seconds, longest, owner, asked, overlay, member.extended, seconds == self._pace.timeout)
-        terms = terms._replace(objection=_crash_in_class_of(owner)) if asked else terms
+        # What had to be cut short at an earlier look is not let into native code, and so committed, again.
+        is_retry = timing.was_cut_short(member)
+        caution = Refusal(Reason.NOT_REACHED) if is_retry else _crash_in_class_of(owner) if asked else None
+        terms = Terms(seconds, longest, owner, asked, overlay, member.extended, seconds == self._pace.timeout, caution)
         # A name is all that is kept, and an expression may hold more than names.
         record = crash_record.attempting(name) if asked else contextlib.nullcontext()
         try:
             with record:
                 return runner.run_on(terms, function, member.label)
         except Stopped as stopped:
-            if isinstance(stopped.cause, Timeout):
-                if not stopped.cut_short:
-                    raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
-                stopped.cause = Timeout(longest)
+            is_timeout = isinstance(stopped.cause, Timeout)
+            if not stopped.cut_short and (is_timeout or (is_retry and stopped.cause is caution)):
+                raise Blocked(self._pace.overrun(member, seconds, stopped.trace)) from None
+            if is_timeout:
+                failure = failures.fail(member, Timeout(longest), stopped.trace)._replace(cut_short=True)
+                raise Blocked(timing.remember(failure)) from None
             raise blocked_by_guard(member, stopped) from None
 
 

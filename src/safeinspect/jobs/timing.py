@@ -62,6 +62,11 @@ def remember(failure: Failure) -> Failure:
     return failure
 
 
+def was_cut_short(member: Member) -> bool:
+    earlier = _slow.get((member.origin, member.purpose))
+    return earlier is not None and earlier[0].cut_short and not member.extended
+
+
 def is_remembered(origin: int) -> bool:
     return any((origin, purpose) in _slow for purpose in Purpose)
 
@@ -82,18 +87,20 @@ def request_deadline(settings: Settings) -> float:
 Runner = Callable[[Sequence[Job], Pace], Iterator[Any]]
 
 
-def schedule(runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, deadline: float) -> list[Any]:
+def schedule(
+    runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, deadline: Callable[[], float]
+) -> list[Any]:
     """Run jobs by the deadline. After one hangs the rest get a short try first, so that hangs cannot starve them."""
     results: dict[int, Any] = {}
     waiting, postponed = deque(range(len(jobs))), deque[int]()
     hurried = False
-    while (waiting or postponed) and monotonic() < deadline:
+    while (waiting or postponed) and monotonic() < deadline():
         if not waiting:
             waiting.append(postponed.popleft())
             hurried = False
-        share = (deadline - monotonic()) / (2 * len(waiting))
+        share = (deadline() - monotonic()) / (2 * len(waiting))
         short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, share)))
-        pace = Pace(timeout, short if hurried else timeout, deadline)
+        pace = Pace(timeout, short if hurried else timeout, deadline())
         for result in runner([jobs[index][0] for index in waiting], pace):
             index = waiting.popleft()
             job, member = jobs[index]

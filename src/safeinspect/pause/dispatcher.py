@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from safeinspect import static
 from safeinspect.base import wording
 from safeinspect.base.causes import Crash, Gap, InternalError, Reason, Refusal
+from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
@@ -33,6 +34,8 @@ class Dispatcher:
         self._supervisor: Supervisor | None = None
         self._fell_back = False
         self._crashes: dict[int, Failure] = {}  # by the key of the node whose job ended a copy
+        # Seconds by which looks under the guard have outlasted their limit, as one that is committed may.
+        self.overtime = 0.0
         self.copy_only = False  # raise NoSnapshot rather than run anything in the program
 
     def tell_once(self, message: str) -> None:
@@ -63,9 +66,17 @@ class Dispatcher:
         # A getter can change the copy, so the text of stored values is made first. Getters run in dir()'s order.
         order = sorted(range(len(jobs)), key=lambda index: _getter_name(*jobs[index]))
         runner = self._in_copy if current.mode == "snapshot" else self._under_guard
-        results = timing.schedule(runner, [jobs[index] for index in order], current.timeout, deadline)
+        overtime_before = self.overtime
+
+        def moved_deadline() -> float:
+            """One slow member must not cost its siblings their time."""
+            return deadline + min(self.overtime - overtime_before, current.timeout * timing.EXTENDED_TIME)
+
+        results = timing.schedule(runner, [jobs[index] for index in order], current.timeout, moved_deadline)
         redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
-        again = timing.schedule(self._under_guard, [jobs[order[place]] for place in redo], current.timeout, deadline)
+        again = timing.schedule(
+            self._under_guard, [jobs[order[place]] for place in redo], current.timeout, moved_deadline
+        )
         for place, result in zip(redo, again):
             if not results[place].is_refused_for(Reason.RULE):
                 self.tell_once(f"values that do not work in a copy, such as those on a GPU, are {_UNDER_THE_GUARD}")
@@ -86,9 +97,12 @@ class Dispatcher:
         if self.copy_only:
             raise NoSnapshot
         for job in jobs:
+            due = monotonic() + pace.timeout
             result = self._crashes.get(job.path[-1].key) or self._answer(job, GuardGate(pace))
+            overtime = max(monotonic() - due, 0)
+            self.overtime += overtime
             yield result
-            if type(result) is Failure and result.ran_out_of_time:
+            if overtime or (type(result) is Failure and result.ran_out_of_time):
                 return
 
     def _in_copy(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:

@@ -117,8 +117,11 @@ class Questions:
             deadline = self._deadline or 0
             if leave_time and not wanted[0][1].bare:
                 deadline -= settings.current().request_timeout * _SHARE_FOR_LEAVES
+            overtime_before = self.dispatcher.overtime
             for index, result in zip(pending, self.dispatcher.run(jobs, deadline)):
                 results[index] = result
+            if self._deadline is not None:
+                self._deadline += self.dispatcher.overtime - overtime_before
             for index, (job, _), place in zip(pending, jobs, places):
                 if type(results[index]) is Failure:
                     self._origins.keep_if_slow(*place, job.origin)

@@ -60,13 +60,13 @@ def test_under_gevent(debug):
     assert client.finish() == 0
 
 
-def test_with_no_snapshot_the_guard_is_used_and_the_console_says_so_once(debug, before, env, reason):
+def test_with_no_snapshot_the_guard_is_used_and_the_console_says_so_once(debug):
     """Two pauses give one message."""
-    client = debug(MODEL + before + "pause()\npause()\nos._exit(0)", env=env)
+    client = debug(MODEL + "pause()\npause()\nos._exit(0)", env={"SAFEINSPECT_MAX_PROCESS_MB": "1"})
     assert client.find("subject").text.endswith("Model()")
     client.resume_to_stop()
     assert client.find("subject").text.endswith("Model()")
-    client.wait_for_output(reason)
+    client.wait_for_output("the process holds more than max_process_mb")
     assert client.finish() == 0
     assert client.output.count("safeinspect: no snapshot") == 1
 
