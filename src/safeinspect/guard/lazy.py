@@ -13,12 +13,14 @@ _NAMES = frozenset(name.partition(".")[2] for name in LAZY_CLASSES)
 
 
 def objection(value: object, member: str) -> Reason | None:
+    if type(value) is types.MethodType and member in ("__repr__", "__str__", "__format__"):
+        return objection(value.__self__, "__repr__")  # A bound method's text holds that of its object.
     rules = (rule for rule in _rules_of(type(value)) if not rule.members or member in rule.members)
     return next((rule.reason for rule in rules if _applies(rule, value)), None)
 
 
 def may_object(cls: type) -> bool:
-    return bool(_rules_of(cls))
+    return cls is types.MethodType or bool(_rules_of(cls))
 
 
 def _rules_of(cls: type) -> list[Lazy]:
