@@ -36,7 +36,7 @@ class Subject:
     hangs = property(lambda self: sum(itertools.repeat(1)))
     reads = property(lambda self: file.read(9))
     receives = property(lambda self: near.recv(1))
-    shares = property(lambda self: shared.__setitem__(0, 1))
+    shares = property(lambda self: memoryview(shared).__setitem__(0, 1))
 safeinspect.describe(type("First", (), {"__repr__": lambda self: ""})())
 subject = Subject()
 def after():

@@ -45,7 +45,10 @@ class Watchdog:
     def cancel(self) -> None:
         """The exception may still arrive during this call, but not once a call has returned."""
         self._targets.clear()
-        if self.has_fired:
-            _raise_in(_thread_id(), None)
+        # Entering a function delivers an exception that is pending. Withdrawing it instead would leave a flag set in
+        # Python 3.11, on which any traced code then loops for ever.
+        self._wake()
+
+    def _wake(self) -> None:
         if self._cancelled.locked():
             self._cancelled.release()

@@ -1,5 +1,6 @@
 """The program that doctor debugs. It runs as a copy, in an interpreter that may know nothing of safeinspect."""
 
+import contextvars
 import importlib.util
 import json
 import sys
@@ -12,6 +13,7 @@ class Hostile:
     @property
     def counted(self) -> int:
         self.looks += 1
+        contextvars.ContextVar("looked").set(True)  # The guard cannot undo this, so only a copy hides the count.
         return self.looks
 
     @property
