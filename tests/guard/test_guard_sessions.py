@@ -292,13 +292,14 @@ def test_values_that_work_when_looked_at_wait_for_a_click(guarded):
 
         def main():
             connection, loads = duckdb.connect(), []
-            relation = connection.sql("select range as n from range(300000)")
-            held, report, first = [1, relation], Report(relation), relation.fetchmany(10)
+            connection.create_function("load", lambda n: loads.append(n) or n, ["BIGINT"], "BIGINT", side_effects=True)
+            relation = connection.sql('select n from (select "load"(range) as n from range(3)) where n < 5')
+            held, report = [1, relation], Report(relation)
             chunk = dask.delayed(lambda: loads.append(1) or numpy.zeros(3))()
             lazy, eager = xarray.DataArray(dask.array.from_delayed(chunk, (3,), float)), xarray.DataArray([1, 2])
             pyarrow.parquet.write_table(pyarrow.table({"a": [1]}), "a.parquet")
             fragment = next(pyarrow.dataset.dataset("a.parquet").get_fragments())
-            print("rows", len(first) + len(relation.fetchall()), "loads", len(loads))  # BREAK
+            print("loads", len(loads), "rows", len(relation.fetchall()), "then", bool(loads))  # BREAK
 
         main()
     """)
@@ -309,7 +310,7 @@ def test_values_that_work_when_looked_at_wait_for_a_click(guarded):
     assert (rows["lazy", "values"].lazy, rows["fragment", "metadata"].lazy) == (True, True)
     assert "1, 2" in rows["eager", "values"].text or "1 2" in rows["eager", "values"].text
     assert client.finish() == 0
-    assert "rows 300000 loads 0" in client.stdout
+    assert "loads 0 rows 3 then True" in client.stdout
 
 
 @pytest.mark.heavy

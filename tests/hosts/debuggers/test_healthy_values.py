@@ -88,6 +88,7 @@ def main():
     print("done")  # BREAK
 main()
 """
+PATH_CACHE = r"\(\('path', '_\w+_cached'"
 SAME_SETS = {"PYTHONHASHSEED": "0"}
 EXPRESSIONS = (
     *(
@@ -137,9 +138,12 @@ def look(client, depth):
 def test_everyday_values(debug, mode):
     """Names, types, text, order, groups and the expression for editing, three levels down."""
     stock, protected = (debug(EVERYDAY, protected=on, env=SAME_SETS) for on in (False, True))
-    expected = look(stock, 2)
+    expected, found = look(stock, 2), look(protected, 2)
+    if mode == "guard":
+        # From 3.12 the stock debugger fills these by reading the getters next to them, which the guard undoes.
+        expected, found = ([row for row in rows if not re.match(PATH_CACHE, row)] for rows in (expected, found))
     assert len(expected) > 200
-    assert differences(look(protected, 2), expected) == []
+    assert differences(found, expected) == []
     assert "safeinspect" not in protected.output
 
 
