@@ -5,6 +5,8 @@ import importlib.util
 import json
 import sys
 
+LOOKED = contextvars.ContextVar("looked", default=False)
+
 
 class Hostile:
     def __init__(self) -> None:
@@ -13,7 +15,7 @@ class Hostile:
     @property
     def counted(self) -> int:
         self.looks += 1
-        contextvars.ContextVar("looked").set(True)  # The guard cannot undo this, so only a copy hides the count.
+        LOOKED.set(True)  # The guard cannot undo this, so only a copy hides the count.
         return self.looks
 
     @property
