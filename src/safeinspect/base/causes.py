@@ -20,7 +20,7 @@ class Reason(enum.Enum):
     TERMINAL = "uses the terminal"
     INPUT = "reads the terminal"
     GPU = "uses the GPU"
-    DATABASE = "uses a database"
+    DATABASE = "queries the database"
     SHARED_MEMORY = "uses shared memory"
     PROCESS = "starts a process"
     THREAD = "starts a thread"
@@ -56,6 +56,23 @@ class Reason(enum.Enum):
     RULE = "has the rule {!r}"
     STATIC_MODE = "is not run in static mode"
     NOT_REACHED = "was not reached in time"
+
+
+# What the setting `allow` can name. Each refusal that is not in HELD_BACK belongs to "all" too.
+EFFECT_KINDS = {
+    "database": {Reason.DATABASE, Reason.QUERY},
+    "network": {Reason.SOCKET},
+    "files": {Reason.FILE, Reason.FILE_WRITE, Reason.FILE_SYSTEM, Reason.FILE_LOCK, Reason.OS_CALL, Reason.READING},
+    "processes": {Reason.PROCESS, Reason.PIPE, Reason.SIGNAL, Reason.CHILD_WAIT, Reason.CHILD_STATE},
+}
+ALL_EFFECTS = "all"
+# In the program these would end it or hang it, so only a click runs them.
+HELD_BACK = {
+    *(Reason.EXIT, Reason.LOCK, Reason.SLEEP, Reason.INPUT, Reason.NOT_REACHED),
+    *(Reason.CRASHED_BEFORE, Reason.CLASS_CRASHED_BEFORE, Reason.NEVER_CONSTRUCTED, Reason.BEING_CONSTRUCTED),
+}
+BY_THE_SETTINGS = {Reason.RULE, Reason.STATIC_MODE}
+IN_MEMORY = {Reason.CACHE, Reason.ITERATOR, Reason.CHANGE, Reason.QUEUE}
 
 
 class Gap(enum.Enum):

@@ -19,6 +19,23 @@ def placeholder(
     return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program" if cut_short else detail)
 
 
+def not_run(crash: Crash, label: str, place: str, *, can_repeat: bool) -> Placeholder:
+    """For a command that crashed in its rehearsal."""
+    how = "enter it again" if can_repeat else "enter it twice in the console"
+    return Placeholder(kinds.CRASH, f"{crash.ending} in {label}{place}, tried in a copy; {how} to run it all the same")
+
+
+def offering_to_wait(shown: str) -> str:
+    return f"{shown} Ask again to wait for as long as it takes."
+
+
+def how_to_allow(refusal: Refusal, label: str, kind: str, rule: str) -> str:
+    """`rule` is the dotted name of the member, or empty if it has none."""
+    ways = f'allow = ["{kind}"]' + (f', or live = ["{rule}"] for this member alone,' if rule else "")
+    why = refusal.reason.value.format(refusal.subject)
+    return f"{label} waits for a click, since it {why}. To run it without one, put {ways} under [tool.safeinspect]."
+
+
 def weaker_snapshot(gaps: Collection[Gap]) -> str:
     return f"the snapshot is weaker here: {'; '.join(gap.value for gap in Gap if gap in gaps)}."
 

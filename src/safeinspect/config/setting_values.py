@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 
+from safeinspect.base.causes import ALL_EFFECTS, EFFECT_KINDS
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 MODES = ("snapshot", "guard", "static")
+_EFFECTS = (*EFFECT_KINDS, ALL_EFFECTS)
 
 # Much larger limits overflow the system calls that they are passed to.
 _MOST_SECONDS = 86_400
@@ -80,7 +83,7 @@ def _megabytes(value: object) -> int:
     return int(number)
 
 
-def _dotted_names(value: object) -> tuple[str, ...]:
+def _items(value: object) -> tuple[object, ...]:
     if isinstance(value, str):
         # Brackets here are a list typed into a variable, which would otherwise pass for a wildcard.
         if value.strip().startswith("[") and value.strip().endswith("]"):
@@ -88,7 +91,18 @@ def _dotted_names(value: object) -> tuple[str, ...]:
         value = [name for name in value.split(",") if name.strip()]
     if not isinstance(value, (list, tuple, set, frozenset)):
         raise ValueError
-    return tuple(_dotted_name(name) for name in value)
+    return tuple(value)
+
+
+def _effects(value: object) -> tuple[str, ...]:
+    words = tuple(word.strip().lower() if isinstance(word, str) else "" for word in _items(value))
+    if not set(words) <= set(_EFFECTS):
+        raise ValueError
+    return words
+
+
+def _dotted_names(value: object) -> tuple[str, ...]:
+    return tuple(map(_dotted_name, _items(value)))
 
 
 def _dotted_name(value: object) -> str:
@@ -120,6 +134,7 @@ _SETTINGS: dict[str, tuple[Callable[[object], object], str]] = {
     "request_timeout": _SECONDS,
     "memory_mb": _MEGABYTES,
     "max_process_mb": _MEGABYTES,
+    "allow": (_effects, f"any of {', '.join(map(repr, _EFFECTS))}, listed or comma-separated"),
     "live": _DOTTED_NAMES,
     "lazy": _DOTTED_NAMES,
     "never": _DOTTED_NAMES,

@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     log: str = ""
     sources: Mapping[str, str] = MappingProxyType(dict.fromkeys(NAMES, "default"))
     problems: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
 
 
 class _Surroundings:

@@ -17,6 +17,7 @@ USEFUL_DEPTH = 250  # what a look gets when the program stopped just under its l
 MARGIN = 40  # levels kept back, so that a check runs before the interpreter's own
 _BYTES_PER_LEVEL = 768
 _BYTES_PER_NATIVE_UNIT = 1024  # the repr of a SimpleNamespace takes about 800
+_UNITS_PER_LEVEL = 3  # of the native counter, for a call of Python code from C
 _NATIVE_MARGIN = 64
 # From 3.14 the interpreter watches the stack itself, and our check must come first.
 _RESERVED_BYTES = (80 if sys.version_info >= (3, 14) else 16) * 1024
@@ -94,6 +95,24 @@ class Budget:
         if self._native is not None:
             self._native.value -= self._native_shift
         self._shift = self._native_shift = 0
+
+    @property
+    def used(self) -> int:
+        """The levels between here and where the budget began."""
+        return self._start - (self._levels_left() - self._shift)
+
+    def may_outgrow_stack(self) -> bool:
+        """Whether recursion could reach the end of this thread's stack before the interpreter stops it."""
+        stack = stack_left()
+        if sys.version_info >= (3, 14) or stack is None:
+            return False
+        units = self._levels_left() * _UNITS_PER_LEVEL
+        if self._native is not None:
+            units = min(units, self._native.value)
+        return units * _BYTES_PER_LEVEL > (stack - _RESERVED_BYTES) * _UNITS_PER_LEVEL
+
+    def _levels_left(self) -> int:
+        return sys.getrecursionlimit() - self.counter.value if _COUNTS_UP else self.counter.value
 
     def fit(self, *, raise_only: bool = False, monitored: bool = True) -> bool:
         """Set the counters to what the limit and the real stack allow from here. False if that is next to nothing.

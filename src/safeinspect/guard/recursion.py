@@ -16,6 +16,8 @@ from safeinspect.static import blame
 T = TypeVar("T")
 
 LEVELS_BETWEEN_CHECKS = 8
+_EVENTS_OF_A_START = 5000
+_SHALLOW = 100  # levels
 
 
 class Stopped(Exception):
@@ -133,3 +135,19 @@ class RecursionMonitor:
         # Having removed the thread's hook, the interpreter lets go of the frame's.
         frame.f_trace = _OnRelease(put_back)  # type: ignore[assignment]
         raise Abort
+
+
+class StartMonitor(RecursionMonitor):
+    """Follows only the start of a long computation. One that has not gone deep by then runs on at full speed."""
+
+    def __init__(self, budget: Budget, member: str) -> None:
+        super().__init__(budget, member)
+        self._events_left = _EVENTS_OF_A_START
+
+    def _profile(self, frame: types.FrameType, event: str, argument: Any) -> None:
+        self._events_left -= 1
+        if self._events_left < 0 and self.stopped is None and self._budget.used < _SHALLOW:
+            sys.setprofile(None)
+            self._budget.release()
+        else:
+            super()._profile(frame, event, argument)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
+from safeinspect.hosts.prompt import Entry
 from safeinspect.pause import Formatter, Inspector, Row, Style
 from safeinspect.static import text
 from safeinspect.static.layouts import Layout, stored_items
@@ -80,22 +81,26 @@ def call(label: str, function: Callable[[], T]) -> T | Placeholder:
         return inspector.call(label, function)
 
 
-def shown(value: object, convert: Convert, *, most_items: int = 0, compares: bool = False) -> str:
+def shown(
+    value: object, convert: Convert, *, most_items: int = 0, compares: bool = False, entry: Entry | None = None
+) -> str:
     """`convert(value)`, with a placeholder for each part of the value that cannot be read safely.
 
     `convert` reads at most `most_items` of each list and tuple, if that is given. With `compares` it also uses `==`.
+    `entry` is the command whose result it is.
     """
     if type(value) is Placeholder:
         value = Verbatim(repr(value))
     if is_looking() or static.is_a(value, Verbatim):
         return convert(value)
     with inspecting(_Converter(convert, most_items, compares)) as inspector:
-        row = inspector.row(inspector.root(value), Style())
+        node = inspector.root(value)
+        row = entry.row(inspector, node, Style()) if entry else inspector.row(node, Style())
         if _is_converted(row):
             return row.text
-        if id(type(value)) not in _REBUILT:
+        if id(type(value)) not in _REBUILT or (entry and entry.is_held_back):
             return convert(Verbatim(row.text))
-        parts = _Parts(inspector, value)
+        parts = _Parts(inspector, value, WHOLE_REPR._replace(asked=entry is not None))
         # The faulty parts are gone now, so what is left may take as long as a big diff does.
         row = inspector.extended_row(inspector.root(parts.rebuilt(keep_healthy=True)), Style())
         return row.text if _is_converted(row) else convert(parts.rebuilt(keep_healthy=False))
@@ -142,7 +147,7 @@ def _has_active_text(value: object) -> bool:
 class _Parts:
     """The values inside nested built-in containers, each read by itself."""
 
-    def __init__(self, inspector: Inspector, whole: object) -> None:
+    def __init__(self, inspector: Inspector, whole: object, style: Style) -> None:
         self._whole = whole
         leaves: dict[int, object] = {}
 
@@ -151,7 +156,7 @@ class _Parts:
                 leaves[id(leaf)] = leaf
 
         _Rebuild(note).visit(whole)
-        rows = inspector.rows([(inspector.root(leaf), WHOLE_REPR) for leaf in leaves.values()])
+        rows = inspector.rows([(inspector.root(leaf), style) for leaf in leaves.values()])
         self._rows = dict(zip(leaves, rows))
         self._stand_ins = {address: Verbatim(row.text) for address, row in self._rows.items()}
 

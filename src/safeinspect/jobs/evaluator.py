@@ -12,15 +12,17 @@ from safeinspect.guard import runner
 from safeinspect.jobs import failures, steps
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.formatter import Formatter, Found, is_expandable
-from safeinspect.jobs.gates import CommandGate, Gate, NeedsCode
+from safeinspect.jobs.gates import Gate, NeedsCode
 from safeinspect.jobs.gateway import Gateway
 from safeinspect.jobs.listings import Listings
 from safeinspect.jobs.outcomes import Raised, Stale
 from safeinspect.jobs.paths import Follower
 from safeinspect.jobs.records import Action, Call, Entry, Job, Member, Outlined, Purpose, Row
 from safeinspect.jobs.steps import Step
+from safeinspect.libraries.databases import SQL_ATTRIBUTES
 from safeinspect.static import blame, layouts, text
 from safeinspect.static.interruptions import is_interruption
+from safeinspect.static.sketch import sketch
 
 _PLAIN = Formatter()
 
@@ -64,6 +66,8 @@ class Evaluator:
             return self._entries(value, job)
         if action is Action.STORED_ENTRIES:
             return self._stored_entries(value, job)
+        if action is Action.SKETCH:
+            return self._sketch(value)
         if action is Action.CALL:
             return self._call(value)
         if action is Action.REACH:
@@ -90,6 +94,8 @@ class Evaluator:
         if inert_type and style.folded and (group := formatter.group(value)) in style.folded:
             return Row(group=group, folded=True)
         reach = text.Reach(text.UNLIMITED) if style.whole else formatter.reach(style)
+        if style.asked:
+            reach = reach._replace(limit=text.UNLIMITED)
         customised = inert_type and formatter.is_customised(value)
         if not (style.whole or customised):
             value = formatter.shorten(value)
@@ -132,6 +138,21 @@ class Evaluator:
         row = Row(static.name_of(cls), static.module_of(cls), "", expandable, group, length=length)
         return Outlined(row, self.follower.outline(value, limit).parts, limit)
 
+    def _sketch(self, value: object) -> str:
+        for base in static.mro_of(type(value)):
+            if attribute := SQL_ATTRIBUTES.get(f"{static.module_of(base)}.{static.name_of(base)}"):
+                return self._sql(value, attribute)
+        return sketch(value, self._traits)
+
+    def _sql(self, query: object, attribute: str) -> str:
+        try:
+            sql = self.gateway.run(query, attribute, Purpose.TEXT, lambda: str(getattr(query, attribute)))
+        except (NeedsCode, Stale):
+            raise
+        except Exception:
+            return sketch(query, self._traits)
+        return text.cut(" ".join(sql.split()), self.formatter.text_limit)
+
     def _error_row(self, raised: Raised, job: Job) -> Row:
         error, step = raised.error, job.path[-1].step
         name = step.name if isinstance(step, steps.Attribute) else ""
@@ -147,9 +168,7 @@ class Evaluator:
 
         if raised.clicked:
             # Wording the error is part of what the user asked for.
-            return CommandGate().run_live(
-                Member(static.name_of(type(error)), "", "__str__", "", Purpose.VALUE), make_row
-            )
+            return Gate().run_live(Member(static.name_of(type(error)), "", "__str__", "", Purpose.VALUE), make_row)
         # A traceback suggests similar names, which it gets from dir().
         if raised.inert and self._traits.has_inert_names(raised.owner):
             return make_row()

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from safeinspect.base import wording
-from safeinspect.base.causes import Cause, Reason, Refusal, Timeout, TooLarge
+from safeinspect.base.causes import EFFECT_KINDS, Cause, Reason, Refusal, Timeout, TooLarge
 from safeinspect.config import log
 from safeinspect.jobs.records import Failure, Member, OnClick, Purpose
+from safeinspect.libraries.databases import DRIVER_PATHS
 from safeinspect.static import blame
 from safeinspect.static.probes import ARRAY_ATTRIBUTES
 
 _CLICKS: dict[type, OnClick] = {Refusal: OnClick.RUN_LIVE, Timeout: OnClick.EXTEND, TooLarge: OnClick.EXTEND}
+_USED_BY_DRIVERS = EFFECT_KINDS["network"] | EFFECT_KINDS["files"] | {Reason.SHARED_MEMORY}
 _LOGGED_CALLS = 15
 
 
@@ -28,8 +30,14 @@ def fail(member: Member, cause: Cause, trace: Sequence[blame.Site] = ()) -> Fail
     if culprit and member.purpose is not Purpose.VALUE and _is_asked_by_formatters(culprit.function):
         place = member.place if culprit.function == member.name else blame.place(culprit.path, culprit.line)
         member = member._replace(name=culprit.function, place=place)
+    if isinstance(cause, Refusal) and cause.reason in _USED_BY_DRIVERS and any(map(_is_in_a_driver, trace)):
+        cause = Refusal(Reason.DATABASE)
     ends = (*trace[:_LOGGED_CALLS], *trace[max(_LOGGED_CALLS, len(trace) - _LOGGED_CALLS) :])
     return Failure(cause, member, _CLICKS.get(type(cause)), culprit.function if culprit else "", ends)
+
+
+def _is_in_a_driver(site: blame.Site) -> bool:
+    return any(map(site.path.replace("\\", "/").__contains__, DRIVER_PATHS))
 
 
 def _is_asked_by_formatters(name: str) -> bool:

@@ -41,6 +41,7 @@ class Formatter:
     page_size = 500  # the most items in one listing
     probes_values = False  # whether a row also calls len() and the like
     length_name = "len()"
+    has_pane = False  # whether its rows are for someone who can click them, and not for a report that is kept
 
     def reach(self, style: Style) -> text.Reach:
         return text.Reach(self.text_limit)

@@ -33,7 +33,8 @@ class NeedsCode(Exception):
 class Gate:
     """Lets nothing through, except what a `live` rule asks for."""
 
-    is_command = False
+    is_open = False  # whether everything runs in the program, but for what a `never` rule names
+    is_click = False  # whether the outcomes are kept for the rest of the pause
     ran_live = False
 
     def run(self, member: Member, owner: object, function: Callable[[], T], overlay: Overlay) -> T:
@@ -43,7 +44,7 @@ class Gate:
         """Run as a command: nothing is refused, and only runaway recursion is stopped."""
         self.ran_live = True
         try:
-            return runner.run(function, member.label)
+            return runner.run_at_full_speed(function, member.label)
         except Stopped as stopped:
             raise blocked_by_guard(member, stopped) from None
 
@@ -59,10 +60,14 @@ class ClosedGate(Gate):
         raise NeedsCode(member)
 
 
-class CommandGate(Gate):
-    """For a click, which the user has asked for."""
+class OpenGate(Gate):
+    """For a look that was refused for an effect which the user allows."""
 
-    is_command = True
+    is_open = True
+
+
+class ClickGate(OpenGate):
+    is_click = True
 
 
 class GuardGate(Gate):

@@ -55,6 +55,7 @@ class Gateway:
             self.origin,
             self.extended,
             purpose is Purpose.TEXT and traits.reader is not None,
+            not traits.inert_type and static.overrides(cls, "__class__"),
         )
         return self._run(member, owner, function, rules.find(settings.current(), owner, name))
 
@@ -63,7 +64,7 @@ class Gateway:
         return self._run(Member.labelled(label)._replace(origin=self.origin, extended=self.extended), None, function)
 
     def once(self, owner: object, question: Hashable, compute: Callable[[], T]) -> T | Raised:
-        return self.outcomes.computed(owner, question, compute, clicked=self.gate.is_command)
+        return self.outcomes.computed(owner, question, compute, clicked=self.gate.is_click)
 
     def holds_ruled_value(self, value: object, held: list[object]) -> bool:
         """Whether making this value's text or listing would run the repr of one that must be asked by itself."""
@@ -83,7 +84,7 @@ class Gateway:
                 failure = failures.fail(member, runner.cause_of(error))
             raise Blocked(failure._replace(culprit=culprit))
 
-        if rule != rules.NEVER and (rule == rules.LIVE or self.gate.is_command):
+        if rule != rules.NEVER and (rule == rules.LIVE or self.gate.is_open):
             try:
                 return self.gate.run_live(member, attempt)
             finally:

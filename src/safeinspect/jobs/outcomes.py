@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from safeinspect.guard.transaction.journal import Journal, Overlay
 from safeinspect.jobs.failures import Blocked
 from safeinspect.jobs.gates import NeedsCode
+from safeinspect.jobs.steps import Builtin
 from safeinspect.static import blame
 
 T = TypeVar("T")
@@ -56,6 +57,11 @@ class Outcomes:
 
     def forget_clicked(self) -> None:
         _empty(self._clicked)
+
+    def forget_clicked_text(self) -> None:
+        """An object's row shows this text, which must not outlive a change to the object."""
+        for key in [key for key in self._clicked if key[1] == Builtin("repr")]:
+            _empty({key: self._clicked.pop(key)})
 
     def stored(self, owner: object, question: Hashable, read: Callable[[], T]) -> T:
         """The answer of `read`, which runs none of the program's code."""

@@ -11,8 +11,10 @@ from functools import partial
 from typing import Any
 
 from safeinspect import static
+from safeinspect.base import wording
 from safeinspect.base.dispatch import assert_never
 from safeinspect.config import settings
+from safeinspect.guard import runner
 from safeinspect.guard.transaction.journal import Journal
 from safeinspect.jobs import steps
 from safeinspect.jobs.chains import Chain
@@ -27,6 +29,7 @@ from safeinspect.jobs.steps import Step
 from safeinspect.static import blame, expressions, layouts, text
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
+_CLICKED_TEXT = 1_000_000  # characters
 
 
 class Follower:
@@ -104,7 +107,7 @@ class Follower:
         if isinstance(step, steps.Leaf):
             return self.outline(owner, step.limit).leaves[step.position]
         if isinstance(step, steps.Builtin):
-            return self._run(owner, step, f"__{step.name}__", partial(repr if step.name == "repr" else dir, owner))
+            return self._builtin(owner, step)
         if isinstance(step, steps.Resolved):
             return self._run(owner, step, step.name, partial(self._formatter.resolve, owner, step.name))
         if isinstance(step, steps.Expression):
@@ -115,6 +118,24 @@ class Follower:
 
     def _run(self, owner: object, step: Step, member: str, function: Callable[[], object]) -> Any:
         return self._gateway.once(owner, step, partial(self._gateway.run, owner, member, Purpose.VALUE, function))
+
+    def _builtin(self, owner: object, step: steps.Builtin) -> Any:
+        if step.name == "repr" and self._gateway.gate.is_click and self._gateway.traits.of(owner).reader:
+            outline = self.outline(owner, _CLICKED_TEXT)
+            if outline.parts != [None]:
+                # One by one, so that the rules apply to each element, and its own row can show the result.
+                texts = (self._clicked_text(leaf, step) for leaf in outline.leaves)
+                return self._gateway.once(owner, step, partial(text.fill, outline.parts, texts.__next__, _CLICKED_TEXT))
+        return self._run(owner, step, f"__{step.name}__", partial(repr if step.name == "repr" else dir, owner))
+
+    def _clicked_text(self, value: object, step: steps.Builtin) -> str:
+        try:
+            outcome = self._run(value, step, "__repr__", partial(repr, value))
+        except Blocked as blocked:
+            return str(blocked.failure.placeholder)
+        if type(outcome) is Raised:
+            return str(wording.placeholder(runner.cause_of(outcome.error)))
+        return static.exact_text(outcome)
 
     def _attribute(self, owner: object, step: steps.Attribute) -> Any:
         try:
@@ -156,7 +177,7 @@ class Follower:
             return Chain(
                 self._gateway, frame, lambda owner, name: self._attribute(owner, steps.Attribute(name))
             ).evaluate(tree)
-        evaluate = partial(_evaluate, step.source, frame)
+        evaluate = partial(eval, step.source, expressions.namespace(frame))
         return self._gateway.once(frame, step, partial(self._gateway.run_labelled, "the expression", evaluate))
 
     def _listed(self, owner: object, step: steps.Listed) -> Any:
@@ -170,10 +191,6 @@ class Follower:
 def _stored_items(owner: object, most: int) -> Sequence[Any]:
     items = layouts.stored_items(owner, most)
     return items.values if items else ()
-
-
-def _evaluate(source: str, frame: types.FrameType) -> Any:
-    return eval(source, {**frame.f_globals, **static.locals_of(frame)})
 
 
 def _find_on_stack(address: int) -> object:

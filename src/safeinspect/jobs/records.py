@@ -38,6 +38,7 @@ class Action(enum.Enum):
     ROW = enum.auto()
     OUTLINE = enum.auto()  # its text, with gaps for the values that have to give their own
     ENTRIES = enum.auto()
+    SKETCH = enum.auto()  # what can be said of it without its own text
     STORED_ENTRIES = enum.auto()  # a listing that runs none of its code
 
 
@@ -59,6 +60,7 @@ class Member(NamedTuple):
     origin: int = 0  # tells this value from others of its class, across pauses
     extended: bool = False  # it was clicked, and has the larger limits
     has_parts: bool = False  # its text can be put together from the values that it holds
+    is_proxy: bool = False  # it answers for another value's class
 
     @classmethod
     def labelled(cls, label: str) -> Member:
@@ -102,8 +104,12 @@ class Failure(NamedTuple):
         """With this member at fault, if no other is known to be."""
         return self._replace(member=member) if self.member == UNKNOWN_MEMBER else self
 
+    @property
+    def reason(self) -> Reason | None:
+        return self.cause.reason if isinstance(self.cause, Refusal) else None
+
     def is_refused_for(self, reason: Reason) -> bool:
-        return isinstance(self.cause, Refusal) and self.cause.reason is reason
+        return self.reason is reason
 
 
 class Row(NamedTuple):
@@ -118,11 +124,18 @@ class Row(NamedTuple):
     hidden: bool = False  # the host does not list this member
     error: tuple[str, str] | None = None  # the type and text of an ordinary exception from the member
     failure: Failure | None = None
+    is_unresolved: bool = False  # it is a lazy proxy, and a click fetches its target
+    failed_parts: tuple[Failure, ...] = ()  # of the values inside a text that was put together by us
 
     @property
     def is_placeholder(self) -> bool:
         """Whether there is no value at all, as against a value whose text failed."""
         return self.failure is not None and self.failure.member.purpose is Purpose.VALUE
+
+    @property
+    def has_no_value(self) -> bool:
+        """As against a proxy that is shown as a placeholder until its target has been fetched."""
+        return self.is_placeholder and not self.is_unresolved
 
     @property
     def runs_live_on_click(self) -> bool:

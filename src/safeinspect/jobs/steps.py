@@ -30,6 +30,7 @@ class Expression(NamedTuple):
     """Evaluated in the parent, which is a frame."""
 
     source: str
+    is_watch: bool = False  # the user wrote its calls, so they may have an outside effect
     tag: str = "expression"
 
 

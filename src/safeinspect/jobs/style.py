@@ -12,6 +12,8 @@ class Style(NamedTuple):
     folded: tuple[str, ...] = ()  # groups whose text is not wanted
     lister: str = ""  # which of the host's listings the member came from
     offset: int = 0  # the first item of a page
+    asked: bool = False  # the user asked for this text: it has a click's limits, and may have outside effects
+    trial: bool = False  # nothing runs in the program, whatever is allowed
 
 
 BARE = Style(bare=True)

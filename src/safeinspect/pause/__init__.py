@@ -4,15 +4,15 @@ A host makes one `Inspector` for each paused thread, with a `Formatter` that bri
 values. It gets a `Node` for each value, asks for a node's `Row` or children in some `Style`, and closes the inspector
 before the thread resumes. A row that has no value carries a `Failure`.
 
-Code that the user asked for goes through `Inspector.command`, or `run_command` where there is no pause. Either raises
-`Stopped` for an endless recursion. Whoever lets the program change in any other way calls `note_change`.
+Code that the user asked for goes through `Inspector.command`, and a breakpoint's condition through `run_command`.
+Either raises `Stopped` for an endless recursion. Whoever lets the program change in any other way calls `note_change`.
 
 A check has no pause. It gives `Call`s to `try_in_copies` or `try_under_guard`, perhaps inside `run_in_sandbox`.
 """
 
 from safeinspect.guard.depth import headroom
 from safeinspect.guard.recursion import Stopped
-from safeinspect.guard.runner import cause_of
+from safeinspect.guard.runner import cause_of, recursion_in
 from safeinspect.guard.runner import run as run_command
 from safeinspect.guard.runner import suspended as outside_command
 from safeinspect.jobs.formatter import DEFAULT_LISTER, Formatter, Found, ListingKind
@@ -44,6 +44,7 @@ __all__ = [
     "load_snapshots",
     "note_change",
     "outside_command",
+    "recursion_in",
     "run_command",
     "run_in_sandbox",
     "try_in_copies",

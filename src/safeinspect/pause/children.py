@@ -5,7 +5,7 @@ from __future__ import annotations
 from safeinspect import static
 from safeinspect.base.causes import Error, InternalError
 from safeinspect.jobs import steps
-from safeinspect.jobs.records import Action, Entry, Failure, Purpose
+from safeinspect.jobs.records import Action, Entry, Failure, OnClick, Purpose, Row
 from safeinspect.jobs.style import BARE, Style
 from safeinspect.pause.nodes import Child, Node
 from safeinspect.pause.questions import Questions
@@ -27,7 +27,7 @@ class Children:
 
     def _list(self, node: Node, style: Style) -> list[Child]:
         entries = self._questions.ask(Action.ENTRIES, node, style)
-        offered = [row.failure for row in node.rows.values()]
+        offered = [row.failure or _clickable_part(row) for row in node.rows.values()]
         if isinstance(entries, Failure):
             if entries.member.purpose is Purpose.VALUE:
                 return []
@@ -67,3 +67,9 @@ class Children:
             children[name] = Child(name, node.child(entry.step), entry.edit)
             children[name].node.lister = entry.lister
         return list(children.values())
+
+
+def _clickable_part(row: Row) -> Failure | None:
+    """One click runs the text of every element, so none of them may be known to crash or hang."""
+    can_run = all(part.postponed or part.click is OnClick.RUN_LIVE for part in row.failed_parts)
+    return next((part for part in row.failed_parts if can_run and part.click is OnClick.RUN_LIVE), None)

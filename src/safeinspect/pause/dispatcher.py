@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
-from safeinspect.jobs.gates import ClosedGate, CommandGate, Gate, GuardGate, NeedsCode
+from safeinspect.jobs.gates import ClosedGate, Gate, GuardGate, NeedsCode
 from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpose
 from safeinspect.jobs.steps import Attribute
 from safeinspect.snapshot import NoSnapshot, new_supervisor
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from safeinspect.snapshot.supervisor import Supervisor
 
 _UNDER_THE_GUARD = "read under the guard, in the program itself."
+_REHEARSAL_SECONDS = 0.2  # with the fork; ending the copy comes on top
+# An effect would happen twice, or a healthy command would crash.
+_NO_REHEARSAL_WITH = {Gap.NATIVE_EFFECTS, Gap.SHARED_MEMORY, Gap.UNFORKED_MEMORY}
 
 _told: set[str] = set()
 _told_gaps: set[Gap] = set()
@@ -54,8 +58,28 @@ class Dispatcher:
         except NeedsCode as needed:
             return needed.member
 
-    def run_as_command(self, job: Job) -> Any:
-        return self._answer(job, CommandGate())
+    def run_in_program(self, job: Job, gate: Gate) -> Any:
+        if self.copy_only:
+            raise NoSnapshot
+        return self._answer(job, gate)
+
+    def rehearse(self, nothing: Job, job: Job) -> Failure | None:
+        """How the job fails in a copy, if it does so soon. `nothing` shows first what that copy cannot contain."""
+        if settings.current().mode != "snapshot" or self._fell_back:
+            return None
+        pace = timing.Pace(math.inf, _REHEARSAL_SECONDS, monotonic() + _REHEARSAL_SECONDS)
+        try:
+            supervisor = self._supervisor = self._supervisor or new_supervisor(self._evaluator)
+            supervisor.stop()  # Earlier looks may have changed that copy.
+            list(supervisor.run([nothing], pace))
+            (result,) = [None] if supervisor.gaps & _NO_REHEARSAL_WITH else supervisor.run([job], pace)
+        except Exception as error:
+            if is_interruption(error):
+                raise
+            return None  # The user's code is to run, whatever has become of the copy.
+        finally:
+            self.drop_copy()
+        return result if type(result) is Failure else None
 
     def run(self, jobs: Sequence[tuple[Job, Member]], deadline: float) -> list[Any]:
         """The results of jobs that need the program's code."""

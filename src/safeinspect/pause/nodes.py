@@ -16,7 +16,18 @@ _keys = count(1)
 class Node:
     """Hosts use `key`, `lister` and the members above `child`. The rest is the inspector's."""
 
-    __slots__ = ("children", "extended", "key", "lister", "listings", "owner", "parent", "rows", "step")
+    __slots__ = (
+        "children",
+        "extended",
+        "key",
+        "lister",
+        "listings",
+        "owner",
+        "parent",
+        "resolved_by_click",
+        "rows",
+        "step",
+    )
 
     def __init__(self, owner: object, parent: Node | None, step: Step) -> None:
         self.owner = owner  # see `Inspector.of`
@@ -25,6 +36,7 @@ class Node:
         self.key = next(_keys)
         self.lister = ""  # which of the host's listings it is a member of
         self.extended = False  # it was clicked, and has the larger limits
+        self.resolved_by_click = False  # it is a proxy whose target the user has had fetched
         self.children: dict[Step, Node] = {}
         self.rows: dict[Style, Row] = {}
         self.listings: dict[Style, list[Child]] = {}
@@ -66,12 +78,12 @@ class Node:
 
     def cached_row(self, style: Style) -> Row | None:
         row = self.rows.get(style)
-        if row is None and self.rows:
+        if row is None and self.rows and not style.asked:
             row = self.rows.get(_unlisted(style))
             if row is not None and row.error is not None and style.lister:
                 return None
             # A member that has no value has none in any style.
-            row = row or next((each for each in self.rows.values() if each.is_placeholder), None)
+            row = row or next((each for each in self.rows.values() if each.has_no_value), None)
         return row
 
     def cache_row(self, style: Style, row: Row) -> None:

@@ -7,17 +7,21 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from safeinspect import static
+from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.guard.depth import headroom
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.formatter import Formatter
+from safeinspect.jobs.gates import ClickGate, OpenGate
 from safeinspect.jobs.outcomes import Raised, identity_of
-from safeinspect.jobs.records import Action, Failure, Hop, Job, Member, Outlined, Row
+from safeinspect.jobs.records import Action, Failure, Hop, Job, Member, Outlined, Purpose, Row
+from safeinspect.jobs.steps import Expression
 from safeinspect.jobs.style import BARE, Style
 from safeinspect.pause.dispatcher import Dispatcher
 from safeinspect.pause.nodes import Node
 from safeinspect.pause.origins import Origins
+from safeinspect.pause.permissions import explanation, is_permitted
 
 _SHARE_FOR_LEAVES = 0.1  # of a request, kept for the parts of the containers whose text failed
 
@@ -49,6 +53,7 @@ class Questions:
         self._stored: list[dict[Style, Any]] = []  # the rows and listings that took no code
         self._deadline: float | None = None
         self._changes = _Program.changes
+        self._watch_has_run = False  # in the program, during the last request
 
     @property
     def is_current(self) -> bool:
@@ -85,8 +90,11 @@ class Questions:
                 for problem in current.problems:
                     self.dispatcher.tell_once(problem)
             self.traits.clear()
-            if self.formatter.program_may_be_running():
+            if self._watch_has_run or self.formatter.program_may_be_running():
                 self._forget_stored()
+            if self._watch_has_run:
+                self._watch_has_run = False
+                self._forget_rows()
             self._deadline = timing.request_deadline(current)
             try:
                 yield
@@ -102,6 +110,28 @@ class Questions:
 
     def ask_all(self, action: Action, wanted: Sequence[tuple[Node, Style]], *, leave_time: bool = False) -> list[Any]:
         """A result or a Failure for each. `leave_time` keeps some of the request back for follow-up questions."""
+        results = self._look(action, wanted, leave_time)
+        # The value comes first and alone, so that its text and its listing still get their protection.
+        unreached = [
+            index
+            for index, result in enumerate(results)
+            if self._is_permitted(result, *wanted[index]) and result.member.purpose is Purpose.VALUE
+        ]
+        if unreached and action is not Action.CALL:
+            for index in unreached:
+                results[index] = self.run_in_program(Action.REACH, *wanted[index])
+                self._watch_has_run |= _is_watch(wanted[index][0])
+            reached = [index for index in unreached if results[index] is None]
+            for index, result in zip(reached, self._look(action, [wanted[index] for index in reached], leave_time)):
+                results[index] = result
+        for index, (node, style) in enumerate(wanted):
+            if self._is_permitted(results[index], node, style):
+                results[index] = self.run_in_program(action, node, style)
+            if type(results[index]) is Failure:
+                self._report(results[index], style)
+        return results
+
+    def _look(self, action: Action, wanted: Sequence[tuple[Node, Style]], leave_time: bool) -> list[Any]:
         results = [self.dispatcher.try_statically(self._job(action, node, style)) for node, style in wanted]
         pending = [index for index, result in enumerate(results) if type(result) is Member]
         for (node, _), result in zip(wanted, results):
@@ -122,35 +152,65 @@ class Questions:
                 results[index] = result
             if self._deadline is not None:
                 self._deadline += self.dispatcher.overtime - overtime_before
+            if wanted[0][1].asked:
+                self.restart_clock()
             for index, (job, _), place in zip(pending, jobs, places):
                 if type(results[index]) is Failure:
                     self._origins.keep_if_slow(*place, job.origin)
-        for result in results:
-            if type(result) is Failure:
-                failures.report(result)
         return results
 
-    def reach_as_command(self, node: Node, style: Style) -> None:
-        """Follow the node's path in the program, with nothing refused."""
+    def run_in_program(self, action: Action, node: Node, style: Style) -> Any:
+        """The answer, with nothing refused. The request's clock stands still meanwhile."""
+        started = monotonic()
+        result = self.dispatcher.run_in_program(self._job(action, node, style), OpenGate())
+        if self._deadline is not None:
+            self._deadline += monotonic() - started
+        return result
+
+    def reach_as_click(self, node: Node, style: Style) -> None:
+        """Follow the node's path in the program, and keep what it gives for the rest of the pause."""
         self.dispatcher.drop_copy()
         with headroom():
-            self.dispatcher.run_as_command(self._job(Action.REACH, node, style))
+            self.dispatcher.run_in_program(self._job(Action.REACH, node, style), ClickGate())
         note_change()
         self.restart_clock()
+
+    def rehearse(self, nothing: Node, call: Node) -> Failure | None:
+        with headroom():
+            return self.dispatcher.rehearse(self._job(Action.CALL, nothing, BARE), self._job(Action.CALL, call, BARE))
+
+    def note_command(self) -> None:
+        self._outcomes.forget_clicked_text()
+        note_change()
+        self.restart_clock()
+
+    def _report(self, failure: Failure, style: Style) -> None:
+        failures.report(failure)
+        if self.formatter.has_pane and not style.trial and (line := explanation(failure)):
+            self.formatter.tell_user(line)
+
+    def _is_permitted(self, result: object, node: Node, style: Style) -> bool:
+        if type(result) is not Failure or result.member.has_parts:
+            return False  # A container is left to `Rows`, since another of its elements may crash.
+        is_watch = _is_watch(node) and result.member.purpose is Purpose.VALUE
+        return is_permitted(result, style, is_watch=is_watch)
 
     def catch_up(self) -> None:
         """If the program has changed, keep only the roots and what was clicked."""
         if not self.is_current:
             self._changes = _Program.changes
             self._forget_computed()
-            for node in self.roots.values():
-                node.forget()
+            self._forget_rows()
 
     def close(self) -> None:
         self.roots.clear()
         self._root_values.clear()
         self._forget_computed()
         self._outcomes.forget_clicked()
+
+    def _forget_rows(self) -> None:
+        for node in self.roots.values():
+            node.forget()
 
     def _forget_stored(self) -> None:
         """A thread that is not paused may have changed anything. What took no code to read is read again."""
@@ -171,7 +231,8 @@ class Questions:
         path = []
         for each in node.lineage():
             value = self._values.get(each.key, static.ABSENT)
-            path.append(Hop(each.key, each.step, 0 if value is static.ABSENT else identity_of(value), each.extended))
+            identity = 0 if value is static.ABSENT else identity_of(value)
+            path.append(Hop(each.key, each.step, identity, each.extended or style.asked))
         return Job(action, tuple(path), style, origin)
 
     def _place(self, node: Node) -> tuple[int, object]:
@@ -181,3 +242,7 @@ class Questions:
             steps.append(node.step)
             node = node.parent
         return hash((identity_of(value), id(type(value)), *steps)), value
+
+
+def _is_watch(node: Node) -> bool:
+    return isinstance(node.step, Expression) and node.step.is_watch

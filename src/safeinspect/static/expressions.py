@@ -20,6 +20,10 @@ _CHAIN_PARTS = (
     ast.USub,
     ast.Load,
 )
+_PASSIVE_PARTS = (
+    *(ast.Module, ast.Expr, ast.Assign, ast.Delete, ast.Try, ast.ExceptHandler, ast.Pass),
+    *(ast.Name, ast.Constant, ast.expr_context),
+)
 
 
 def parse(source: str) -> ast.expr | None:
@@ -34,6 +38,19 @@ def is_chain(tree: ast.expr) -> bool:
     while isinstance(head, (ast.Attribute, ast.Subscript)):
         head = head.value
     return isinstance(head, ast.Name) and all(isinstance(part, _CHAIN_PARTS) for part in ast.walk(tree))
+
+
+def namespace(frame: types.FrameType) -> dict[str, Any]:
+    """A new dictionary in which code sees the frame's names, in its inner scopes too."""
+    return {"globals": lambda: frame.f_globals, **frame.f_globals, **static.locals_of(frame)}
+
+
+def is_active(source: str) -> bool:
+    """False for what is not Python, and for statements that only move values between names."""
+    try:
+        return not all(isinstance(part, _PASSIVE_PARTS) for part in ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
 
 
 def look_up(frame: types.FrameType, name: str) -> Any:

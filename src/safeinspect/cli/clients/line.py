@@ -25,13 +25,16 @@ from safeinspect.cli.clients.session import Breakpoint, Program, Setup, Stop
 
 _MOTIONS = {"resume": Command.RESUME, "over": Command.STEP_OVER, "in": Command.STEP_IN, "out": Command.STEP_OUT}
 _ORDINARY_GROUP, _SPECIAL_GROUP, _RETURN_GROUP = range(3)
+_TEMPORARY = "__py_debug_temp_var_"
+_LOADED_LATER = "__pydevd_value_async"
 _FIND_PYDEVD = "import importlib.util as u; s = u.find_spec('pydevd'); print(ascii(s and s.origin))"
 
 
 class LineClient(Client):
     """Drives the pydevd that the program's interpreter imports, or the one in `folder`.
 
-    `pycharm` chooses JetBrains' dialect, which has variable groups and paging.
+    `pycharm` chooses JetBrains' dialect, which has variable groups and paging. As that IDE does, the client then has
+    text loaded after each listing, and keeps each result under a temporary name until the thread resumes.
     """
 
     def __init__(self, pycharm: bool, folder: Path | None = None, timeout: float = 10, run_timeout: float = 60) -> None:
@@ -43,6 +46,7 @@ class LineClient(Client):
         self._sending = threading.Lock()
         self._log_lines: set[tuple[str, int]] = set()
         self._listener: socket.socket | None = None
+        self._temporary_names: dict[tuple[str, str], list[str]] = {}  # by thread and frame
 
     @property
     def port(self) -> int:
@@ -56,7 +60,8 @@ class LineClient(Client):
     def launch(self, program: Program, setup: Setup, options: Sequence[str] = ()) -> None:
         """`options` are arguments for pydevd.py, such as --multiprocess."""
         script = self._folder / "pydevd.py" if self._folder else _installed_pydevd(program, self.run_timeout)
-        program = replace(program, env={"PYDEVD_DISABLE_FILE_VALIDATION": "1", **program.env})
+        loading = {"PYDEVD_LOAD_VALUES_ASYNC": "True"} if self.pycharm else {}
+        program = replace(program, env={"PYDEVD_DISABLE_FILE_VALIDATION": "1", **loading, **program.env})
         self._spawn(program, [str(script), *options, "--client", LOOPBACK, "--port", str(self.port), "--file"])
         self.accept(setup)
 
@@ -95,13 +100,11 @@ class LineClient(Client):
         return self._frame_group(_SPECIAL_GROUP)
 
     def return_values(self) -> Rows:
-        returned = Address("FRAME", ("__pydevd_ret_val_dict",))
-        rows = (row for row in self._frame_group(_RETURN_GROUP) if "isRetVal" in row.raw)
-        return Rows(replace(row, address=returned.child(repr(row.name))) for row in rows)
+        return Rows(row for row in self._frame_group(_RETURN_GROUP) if "isRetVal" in row.raw)
 
     def globals(self) -> Rows:
         # They come as the entries of a dict, with quoted names.
-        rows = self._members(Address("GLOBAL", ("Globals",)), offset=0)
+        rows = self._members(Address("GLOBAL", ("Globals",), ("dict",)), offset=0)
         return Rows(replace(row, name=key_text(row.name).strip("'")) for row in rows)
 
     def children(self, row: Row, offset: int = 0) -> Rows:
@@ -112,7 +115,7 @@ class LineClient(Client):
         return self._members(row.address, offset)
 
     def load_values(self, rows: Sequence[Row]) -> Rows:
-        """Fetch the text that PYDEVD_LOAD_VALUES_ASYNC=True left out. The debugger reads it on another thread."""
+        """Fetch the text that a listing left out. The debugger reads it on another thread."""
         paths = ("\t".join((row.address.scope, *row.address.path)) for row in rows)
         loaded = parse_rows(self._ask(Command.LOAD_FULL_VALUE, "__pydev_val__".join(paths)), Address("FRAME"))
         if len(loaded) != len(rows):
@@ -122,16 +125,42 @@ class LineClient(Client):
     def evaluate(self, expression: str, context: Context = "hover", keep_as: str = "") -> Row:
         """Hover and watch are one request here. "clipboard" asks for untrimmed text, and "repl" runs statements too.
 
-        `keep_as` stores the result in the frame under that name, as PyCharm does in order to expand it.
+        The result is stored in the frame, in order to be expanded. `keep_as` chooses its name there.
         """
         command = Command.EXECUTE if context == "repl" and not _is_expression(expression) else Command.EVALUATE
         text = expression.replace("\n", "@LINE@")
+        if self.pycharm and command == Command.EVALUATE and not keep_as:
+            keep_as = f"{_TEMPORARY}{next(self._numbers)}"
+            self._temporary_names.setdefault((self.stop.thread, self.frame.id), []).append(keep_as)
         try:
             (row,) = parse_rows(self._ask(command, "LOCAL", text, int(context != "clipboard"), keep_as), Address(""))
         except Refused as refusal:
             return Row(expression, "", str(refusal), failed=True)
-        address = Address("FRAME", (keep_as,)) if keep_as else Address("EXPRESSION", (text,))
+        address = Address("FRAME" if keep_as else "EXPRESSION", (keep_as or text,), (row.type,))
         return replace(row, name=expression, address=address)
+
+    def view(self, row: Row) -> str:
+        """The whole text, as View and Copy Value get it."""
+        return self.evaluate(row.address.expression, "clipboard").text
+
+    def view_as_array(self, row: Row) -> list[str]:
+        """The cells that PyCharm's data viewer gets."""
+        self._require_pycharm("a data viewer")
+        everything = (0, 0, -1, -1, "%")
+        answer = self.request(
+            Command.GET_ARRAY,
+            *everything,
+            self.stop.thread,
+            self.frame.id,
+            "FRAME",
+            _ORDINARY_GROUP,
+            row.address.expression,
+        )
+        return [cell.text for cell in parse_rows(answer, row.address)]
+
+    def console(self, code: str) -> None:
+        """Enter code in the debug console, which prints what comes of it."""
+        self._ask(Command.CONSOLE_EXECUTE, "LOCAL", code.replace("\n", "@LINE@"))
 
     def execute(self, code: str) -> Row:
         """Send the protocol's exec command, even for an expression."""
@@ -147,7 +176,7 @@ class LineClient(Client):
         return self.find("__exception__", "1").text
 
     def set_variable(self, row: Row, expression: str) -> Row:
-        answer = self._ask(Command.CHANGE_VARIABLE, "FRAME", row.address.target, expression.replace("\n", "@LINE@"))
+        answer = self._ask(Command.CHANGE_VARIABLE, "FRAME", row.address.expression, expression.replace("\n", "@LINE@"))
         return replace(parse_rows(answer, row.address)[0], name=row.name, address=row.address)
 
     def click(self, row: Row) -> Row:
@@ -195,14 +224,31 @@ class LineClient(Client):
         return stop
 
     def _move(self, motion: Motion) -> None:
+        while self._temporary_names:
+            place, names = self._temporary_names.popitem()
+            self.request(
+                Command.EXECUTE, *place, "LOCAL", f"try:@LINE@  del {','.join(names)}@LINE@except:@LINE@  pass", 1
+            )
         self.send(_MOTIONS[motion], self.stop.thread)
 
     def _frame_group(self, group: int) -> Rows:
-        return parse_rows(self._ask(Command.GET_FRAME, "FRAME", *[group] * self.pycharm), Address("FRAME"))
+        rows = parse_rows(self._ask(Command.GET_FRAME, "FRAME", *[group] * self.pycharm), Address("FRAME"))
+        returned = Address("FRAME", ("__pydevd_ret_val_dict",), ("dict",))
+        rows = Rows(
+            replace(row, address=returned.child(repr(row.name), row.type)) if "isRetVal" in row.raw else row
+            for row in rows
+        )
+        return self._loaded(Rows(row for row in rows if not row.name.startswith(_TEMPORARY)))
 
     def _members(self, address: Address, offset: int) -> Rows:
         paging = [_ORDINARY_GROUP] * self.pycharm + [offset] * bool(offset)
-        return parse_rows(self._ask(Command.GET_VARIABLE, address.scope, *paging, *address.path), address)
+        return self._loaded(parse_rows(self._ask(Command.GET_VARIABLE, address.scope, *paging, *address.path), address))
+
+    def _loaded(self, rows: Rows) -> Rows:
+        """The IDE takes only the text from the second answer."""
+        late = [row for row in rows if row.text == _LOADED_LATER]
+        texts = (row.text for row in self.load_values(late)) if late else iter(())
+        return Rows(replace(row, text=next(texts)) if row.text == _LOADED_LATER else row for row in rows)
 
     def _require_pycharm(self, feature: str) -> None:
         if not self.pycharm:

@@ -28,8 +28,10 @@ class Command(IntEnum):
     WRITE_TO_CONSOLE = 116
     CHANGE_VARIABLE = 117
     GET_COMPLETIONS = 120
+    CONSOLE_EXECUTE = 121
     ADD_EXCEPTION_BREAKPOINT = 122
     STEP_CAUGHT_EXCEPTION = 137
+    GET_ARRAY = 143
     SHOW_RETURN_VALUES = 146
     LOAD_FULL_VALUE = 151
     VERSION = 501
@@ -53,17 +55,19 @@ class Address(NamedTuple):
 
     scope: str
     path: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()  # of the rows along the path
 
-    def child(self, name: str) -> Address:
-        return Address(self.scope, (*self.path, name))
+    def child(self, name: str, type_name: str) -> Address:
+        return Address(self.scope, (*self.path, name), (*self.types, type_name))
 
     @property
-    def target(self) -> str:
-        """What to assign to, in order to change the row."""
+    def expression(self) -> str:
+        """How the IDE names the row, to view it or to change it."""
         first, *rest = self.path
+        parents = self.types[:-1]
         if self.scope == "GLOBAL":
-            first += "." + key_text(rest.pop(0)).strip("'")
-        return first + "".join(map(_accessor, rest))
+            first, parents = first + "." + key_text(rest.pop(0)).strip("'"), parents[1:]
+        return first + "".join(map(_accessor, rest, parents))
 
 
 def key_text(name: str) -> str:
@@ -71,10 +75,10 @@ def key_text(name: str) -> str:
     return _KEY_ID.sub("", name)
 
 
-def _accessor(name: str) -> str:
-    if name.isidentifier():
+def _accessor(name: str, parent_type: str) -> str:
+    if parent_type not in ("dict", "list", "tuple"):
         return f".{name}"
-    return f"[{int(name) if name.isdigit() else key_text(name)}]"
+    return f"[{int(name) if name.isdigit() else key_text(name).removesuffix('()')}]"
 
 
 def elements(xml: str, tag: str) -> list[ElementTree.Element]:
@@ -99,7 +103,7 @@ def _row(fields: dict[str, str], parent: Address) -> Row:
         lazy=expandable and type_name == "Placeholder",
         failed=fields.get("isErrorOnEval") == "True",
         raw={key: value for key, value in fields.items() if key not in _ROW_FIELDS},
-        address=parent.child(name),
+        address=parent.child(name, type_name),
     )
 
 

@@ -1,4 +1,4 @@
-"""`display`, which is a watch: a plain chain of names is a look, and any other expression is a command."""
+"""`display`, which is a watch: a look, unless its own calls have an outside effect."""
 
 from __future__ import annotations
 
@@ -46,12 +46,12 @@ class _Displayed(single_values.Verbatim):
 def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame: Any = None) -> _Displayed:
     tree = expressions.parse(source)
     names = frame or paused_frame(debugger)
-    if tree is None or not expressions.is_chain(tree) or _has_unknown_name(names, tree):
+    if tree is None or _has_unknown_name(names, tree):
         result = original(debugger, source, frame)
         is_error_text = type(result) is vars(sys.modules["pdb"]).get("_rstr")
         return _Displayed(source, single_values.Verbatim(repr(result)) if is_error_text else result)
     with single_values.inspecting() as inspector:
-        node = inspector.node_for(names, tree)
+        node = inspector.watch(names, tree)
         value = inspector.live_value(node)
         if value is static.ABSENT:
             row = inspector.row(node, single_values.WHOLE_REPR)

@@ -14,6 +14,7 @@ from safeinspect import static
 from safeinspect.base.stand_ins import exception_like
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.pdb.commands import current_entry
 from safeinspect.hosts.pdb.names import shadow_builtin
 from safeinspect.pause import outside_command
 
@@ -42,7 +43,7 @@ def text_of(value: object, convert: single_values.Convert) -> str:
 
     # The result of a statement is printed while the statement is still under the guard.
     with outside_command():
-        outcome = single_values.shown(value, tagged)
+        outcome = single_values.shown(value, tagged, entry=current_entry())
     if outcome.startswith("="):
         return outcome[1:]
     module, name, message = outcome[1:].split("\n", 2)

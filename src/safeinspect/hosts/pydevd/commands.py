@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import importlib
 import sys
 from collections.abc import Callable
+from types import FrameType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from _pydevd_bundle import pydevd_comm, pydevd_vars, pydevd_xml
@@ -13,12 +15,19 @@ from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.base.stand_ins import exception_like
 from safeinspect.hosts.patches import Patches
-from safeinspect.hosts.pydevd import formatters, pauses
+from safeinspect.hosts.prompt import Entry
+from safeinspect.hosts.pydevd import formatters, pauses, results
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import Inspector, Node, Stopped, Style
+from safeinspect.hosts.pydevd.pauses import Pause
+from safeinspect.pause import Inspector, Node, Stopped, Style, note_change, recursion_in
 from safeinspect.static import expressions
 
-WATCH = "watch"
+# The contexts of DAP, and ours. Any other is that of a console.
+EVALUATE = "evaluate"  # a watch or typed code: the protocol does not say
+_UNTRIMMED = "untrimmed"  # the same, for View and Copy Value
+_HOVER = "hover"
+_COPY = "clipboard"
+_LOOKS = (_HOVER, _COPY, "watch", "variables")
 _RUNNING = "running"
 
 
@@ -28,24 +37,39 @@ class _Boxed(NamedTuple):
     value: object
 
 
-def run(function: Callable[[], Any], context: str | None = None) -> Any:
-    """Run a command, giving a Placeholder if it recurses without end."""
-    with pauses.serving(context) as pause:
+def run(function: Callable[[], Any], entry: Entry, frame: FrameType | None, context: str | None = None) -> Any:
+    """Run a command, giving a Placeholder if it crashes its rehearsal or recurses without end."""
+    with pauses.serving(context, entry) as pause:
         try:
-            return pause.inspector.command(function, "the expression")
+            return entry.objection(pause.inspector, frame) or entry.run(pause.inspector, function)
         except Stopped as stopped:
             return stopped.placeholder
 
 
+def as_entered(source: str) -> str:
+    return source.replace("@LINE@", "\n")
+
+
 def _serve_dap(original: Callable[..., Any], debugger: Any, request: Any, *arguments: Any) -> Any:
-    with pauses.serving(getattr(request.arguments, "context", None) or WATCH) as pause, pause.inspector.request():
-        return original(debugger, request, *arguments)
+    context = getattr(request.arguments, "context", None) or EVALUATE
+    with pauses.current() as pause, pause.inspector.request():
+        is_asked = context == _COPY or context not in (*_LOOKS, EVALUATE)
+        entry = Entry(as_entered(request.arguments.expression), pause.prompt) if is_asked else None
+        try:
+            with pauses.serving(context, entry):
+                return original(debugger, request, *arguments)
+        finally:
+            if context not in _LOOKS and context != EVALUATE and not (entry and entry.result):
+                note_change()  # A console may have run the code in some way of its own.
 
 
-def _serve_line(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    # One request serves hover, watch and the dialog.
-    with pauses.serving(WATCH) as pause, pause.inspector.request():
-        return original(*arguments, **keywords)
+def _serve_line(original: Callable[..., Any], *arguments: Any) -> Any:
+    source, is_trimmed, temporary_name = DIALECT.evaluation(arguments)
+    with pauses.current() as pause, pause.inspector.request():
+        # A watch has a temporary name, and is evaluated again whenever the IDE refreshes its views.
+        entry = Entry(results.as_python(as_entered(source)), None if temporary_name and is_trimmed else pause.prompt)
+        with pauses.serving(EVALUATE if is_trimmed else _UNTRIMMED, entry):
+            return original(*arguments)
 
 
 def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str, is_exec: bool) -> Any:
@@ -54,37 +78,64 @@ def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str
     if context in (None, _RUNNING):
         return original(first, second, source, is_exec)
     with pauses.current() as pause:
-        inspector = pause.inspector
         frame = DIALECT.evaluated_frame(first, second)
-        tree = expressions.parse(source.replace("@LINE@", "\n"))
-        if is_exec and not (DIALECT.executes_expressions and tree):
-            result = run(lambda: original(first, second, source, True))
-            if type(result) is Placeholder and not formatters.uses_dap():
-                return inspector.root(result)
-            return None if result is None else inspector.text(result, str, "__str__")
-        is_look = context == "hover" or (context != "repl" and tree is not None and expressions.is_chain(tree))
+        code = results.as_python(source)
+        tree = expressions.parse(as_entered(code))
+        is_chain = tree is not None and expressions.is_chain(tree)
+        is_look = context in _LOOKS or (is_chain and context in (EVALUATE, _UNTRIMMED))
         if frame is not None and tree is not None and is_look and not is_exec:
-            node = inspector.node_for(frame, tree)
-            error = inspector.row(node, Style()).error
-            if error is not None:
-                return _error(node.error(), *error)
+            outcome = _look(pause, frame, tree, is_asked=context in (_COPY, _UNTRIMMED))
         else:
-            result = run(lambda: original(first, second, source, False), _RUNNING)
-            if type(result) is pydevd_xml.ExceptionOnEvaluate:
-                return _command_error(inspector, result, is_exec)
-            result = result.value if type(result) is _Boxed else result
-            if is_exec and result is not None:
-                sys.stdout.write(inspector.text(result, str, "__str__") + "\n")
-            if is_exec or (result is None and context == "repl"):
-                return None
-            node = inspector.root(result)
-        if not source.isidentifier():
-            pause.names[id(frame), source] = node
-        return node
+            if frame is not None and pause.unfetched:
+                results.fetch(pause, code, frame.f_locals)
+            if is_exec and not (DIALECT.executes_expressions and tree):
+                return _execute(pause, frame, code, lambda: original(first, second, code, True))
+            outcome = _compute(pause, frame, code, lambda: original(first, second, code, False), prints=is_exec)
+        if type(outcome) is Node and not source.isidentifier():
+            pause.names[id(frame), source] = outcome
+        return outcome
 
 
-def _box_result(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    result = original(*arguments, **keywords)
+def _look(pause: Pause, frame: FrameType, tree: ast.expr, *, is_asked: bool) -> Any:
+    if pause.context == _HOVER or pause.unfetched:
+        node = pause.inspector.node_for(frame, tree, pause.unfetched)
+    else:
+        node = pause.inspector.watch(frame, tree)
+    if is_asked and pause.entry is not None:
+        pause.entry.result = node
+    error = pause.inspector.row(node, Style()).error
+    return node if error is None else _error(node.error(), *error)
+
+
+def _execute(pause: Pause, frame: FrameType | None, source: str, function: Callable[[], Any]) -> Any:
+    result = run(function, pause.entry or Entry(as_entered(source)), frame)
+    if type(result) is Placeholder and not formatters.uses_dap():
+        return pause.inspector.root(result)
+    return None if result is None else pause.inspector.text(result, str, "__str__", asked=True)
+
+
+def _compute(pause: Pause, frame: FrameType | None, source: str, function: Callable[[], Any], *, prints: bool) -> Any:
+    inspector, entry = pause.inspector, pause.entry or Entry(as_entered(source))
+    result = run(function, entry, frame, _RUNNING)
+    if type(result) is pydevd_xml.ExceptionOnEvaluate:
+        if not static.is_a(result.result, RecursionError):
+            return _command_error(inspector, result, prints)
+        result = recursion_in(result.result, "the expression").placeholder
+    result = result.value if type(result) is _Boxed else result
+    if prints and result is not None:
+        sys.stdout.write(inspector.text(result, str, "__str__", asked=True) + "\n")
+    if prints or (result is None and pause.context == "repl"):
+        return None
+    entry.result = inspector.root(result)
+    return entry.result
+
+
+def _evaluate_in_namespace(original: Callable[..., Any], source: str, names: Any, variables: Any, *more: Any) -> Any:
+    if pauses.context() is None and pauses.is_paused():
+        with pauses.current() as pause:  # for a data viewer
+            source = results.as_python(source)
+            results.fetch(pause, source, variables)
+    result = original(source, names, variables, *more)
     is_error = type(result) is pydevd_xml.ExceptionOnEvaluate
     return _Boxed(result) if pauses.context() == _RUNNING and not is_error else result
 
@@ -114,27 +165,35 @@ def _command_error(inspector: Inspector, failed: Any, is_exec: bool) -> Any:
 def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     frame, place, (name, source, debugger, *given) = DIALECT.split_assignment(arguments)
     with pauses.current() as pause:
-        if given and type(given[0]) is pydevd_xml.ExceptionOnEvaluate:
-            return None
-        if given and type(given[0]) is Node:
-            # PyCharm keeps each result under a temporary name, by which it asks for the children.
-            pause.names[id(frame), name] = given[0]
-            value = pause.inspector.live_value(given[0])
-            return None if value is static.ABSENT else original(*place, name, source, debugger, value)
+        if given:
+            # The IDE keeps each result under a temporary name, by which it asks for the children.
+            result = given[0].result if type(given[0]) is pydevd_xml.ExceptionOnEvaluate else given[0]
+            if type(result) is Node:
+                pause.names[id(frame), name] = result
+                result = results.keep(pause, name, result)
+            return original(*place, name, source, debugger, result)
+        name = results.as_python(name)
+        if frame is not None and pause.unfetched:
+            results.fetch(pause, name, frame.f_locals)
+        entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"
-        result = run(lambda: original(*place, name, source, debugger, *given, **keywords))
+        result = run(lambda: original(*place, name, source, debugger, **keywords), entry, frame)
+        if type(result) is Placeholder and formatters.uses_dap():
+            formatters.tell_user(f"{name} was not set: {result}")
         return pause.inspector.root(result)
 
 
-def _assign(original: Callable[..., Any], *arguments: Any) -> Any:
-    if type(stopped := run(lambda: original(*arguments))) is Placeholder:
-        raise RecursionError(stopped.detail)
+def _assign(original: Callable[..., Any], source: str, names: Any, variables: Any) -> Any:
+    frame: Any = SimpleNamespace(f_globals=names, f_locals=variables)
+    if type(stopped := run(lambda: original(source, names, variables), Entry(source), frame)) is Placeholder:
+        formatters.tell_user(f"{source.partition('=')[0]} was not set: {stopped}")
+        raise RuntimeError(stopped.detail)
 
 
 def apply(patches: Patches) -> None:
     patches.wrap(pydevd_vars, "evaluate_expression", _evaluate)
-    patches.wrap(pydevd_vars, "eval_in_context", _box_result)
+    patches.wrap(pydevd_vars, "eval_in_context", _evaluate_in_namespace)
     patches.wrap(pydevd_vars, "change_attr_expression", _change_variable)
     patches.wrap(*DIALECT.evaluate_request(), _serve_line)
     if DIALECT.speaks_dap:

@@ -1,4 +1,4 @@
-"""The debug consoles of PyCharm and PyDev, which print a result themselves. Printing it is a look."""
+"""The debug consoles that print a result themselves: PyCharm's two, and PyDev's."""
 
 from __future__ import annotations
 
@@ -7,56 +7,88 @@ import contextlib
 import importlib
 import sys
 from collections.abc import Callable
+from types import FrameType, SimpleNamespace
 from typing import Any
+
+from _pydevd_bundle import pydevd_constants
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.prompt import Entry
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.pause import Inspector, Style, note_change, outside_command
 
 _CONSOLE = DIALECT.console_module()
+_CONSOLE_OF_THE_FORK = "_pydevd_bundle.custom.pydevd_ipython_console"  # in PyCharm's own debugpy
 
 
-def _text(inspector: Inspector, value: object, pretty: Callable[[], str] | None = None) -> str:
+def _text(inspector: Inspector, entry: Entry, value: object, pretty: Callable[[], str] | None = None) -> str:
     """Called from inside the command, which may have changed anything."""
     note_change()
     with outside_command():
-        shown = inspector.call("the result", pretty) if pretty else None
-        return shown if type(shown) is str else inspector.row(inspector.root(value), Style(bare=True, whole=True)).text
+        if pretty is not None:
+            shown = pretty() if entry.insists else inspector.call("the result", pretty, asked=True)
+            if type(shown) is str:
+                return shown
+        return entry.row(inspector, inspector.root(value), Style(bare=True, whole=True)).text
 
 
-def _run(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def _run(original: Callable[[str], Any], frame: FrameType | None, source: str, *, uses_ipython: bool) -> Any:
     with pauses.current() as pause, contextlib.ExitStack() as undo:
+        inspector = pause.inspector
+        entry = pause.entry or Entry(commands.as_entered(source), pause.prompt)
 
         def display(value: object) -> None:
             if value is not None:
-                sys.stdout.write(_text(pause.inspector, value) + "\n")
+                sys.stdout.write(_text(inspector, entry, value) + "\n")
                 vars(builtins)["_"] = value
 
         def format_for_ipython(stock: Callable[..., Any], hook: object, value: object) -> Any:
-            shown = _text(pause.inspector, value, lambda: static.exact_text(stock(hook, value)[0]["text/plain"]))
+            shown = _text(inspector, entry, value, lambda: static.exact_text(stock(hook, value)[0]["text/plain"]))
             return {"text/plain": shown}, {}
 
         def restore_display() -> None:
             if sys.displayhook is display:
                 sys.displayhook = sys.__displayhook__
 
+        # An indented line belongs to a block that has not ended.
+        if objection := entry.objection(inspector, None if source[:1].isspace() else frame):
+            sys.stdout.write(f"{objection}\n")
+            source = "pass"  # Each console has an answer of its own shape.
         if sys.displayhook is sys.__displayhook__:
             sys.displayhook = display
             undo.callback(restore_display)
-        if getattr(_CONSOLE, "IPYTHON", False):
+        if uses_ipython:
             patches = Patches()
             undo.callback(patches.undo)
-            hook_class = importlib.import_module("IPython.core.displayhook").DisplayHook
-            patches.wrap(hook_class, "compute_format_data", format_for_ipython)
-        result = commands.run(lambda: original(*arguments, **keywords))
+            with contextlib.suppress(ImportError):
+                hook_class = importlib.import_module("IPython.core.displayhook").DisplayHook
+                patches.wrap(hook_class, "compute_format_data", format_for_ipython)
+        result = commands.run(lambda: original(source), entry, frame)
     if type(result) is Placeholder:
         raise RecursionError(str(result))
     return result
 
 
+def _execute(original: Callable[..., Any], thread_id: str, frame_id: str, source: str, *more: Any) -> Any:
+    request = SimpleNamespace(thread_id=thread_id, frame_id=frame_id)
+    frame = DIALECT.frame_at(DIALECT.place_of_request(request, pydevd_constants.get_global_debugger()))
+    uses_ipython = getattr(_CONSOLE, "IPYTHON", False)
+    return _run(lambda code: original(thread_id, frame_id, code, *more), frame, source, uses_ipython=uses_ipython)
+
+
+def _push(original: Callable[..., Any], frame: Any, thread_id: str, frame_id: str, source: str, *more: Any) -> Any:
+    return _run(lambda code: original(frame, thread_id, frame_id, code, *more), frame, source, uses_ipython=False)
+
+
+def _run_cell(original: Callable[..., Any], frame: FrameType, source: str) -> Any:
+    return _run(lambda code: original(frame, code), frame, source, uses_ipython=True)
+
+
 def apply(patches: Patches) -> None:
-    patches.wrap(_CONSOLE, "console_exec", _run)
-    patches.wrap(importlib.import_module("_pydevd_bundle.pydevd_console"), "execute_console_command", _run)
+    patches.wrap(_CONSOLE, "console_exec", _execute)
+    patches.wrap(importlib.import_module("_pydevd_bundle.pydevd_console"), "execute_console_command", _push)
+    with contextlib.suppress(ImportError):
+        patches.wrap(importlib.import_module(_CONSOLE_OF_THE_FORK), "run_cell", _run_cell)

@@ -142,7 +142,10 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
     node = variable.value
     if type(node) is Node and context is None:
         style = style._replace(lister=node.lister)
-    row = Inspector.of(node).known_row(node, style) if type(node) is Node else None
+    if entry := pauses.entry_for(node):
+        row: Row | None = entry.row(Inspector.of(node), node, style)
+    else:
+        row = Inspector.of(node).known_row(node, style) if type(node) is Node else None
     if row is None:
         with _inspector_for(variable) as inspector:
             _adopt(variable, inspector)

@@ -65,6 +65,10 @@ class Pydevd:
     def frame_at(self, place: tuple[Any, ...]) -> Any:
         return place[0].find_frame(*place[1:])
 
+    def evaluation(self, arguments: tuple[Any, ...]) -> tuple[str, bool, str]:
+        """The source in the arguments of `evaluate_request`, whether its text is to be cut, and its temporary name."""
+        return arguments[4], arguments[6], arguments[7]
+
     def evaluation_arguments(self, place: tuple[Any, ...], frame: types.FrameType) -> tuple[Any, ...]:
         """What `evaluate_expression` takes before the source."""
         return place[0], frame
@@ -141,6 +145,9 @@ class PyCharm(Pydevd):
 
     def frame_at(self, place: tuple[Any, ...]) -> Any:
         return pydevd_vars.find_frame(*place)
+
+    def evaluation(self, arguments: tuple[Any, ...]) -> tuple[str, bool, str]:
+        return arguments[0].expression, arguments[0].doTrim, arguments[0].temp_name
 
     def evaluation_arguments(self, place: tuple[Any, ...], frame: types.FrameType) -> tuple[Any, ...]:
         return place

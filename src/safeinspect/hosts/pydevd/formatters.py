@@ -75,20 +75,37 @@ def _is_the_programs(thread: object) -> bool:
     return static.read_stored(thread, "is_pydev_daemon_thread") is not True
 
 
+class _Unheard:
+    """A class that no plugin can know."""
+
+
+def _provides(provider: Any, cls: type) -> bool:
+    try:
+        return bool(provider.can_provide(cls, cls.__name__))
+    except Exception:
+        return False
+
+
 class _PydevdFormatter(Formatter):
+    has_pane = True
+
     def __init__(self) -> None:
         self._has_threads = False
         pydevd_xml._TYPE_RESOLVE_HANDLER._initialize()  # again, for what has been imported since the last pause
-        self._providers = pydevd_extension_utils.extensions_of_type(StrPresentationProvider)
+        providers = pydevd_extension_utils.extensions_of_type(StrPresentationProvider)
+        # A plugin that offers text for any type is the debugger's formatter, and knows nothing of this value's.
+        self._providers = [provider for provider in providers if not _provides(provider, _Unheard)]
+        self._has_general_provider = len(self._providers) < len(providers)
         self.page_size = 1 + getattr(pydevd_constants, "PYDEVD_CONTAINER_RANDOM_ACCESS_MAX_ITEMS", 300)
 
     def is_customised(self, value: object) -> bool:
-        cls = type(value)
-        for provider in self._providers:
-            with contextlib.suppress(Exception):
-                if provider.can_provide(cls, cls.__name__):
-                    return True
-        return False
+        if any(_provides(provider, type(value)) for provider in self._providers):
+            return True
+        if not self._has_general_provider or id(type(value)) in static.SCALARS:
+            return False
+        # How much of a container it reads is not known, so all of it has to be inert.
+        survey = text.Survey(value, text.Reach(_LONG), TraitsCache())
+        return survey.too_long or bool(survey.active)
 
     def is_own(self, value: object) -> bool:
         return id(type(value)) in DIALECT.buckets
@@ -172,6 +189,10 @@ def _check_for_exit(value: object, shown: str) -> str:
 
 class DapFormatter(_PydevdFormatter):
     """Its options are DAP's `format`, and the `context` and limits of an evaluate request."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.probes_values = self._has_general_provider  # as in PyCharm's debugpy, which adds `shape` and `dtype`
 
     def reach(self, style: Style) -> text.Reach:
         return text.Reach(2**16, self._items_read)

@@ -14,11 +14,9 @@ from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd import commands, markup, members, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.pauses import Pause
+from safeinspect.hosts.pydevd.results import CONFIRM, RESULT
 from safeinspect.pause import Inspector, Node, Row, Style
 
-# The IDE opens the same paths again after each step. A name that differs at each pause keeps that from clicking.
-_CONFIRM = "expand to evaluate #"
-_RESULT = "value"
 _LATER = "when the IDE asks"  # from should_evaluate_full_value: true, and told apart from True
 _TAB = "@_@TAB_CHAR@_@"
 
@@ -59,7 +57,8 @@ def _to_xml(original: Callable[..., Any], value: Any, name: Any, *arguments: Any
         if _this_thread.collected is not None:
             _this_thread.collected.append((node, style))
             return ""
-        row = Inspector.of(node).row(node, style)
+        entry, inspector = pauses.entry_for(node), Inspector.of(node)
+        row = entry.row(inspector, node, style) if entry else inspector.row(node, style)
     return markup.variable(str(name), row, given.get("additional_in_xml", ""), is_error=is_error)
 
 
@@ -125,7 +124,7 @@ class _Path:
         if (id(frame), first) in self._pause.names:
             return self._pause.names[id(frame), first]
         if scope == "EXPRESSION":
-            with pauses.serving(commands.WATCH):
+            with pauses.serving(commands.EVALUATE):
                 result = pydevd_vars.evaluate_expression(*DIALECT.evaluation_arguments(place, frame), first, False)
             return result if type(result) is Node else None
         for namespace in (static.locals_of(frame), frame.f_globals):
@@ -134,10 +133,10 @@ class _Path:
         return None
 
     def _descend(self, node: Node, name: str) -> Node | None:
-        after_confirmation, self.confirmed = self.confirmed, name == _CONFIRM + self._pause.token
-        if self.confirmed or (after_confirmation and name == _RESULT):
+        after_confirmation, self.confirmed = self.confirmed, name == CONFIRM + self._pause.token
+        if self.confirmed or (after_confirmation and name == RESULT):
             return node
-        if name.startswith(_CONFIRM):
+        if name.startswith(CONFIRM):
             return None
         key = node.key, name.replace(_TAB, "\t")
         if key not in self._pause.names:
@@ -172,10 +171,10 @@ def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
             return "", {}
         if found.confirmed:
             inspector.click(node, _style(node))
-            return "", {_RESULT: inspector.row(node, _style(node)._replace(folded=()))}
+            return "", {RESULT: inspector.row(node, _style(node)._replace(folded=()))}
         row = inspector.row(node, _style(node, deferred=_loads_later()))
         if row.is_lazy:
-            return "", {_CONFIRM + pause.token: row}
+            return "", {CONFIRM + pause.token: row}
         children = _list(pause, node, Style(offset=offset))
         deferred = _loads_later()
         rows = inspector.rows([(child, _style(child, deferred=deferred)) for child in children.values()])

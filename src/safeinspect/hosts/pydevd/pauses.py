@@ -17,6 +17,7 @@ from safeinspect import static
 from safeinspect.base.native import unpatched
 from safeinspect.config import log, settings
 from safeinspect.hosts.patches import Patches, Wrapper
+from safeinspect.hosts.prompt import Entry, Prompt
 from safeinspect.hosts.pydevd import formatters, tracer
 from safeinspect.pause import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static import blame
@@ -36,6 +37,9 @@ class Pause:
     def __init__(self) -> None:
         self.context: str | None = None  # the kind of request that is being served, where that matters
         self.names: dict[tuple[int, str], Node] = {}  # by the parent's key (0 for none) and what the IDE calls it
+        self.unfetched: dict[str, Node] = {}  # by temporary name, the results that only a copy has
+        self.prompt = Prompt()
+        self.entry: Entry | None = None  # what the user has asked for in the request that is being served
         self.token = f"{next(_tokens) % 0x10000:04x}"
         self._inspector: Inspector | None = None
 
@@ -77,13 +81,20 @@ def current() -> Iterator[Pause]:
 
 
 @contextlib.contextmanager
-def serving(context: str | None) -> Iterator[Pause]:
+def serving(context: str | None, entry: Entry | None = None) -> Iterator[Pause]:
     with current() as pause:
-        outer, pause.context = pause.context, context
+        outer = pause.context, pause.entry
+        pause.context, pause.entry = context, entry or pause.entry
         try:
             yield pause
         finally:
-            pause.context = outer
+            pause.context, pause.entry = outer
+
+
+def entry_for(node: object) -> Entry | None:
+    """The request that asks for this node's text, if the user's does."""
+    entry = _this_thread.pause.entry if _this_thread.pause else None
+    return entry if entry is not None and entry.result is node else None
 
 
 def context() -> str | None:
