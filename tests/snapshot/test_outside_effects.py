@@ -156,8 +156,7 @@ def test_sqlite_in_a_file(members, journal):
             return [uncommitted, *(each.execute("SELECT * FROM note").fetchall() for each in connections)]
     """)
     assert all(found[name].startswith("<not evaluated:") for name in ("commits", "inserts"))
-    assert found["reads"] == "[]" or found["reads"].startswith("<not evaluated:")
-    assert found["pure"] == "True"
+    assert (found["reads"], found["pure"]) == ("[]", "True")
     assert found["after"] == [[], [["open"]], [["from a thread"]]]
 
 

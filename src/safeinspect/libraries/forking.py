@@ -45,3 +45,12 @@ POOL_SWITCHES = (
 )
 # Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
 FORMATTING_MODULES = ("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint")
+# How an SQLite database starts, and the methods of a connection or a cursor that run a statement.
+SQLITE_MAGIC = b"SQLite format 3\0"
+SQLITE_STATEMENT_METHODS = ("execute", "executemany", "executescript")
+# How those messages start that a copy may get where the program would not.
+SQLITE_ERRORS_OF_A_COPY = (
+    *(f"database {what}is locked" for what in ("", "table ", "schema ")),
+    "locking protocol",
+    "disk I/O error",
+)

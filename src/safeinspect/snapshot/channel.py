@@ -20,7 +20,7 @@ _LONGEST_NAME = 500
 
 
 class Reply(NamedTuple):
-    """The answer to one job. With `stale` there is none, and a newer copy has to be asked."""
+    """The answer to one job. With `stale` a newer copy has to be asked, and a result is shown if none can say."""
 
     result: Any = None
     last: bool = False  # the copy ends after sending it

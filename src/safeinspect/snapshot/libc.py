@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ctypes
+import gc
+import posix
 from collections.abc import Callable
 
 from safeinspect.base.signals import SA_SIGINFO, SignalAction
 
 WORD = ctypes.sizeof(ctypes.c_void_p)
+_FAILED_HANDLER = 70
 
 libc = ctypes.PyDLL(None, use_errno=True)
 libc.signal.argtypes = (ctypes.c_int, ctypes.c_void_p)
@@ -16,11 +19,22 @@ libc.read.argtypes = libc.write.argtypes = (ctypes.c_int, ctypes.c_void_p, ctype
 _sigaction = libc.sigaction
 
 _handlers: dict[int, Callable[[int, int], None]] = {}
+
+
+def _handle(number: int, information: int, context: int) -> None:
+    collects = gc.isenabled()
+    gc.disable()  # the interrupted code may hold a lock that a finaliser needs
+    try:
+        _handlers[number](information, context)
+    except BaseException:
+        posix._exit(_FAILED_HANDLER)  # or a call that was never made would return, with some result
+    if collects:
+        gc.enable()
+
+
 # Every callback is made in the program. Where SELinux forbids writable code, libffi keeps them in shared memory, so a
 # copy that made one would write to the program's.
-_on_signal = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(
-    lambda number, information, context: _handlers[number](information, context)
-)
+_on_signal = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(_handle)
 
 
 def on_fault(number: int, handler: Callable[[int, int], None]) -> None:

@@ -10,10 +10,10 @@ import signal
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from safeinspect.base.causes import Gap
+from safeinspect.base.causes import Gap, Refusal
 from safeinspect.snapshot.errors import NoSnapshot
 from safeinspect.snapshot.fork import Step, fork
-from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.inside.containment import Exits
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
 
@@ -86,5 +86,9 @@ class Platform:
         """The paths of the shared libraries whose thread pools have not heard of the fork."""
         return []
 
-    def contain(self, descriptors: Descriptors, own_memory: int, stop: Stop) -> None:
-        """Have whatever reaches outside the copy call `stop`. `own_memory` is a shared mapping that stays writable."""
+    def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
+        """Have whatever reaches outside the copy end it. `own_memory` is a shared mapping that stays writable."""
+
+    def outdated(self) -> Refusal | None:
+        """Why the copy's answers are not to be believed, if something has changed that it read without a real lock."""
+        return None

@@ -8,6 +8,7 @@ from typing import Any
 
 from safeinspect.base.causes import Gap
 from safeinspect.base.clock import monotonic
+from safeinspect.base.native import unpatched
 from safeinspect.jobs import timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.records import Job
@@ -19,6 +20,10 @@ from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
 
 _MOST_FALSE_STARTS = 3
+# Before each further copy, when a writer was in the way. A write in the clock tick of the fork counts as a later one.
+_SECONDS_FOR_A_WRITER = (0.002, 0.01, 0.02)
+
+_sleep = unpatched("time", "sleep")
 
 
 class Counts:
@@ -68,7 +73,7 @@ class Supervisor:
         """Try the first job until it has an answer, or a failure that is its own."""
         started, wait = monotonic(), _no_wait
         false_starts = stale = stuck = 0
-        setback = None
+        setback, pauses = None, iter(_SECONDS_FOR_A_WRITER)
         while True:
             fresh = self._copy is None
             try:
@@ -94,6 +99,11 @@ class Supervisor:
                 if stuck > 1 and monotonic() > deadline:
                     return Reply(pace.overrun(failure.member, setback.seconds, failure.trace, failure.cause), last=True)
                 wait = partial(setback.lock.wait_until_free, deadline) if stuck > 1 else _no_wait
+            elif fresh and setback.is_outdated:
+                pause = next(pauses, None)
+                if pause is None or monotonic() > pace.deadline:
+                    return Reply(failure, last=True)
+                wait = partial(_sleep, pause)
             elif fresh:
                 stale += 1
                 if not setback.is_stale or stale >= _MOST_FALSE_STARTS:

@@ -24,6 +24,7 @@ class Setback(NamedTuple):
 
     failure: Failure
     is_stale: bool = False  # the job is not at fault, even if it was the copy's first
+    is_outdated: bool = False  # another thread or process was writing what it read
     lock: contention.Lock | None = None  # what the copy was stuck on
     seconds: float = 0  # the time that the stuck member had
 
@@ -41,8 +42,10 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
         except Ended:
             return _after_death(copy)
         if reply is not None:
+            if reply.stale:
+                return _STALE if reply.result is None else Setback(reply.result, is_outdated=True)
             crashed = type(reply.result) is Failure and isinstance(reply.result.cause, Crash)
-            return _STALE if reply.stale else Setback(reply.result) if crashed else reply
+            return Setback(reply.result) if crashed else reply
         now, queued = monotonic(), platform.seconds_queued(pid)
         deadline, seconds = copy.page.times()
         if deadline != timed:

@@ -24,7 +24,7 @@ from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpo
 from safeinspect.jobs.timing import Pace
 from safeinspect.snapshot import channel
 from safeinspect.snapshot.channel import Reply, StatusPage
-from safeinspect.snapshot.inside import containment, overflow, pools, tripwires
+from safeinspect.snapshot.inside import connections, containment, overflow, pools, tripwires
 from safeinspect.snapshot.inside.impersonation import Impersonation
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.platform import Platform
@@ -70,11 +70,12 @@ class Worker(Gate):
         descriptors = self._platform.cut_descriptors(keep=(self._connection, self._trace))
         containment.die_quietly(self._trace)
         pools.make_serial(self._platform.libraries())
-        self._platform.contain(descriptors, self._page.address, self._stop)
+        self._platform.contain(descriptors, self._page.address, containment.Exits(self._stop, self._retry))
         containment.refuse_audited_effects(self._stop)
         # What follows lets go of objects, which may have finalisers.
         self._evaluator.formatter.prepare_copy()
         tripwires.lay(self._trip)
+        connections.watch(lambda: self._retry(Refusal(Reason.DATABASE)))
         self._impersonation.begin(descriptors, self._stop)
         if self._collects:
             gc.enable()
@@ -100,6 +101,8 @@ class Worker(Gate):
             result = self._evaluator.answer(job)
         except Stale:
             return Reply(last=True, stale=True)
+        if refusal := self._platform.outdated():
+            return Reply(failures.fail(self._member, refusal), last=True, stale=True)
         gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it
         self._page.end()
         return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
@@ -135,6 +138,8 @@ class Worker(Gate):
             self._page.allow(monotonic() + seconds, seconds)
             if member.extended:
                 self._pace = self._pace._replace(deadline=self._pace.deadline + monotonic() - started)
+            if connections.have_written():
+                self._stop(Refusal(Reason.DATABASE))  # or later looks would see its rows
             # Whatever the code made of these, its result is not to be believed.
             if self._tripped:
                 raise Blocked(_refused(member, Refusal(Reason.GPU)))
@@ -175,6 +180,11 @@ class Worker(Gate):
         if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
             self._send(Reply(_refused(self._member, cause), last=True))
         self._send(Reply(failures.fail(self._member, cause, trace), last=True))
+        posix._exit(0)
+
+    def _retry(self, cause: Cause) -> NoReturn:
+        trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
+        self._send(Reply(failures.fail(self._member, cause, trace), last=True, stale=True))
         posix._exit(0)
 
 

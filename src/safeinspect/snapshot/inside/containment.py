@@ -10,9 +10,10 @@ import signal
 import stat
 import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from safeinspect.base.causes import Cause, Reason, Refusal
+from safeinspect.snapshot.inside import connections
 from safeinspect.snapshot.inside.descriptors import STATELESS_DEVICES
 from safeinspect.snapshot.libc import libc
 
@@ -24,6 +25,11 @@ _SYNCHRONOUS = [*FAULTS, int(signal.SIGSYS), int(signal.SIGTRAP)]
 _ASYNCHRONOUS = _signal.valid_signals() - set(_SYNCHRONOUS)
 _OWN_STATE = ("/proc/self/", "/proc/thread-self/")
 _SAME_IN_A_COPY = ("maps", "exe", "cmdline", "environ", "auxv", "cgroup", "mountinfo", "mounts")
+
+
+class Exits(NamedTuple):
+    stop: Stop
+    retry: Stop  # for a cause that may have passed by the time that a fresh copy tries
 
 
 def die_quietly(trace_descriptor: int) -> None:
@@ -50,6 +56,8 @@ def refuse_audited_effects(stop: Stop) -> None:
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that a filter's handler would never hear of it.
             stop(Refusal(Reason.PROCESS))
+        elif event == "sqlite3.connect":
+            connections.note_connecting()
 
     sys.addaudithook(on_audit)
 

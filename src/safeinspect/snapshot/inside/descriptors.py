@@ -18,7 +18,7 @@ from safeinspect.snapshot.libc import libc
 
 _DEVICE_FILES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 STATELESS_DEVICES = {posix.stat(path).st_rdev for path in _DEVICE_FILES if posix.access(path, os.F_OK)}
-_F_GETFD = 1
+_F_GETFD, _F_GETFL = 1, 3
 _WIDEST_HOLE = 1024
 _HIGHEST = 1 << 20
 _GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
@@ -32,6 +32,7 @@ class Descriptors:
         self._keep = keep
         self._folder = folder
         self.files: set[int] = set()  # reopened with an offset of their own, for reading only
+        self.unfollowed: dict[int, str] = {}  # the paths of those that were opened with O_NOFOLLOW
         self.cut: dict[int, Reason] = {}  # what using one would have done
         self.addresses: dict[tuple[int, str], Any] = {}
         self.terminals = {number: posix.get_terminal_size(number) for number in (1, 2) if posix.isatty(number)}
@@ -52,6 +53,7 @@ class Descriptors:
         for number in range(first, max(*self.cut, *self.files) + 1):
             if number not in self.cut and number not in self._keep:
                 self.files.discard(number)
+                self.unfollowed.pop(number, None)
                 self.cut[number] = Reason.FILE
                 posix.dup2(self._null, number)
 
@@ -77,7 +79,8 @@ class Descriptors:
         posix.dup2(self._null, number)
 
     def _reopen(self, number: int) -> bool:
-        if not self._folder or self._target(number).startswith(("/proc/", "anon_inode:")):
+        path = self._target(number)
+        if not self._folder or path.startswith(("/proc/", "anon_inode:")):
             return False
         try:
             offset = posix.lseek(number, 0, os.SEEK_CUR)
@@ -85,6 +88,8 @@ class Descriptors:
             posix.lseek(private, offset, os.SEEK_SET)
         except OSError:
             return False
+        if libc.fcntl(number, _F_GETFL) & os.O_NOFOLLOW:
+            self.unfollowed[number] = path
         posix.dup2(private, number, posix.get_inheritable(number))
         posix.close(private)
         self.files.add(number)

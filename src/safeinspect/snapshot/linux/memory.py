@@ -6,8 +6,9 @@ import ctypes
 import mmap
 import re
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from safeinspect.base.causes import Crash, Reason, Refusal
 from safeinspect.libraries import forking
@@ -15,18 +16,48 @@ from safeinspect.snapshot.fork import Step
 from safeinspect.snapshot.inside.containment import Stop
 from safeinspect.snapshot.libc import WORD, libc, on_fault
 
+NO_ACCESS = 0
+
 _ADDRESS_OFFSET = 8 + WORD  # in siginfo_t
-_PROT_NONE = 0
+_MAP_FIXED, _MREMAP_MAYMOVE = 0x10, 1
 _NOT_FORKED = re.compile(rb"\nVmFlags:.* (?:dc|wf) .*")
-_WRITABLE_SHARED = re.compile(rb" rw[-x]s ")
+_SHARED = re.compile(rb" [-r]([-w])[-x]s (\w+) \S+ \d+ *(.*)")
 _DRIVER = re.compile(rb"/lib(?:%b)[-.]" % b"|".join(forking.GPU_DRIVERS))
 
 libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)
+libc.mremap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
+libc.mmap.restype = libc.mremap.restype = ctypes.c_ssize_t
+
+
+class Mapping(NamedTuple):
+    region: range
+    is_writable: bool
+    offset: int
+    path: bytes
+
+
+def shared_mappings(maps: bytes) -> list[Mapping]:
+    return [
+        Mapping(_region(_line_at(maps, found.start())), found[1] == b"w", int(found[2], 16), found[3])
+        for found in _SHARED.finditer(maps)
+    ]
+
+
+def map_private(size: int, address: int = 0) -> int:
+    """Fresh memory, in place of whatever is at the address if one is given. Negative on failure."""
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANON | (_MAP_FIXED if address else 0)
+    return int(libc.mmap(address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, 0))
+
+
+def map_again(shared: range) -> int:
+    """A second view of the same memory. Negative on failure."""
+    return int(libc.mremap(shared.start, 0, len(shared), _MREMAP_MAYMOVE))
 
 
 class Fences:
     def __init__(self) -> None:
         self._fenced: list[tuple[range, Reason]] = []
+        self._liftable: list[tuple[range, Callable[[], bool]]] = []
 
     def round_unforked_memory(self, smaps: bytes) -> Iterator[Step]:
         """Steps for the child, from the program's own map. They come first, before an allocation can fill a hole."""
@@ -36,14 +67,18 @@ class Fences:
                 region = _region(_line_at(smaps, smaps.rfind(b"\nSize:", 0, flags.start())))
                 self._fenced.append((region, Reason.UNFORKED_MEMORY))
                 # With no MAP_FIXED the address is only a wish, which a hole is granted and a wiped mapping is not.
-                yield partial(libc.mmap, region.start, len(region), _PROT_NONE, mmap.MAP_PRIVATE | mmap.MAP_ANON, -1, 0)
-                yield partial(libc.mprotect, region.start, len(region), _PROT_NONE)
+                yield partial(libc.mmap, region.start, len(region), NO_ACCESS, mmap.MAP_PRIVATE | mmap.MAP_ANON, -1, 0)
+                yield partial(libc.mprotect, region.start, len(region), NO_ACCESS)
 
-    def round_shared_memory(self, maps: bytes, own_memory: int) -> bool:
+    def round_shared_memory(self, mappings: Iterable[Mapping]) -> bool:
         """False if some of it is still writable."""
-        regions = (_region(_line_at(maps, found.start())) for found in _WRITABLE_SHARED.finditer(maps))
-        fenced = [self._make_read_only(each, Reason.SHARED_MEMORY) for each in regions if each.start != own_memory]
+        fenced = [self._make_read_only(each.region, Reason.SHARED_MEMORY) for each in mappings if each.is_writable]
         return all(fenced)
+
+    def until_touched(self, region: range, protection: int, lift: Callable[[], bool]) -> None:
+        """A fault there calls `lift`, and the instruction is tried again if that gives True."""
+        self._liftable.append((region, lift))
+        libc.mprotect(region.start, len(region), protection)
 
     def round_gpu_drivers(self, maps: bytes) -> None:
         """Every library reaches a GPU through its driver, which in a copy would fail with an error of its own."""
@@ -54,9 +89,11 @@ class Fences:
     def report_to(self, stop: Stop) -> None:
         def on_segmentation_fault(information: int, context: int) -> None:
             address = ctypes.c_size_t.from_address(information + _ADDRESS_OFFSET).value
+            if any(address in region and lift() for region, lift in self._liftable):
+                return
             stop(next((Refusal(reason) for region, reason in self._fenced if address in region), Crash("SIGSEGV")))
 
-        if self._fenced:
+        if self._fenced or self._liftable:
             on_fault(signal.SIGSEGV, on_segmentation_fault)
 
     def _make_read_only(self, region: range, reason: Reason) -> bool:

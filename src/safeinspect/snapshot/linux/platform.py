@@ -12,13 +12,16 @@ import signal
 from collections.abc import Callable, Collection
 from functools import partial
 
-from safeinspect.base.causes import Gap
+from safeinspect.base.causes import Gap, Reason, Refusal
 from safeinspect.snapshot.fork import Step, branch, fork
-from safeinspect.snapshot.inside.containment import Stop
+from safeinspect.snapshot.inside.containment import Exits
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc, on_fault, peek
 from safeinspect.snapshot.linux import effects, proc, seccomp, syscalls
-from safeinspect.snapshot.linux.memory import Fences
+from safeinspect.snapshot.linux.databases import Databases, file_clock
+from safeinspect.snapshot.linux.memory import Fences, shared_mappings
+from safeinspect.snapshot.linux.semaphores import Semaphores
+from safeinspect.snapshot.linux.traps import Trap
 from safeinspect.snapshot.platform import Platform, Wait
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
@@ -45,17 +48,24 @@ class LinuxPlatform(Platform):
         super().__init__()
         self._program_pid: int = libc.getpid()
         self._fences = Fences()
+        self._forked_at = 0
+        self._checks: dict[Reason, Callable[[], bool]] = {}  # whether what the copy has read has changed
 
     def fork(self, pids: list[int], wait: Callable[[], None], *, unnoticed: bool) -> None:
         smaps = proc.read("self/smaps")
         self._close(Gap.ORPHAN)
         self._close(Gap.UNFORKED_MEMORY, b"\nVmFlags:" in smaps)
         first_steps = [*self._dying_with_the_program(), *self._fences.round_unforked_memory(smaps)]
+
+        def wait_and_note_the_time() -> None:
+            wait()
+            self._forked_at = file_clock()
+
         if not unnoticed:
             self._fork_in_sight(libc.fork, first_steps, pids, wait, False)
-        elif not self._clone(first_steps, pids, wait):
+        elif not self._clone(first_steps, pids, wait_and_note_the_time):
             self._close(Gap.FORK_HANDLERS, _fork_without_handlers is not None)
-            self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait, True)
+            self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait_and_note_the_time, True)
 
     def _clone(self, first_steps: list[Step], pids: list[int], wait: Callable[[], None]) -> bool:
         """False where the call is not known, or is refused, as qemu-user refuses it."""
@@ -130,13 +140,30 @@ class LinuxPlatform(Platform):
             address = library.next
         return paths
 
-    def contain(self, descriptors: Descriptors, own_memory: int, stop: Stop) -> None:
+    def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         maps = proc.read("self/maps")
-        self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(maps, own_memory))
+        shared = [each for each in shared_mappings(maps) if each.region.start != own_memory]
+        self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(shared))
         self._fences.round_gpu_drivers(maps)
-        self._fences.report_to(stop)
-        on_fault(signal.SIGSYS, partial(effects.report, stop, descriptors, self._program_pid))
-        self._close(Gap.NATIVE_EFFECTS, seccomp.install(libc.getpid(), descriptors))
+        seccomp.make_fit(descriptors)
+        databases = Databases(descriptors, self._forked_at, exits)
+
+        def on_trap(information: int, context: int) -> None:
+            trap = Trap(information, context)
+            if not databases.emulate(trap):
+                effects.report(exits.stop, descriptors, self._program_pid, trap)
+
+        on_fault(signal.SIGSYS, on_trap)
+        # With no filter, SQLite would write to the real files by what its private index says.
+        if seccomp.install(libc.getpid(), descriptors, databases.watched):
+            self._close(Gap.NATIVE_EFFECTS)
+            others = databases.fence(shared, self._fences)
+            semaphores = Semaphores([each for each in others if each.is_writable], self._fences)
+            self._checks = {Reason.DATABASE: databases.have_changed, Reason.SHARED_MEMORY: semaphores.have_changed}
+        self._fences.report_to(exits.stop)
+
+    def outdated(self) -> Refusal | None:
+        return next((Refusal(reason) for reason, has_changed in self._checks.items() if has_changed()), None)
 
 
 def _cached_thread_id() -> ctypes.c_int:

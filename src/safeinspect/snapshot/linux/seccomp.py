@@ -9,24 +9,24 @@ import ctypes
 import errno
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
-from safeinspect.snapshot.linux import syscalls
+from safeinspect.snapshot.linux import syscalls, traps
 
 _LOAD, _JUMP, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x05, 0x15, 0x25, 0x35, 0x45, 0x06
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _SIZE = 8
-# A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of five places.
+# A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of six places.
 _MOST_RUNS = 200
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE_THREAD, _MAP_SHARED, _MAP_ANONYMOUS, _PROT_WRITE, _MADV_REMOVE = 0x10000, 0x01, 0x20, 0x02, 9
 _HARMLESS_IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x5450, 0x5451)  # is it a terminal, its size, close-on-exec
 _DESCRIPTOR_FLAGS, _F_GETFL, _LOCK_COMMANDS = (1, 2), 3, (5, 6, 7, 36, 37, 38)
-_CPU_CLOCKS = (2, 3)
+_CLOCK_REALTIME, _CPU_CLOCKS = 0, (2, 3)
 
 
 def _instruction(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
@@ -46,7 +46,7 @@ def _argument(index: int) -> bytes:
 
 
 def _when(values: Iterable[int], block: bytes, test: int = _IF_EQUAL) -> bytes:
-    """Run `block`, which must return, if the loaded word passes the test for any of the values."""
+    """Run `block` if the loaded word passes the test for any of the values. It must return, or load that word again."""
     values = list(values)
     tests = (_instruction(test, value, len(values) - index) for index, value in enumerate(values))
     return b"".join(tests) + _instruction(_JUMP, len(block) // _SIZE) + block
@@ -67,11 +67,11 @@ def _runs(descriptors: Iterable[int]) -> list[list[int]]:
     return runs
 
 
-def _on_descriptors(descriptors: Iterable[int], verdict: bytes) -> bytes:
-    """The verdict if the first argument is one of these; anything else is allowed."""
+def _on_descriptors(descriptors: Iterable[int], verdict: bytes, otherwise: bytes = _ALLOW) -> bytes:
+    """The verdict if the first argument is one of these."""
     runs = _runs(descriptors)
     tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in runs)
-    return _argument(0) + b"".join(tests) + _ALLOW
+    return _argument(0) + b"".join(tests) + otherwise
 
 
 def _allow_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
@@ -82,12 +82,20 @@ def _trap_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
     return _argument(index) + _when(values, _TRAP, test)
 
 
+def _opening(flags: int) -> bytes:
+    """SQLite opens its files with O_NOFOLLOW, and `databases` has to hear of those that it only reads too."""
+    unless_folder = _when([os.O_DIRECTORY], _ALLOW, _IF_ANY_BIT) + _when([os.O_NOFOLLOW], _TRAP, _IF_ANY_BIT)
+    return _trap_if(flags, [_WRITING_FLAGS], _IF_ANY_BIT) + unless_folder + _ALLOW
+
+
+_NUMBER = _instruction(_LOAD, 0)
+_OWN_CALLS = _NUMBER + _for(traps.PASSABLE, _allow_if(4, [traps.PASSWORD]) + _NUMBER)
 # Built once, in the program, so that each copy adds only what depends on its descriptors.
 _FIXED_RULES = b"".join(
     (
         _for(syscalls.HARMLESS, _ALLOW),
-        _for(["open"], _trap_if(1, [_WRITING_FLAGS], _IF_ANY_BIT) + _ALLOW),
-        _for(["openat"], _trap_if(2, [_WRITING_FLAGS], _IF_ANY_BIT) + _ALLOW),
+        _for(["open"], _opening(1)),
+        _for(["openat"], _opening(2)),
         _for(
             ["mmap"],
             _allow_if(3, [_MAP_ANONYMOUS], _IF_ANY_BIT)
@@ -108,20 +116,26 @@ _FIXED_RULES = b"".join(
 )
 
 
-def install(own_pid: int, descriptors: Descriptors) -> bool:
+def make_fit(descriptors: Descriptors) -> None:
+    """Cut as many more of them as it takes for `install` to have room."""
+    for numbers in (descriptors.cut, {*descriptors.cut, *descriptors.files}, descriptors.unfollowed):
+        if len(runs := _runs(numbers)) > _MOST_RUNS:
+            descriptors.cut_from(runs[_MOST_RUNS][0])
+
+
+def install(own_pid: int, descriptors: Descriptors, databases: Collection[int]) -> bool:
     """Filter this thread and those that it starts. False if the kernel will not."""
     if not syscalls.SUPPORTED:
         return False
-    for numbers in (descriptors.cut, {*descriptors.cut, *descriptors.files}):
-        if len(runs := _runs(numbers)) > _MOST_RUNS:
-            descriptors.cut_from(runs[_MOST_RUNS][0])
     unreadable, unwritable = descriptors.cut, {*descriptors.cut, *descriptors.files}
     reading, writing = _on_descriptors(unreadable, _TRAP), _on_descriptors(unwritable, _TRAP)
     fcntl = _allow_if(1, _DESCRIPTOR_FLAGS) + _when(_LOCK_COMMANDS, _TRAP) + _when([_F_GETFL], reading) + writing
     rules = b"".join(
         (
-            _instruction(_LOAD, 0),
+            _OWN_CALLS,
+            _for(["clock_nanosleep"], _trap_if(0, [_CLOCK_REALTIME]) + _ALLOW) if databases else b"",
             _FIXED_RULES,
+            _for(["pread64"], _on_descriptors(databases, _TRAP, otherwise=_NUMBER)),
             _for(syscalls.READS, reading),
             _for(syscalls.WRITES, writing),
             _for(["fcntl"], fcntl),

@@ -58,7 +58,7 @@ PROCESS_STATE = _table("getitimer:36:102 getrusage:98:165 times:100:153 clock_ge
 SHARED_MEMORY = _table("mmap:9:222 madvise:28:233 shmat:30:196 shmget:29:194 semop:65:193")
 OTHERS = _table("""
     close:3:57 ioctl:16:29 poll:7: ppoll:271:73 prlimit64:302:261 clone3:435:435 openat2:437:437
-    sched_setaffinity:203:122
+    sched_setaffinity:203:122 memfd_create:319:279
 """)
 
 ALL = {

@@ -1,0 +1,90 @@
+"""What only the `sqlite3` module can tell of a look: that it has changed rows, or has found a database locked.
+
+Neither need take a system call. An open transaction keeps its changes in memory, and the connections of one process
+settle their locks among themselves.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from safeinspect.libraries import forking
+
+_type_modified = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))
+
+
+class _Usage:
+    module: Any = None
+    has_executed = False
+    has_connected = False
+    own: set[int] = set()  # noqa: RUF012  # the addresses of the connections that were opened in the copy
+    changes: dict[int, tuple[object, int]] = {}  # noqa: RUF012  # the others that this member has used, and their counts
+
+
+class _Noting:
+    """Stands in for a method. Whoever asks for it gets the method itself."""
+
+    def __init__(self, method: Any, connection_of: Callable[[Any], Any]) -> None:
+        self._method = method
+        self._connection_of = connection_of
+
+    def __get__(self, instance: object, cls: type | None = None) -> Any:
+        if instance is not None:
+            _note(self._connection_of(instance))
+        return self._method.__get__(instance, cls)
+
+
+def watch(on_locked: Callable[[], NoReturn]) -> None:
+    module = _Usage.module = sys.modules.get("_sqlite3")
+    if module is None:
+        return
+    for cls, connection_of in (
+        (module.Connection, lambda each: each),
+        (module.Cursor, module.Cursor.connection.__get__),
+    ):
+        (namespace,) = gc.get_referents(vars(cls))  # the class itself is immutable
+        namespace.update({name: _Noting(namespace[name], connection_of) for name in forking.SQLITE_STATEMENT_METHODS})
+        _type_modified(cls)
+
+    def initialise(error: Exception, *arguments: object) -> None:
+        error.args = arguments
+        message = arguments[0] if arguments else None
+        if _Usage.has_executed and type(message) is str and message.startswith(forking.SQLITE_ERRORS_OF_A_COPY):
+            on_locked()
+
+    module.OperationalError.__init__ = initialise
+
+
+def note_connecting() -> None:
+    _Usage.has_connected = True
+
+
+def any_used() -> bool:
+    return _Usage.has_executed
+
+
+def have_written() -> bool:
+    """Whether rows have been changed through one of the program's connections, since this was last asked."""
+    before, _Usage.changes = _Usage.changes, {}
+    return any(_total_changes(connection) not in (count, None) for connection, count in before.values())
+
+
+def _note(connection: object) -> None:
+    _Usage.has_executed = True
+    if id(connection) not in _Usage.changes and id(connection) not in _Usage.own:
+        count = _total_changes(connection)
+        if count == 0 and _Usage.has_connected:
+            _Usage.own.add(id(connection))
+        elif count is not None:
+            _Usage.changes[id(connection)] = connection, count
+
+
+def _total_changes(connection: object) -> int | None:
+    with contextlib.suppress(_Usage.module.Error, TypeError):  # it is closed, or was never opened
+        return int(_Usage.module.Connection.total_changes.__get__(connection))
+    return None
