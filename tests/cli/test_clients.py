@@ -196,12 +196,12 @@ def test_accept(debugger, new_client, write):
 def test_pycharm_groups_pages_and_late_values(stock):
     """Special variables, later pages and asynchronously loaded text can all be fetched."""
     source = "import os, fractions\nnumbers = list(range(250))\nhalf = fractions.Fraction(1, 2)\npass  # BREAK"
-    client = stock(source, env={"PYDEVD_LOAD_VALUES_ASYNC": "True"})
+    client = stock(source)
     assert "os" in client.special_variables()
     assert "os" not in client.locals()
     assert client.children(client.find("numbers"), offset=200)["249"].text == "249"
-    assert client.find("half").text == "__pydevd_value_async"
-    assert client.load_values([client.find("half")])["half"].text in ("1/2", "Fraction(1, 2)")
+    assert "__pydevd_value_async" in client.request(114, client.stop.thread, client.frame.id, "FRAME", 0)
+    assert client.find("half").text in ("1/2", "Fraction(1, 2)")
     assert client.children(client.evaluate("[half]", keep_as="kept"))["0"].type == "Fraction"
 
 

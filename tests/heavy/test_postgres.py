@@ -61,8 +61,8 @@ def test_the_server_sees_no_query_and_open_transactions_go_on(debug, postgres):
     """With Django and with SQLAlchemy."""
     client = debug(PROGRAM, env={"SERVER": postgres})
     assert client.find("notes").text.startswith("<not evaluated: QuerySet.__")
-    assert "uses a socket" in client.find("notes", "repr()").text
-    assert client.find("shelf", "books").text.startswith("<not evaluated: Shelf.books uses a socket")
+    assert "queries the database" in client.find("notes", "repr()").text
+    assert client.find("shelf", "books").text.startswith("<not evaluated: Shelf.books queries the database")
     assert client.find("shelf", "id").text.endswith("1")
     assert client.finish() == 0
     assert "quiet True notes 2 books 1" in client.stdout

@@ -182,6 +182,7 @@ class Inspector:
     def unprotected_row(self, node: Node, style: Style) -> Row:
         """The row as the program makes it, however long that takes."""
         with self.request():
+            self._questions.catch_up()
             row = self._questions.run_in_program(Action.ROW, node, style)
         if isinstance(row, Row):
             node.cache_row(style, row)

@@ -29,7 +29,8 @@ def explanation(failure: Failure) -> str:
     if not isinstance(refusal, Refusal) or refusal.reason in HELD_BACK or refusal.reason in BY_THE_SETTINGS:
         return ""
     kind = _kind_of(refusal.reason)
-    if kind in _explained or is_permitted(failure, Style()):
+    # The element that is at fault gets the line, and not its container.
+    if kind in _explained or member.has_parts or is_permitted(failure, Style()):
         return ""
     _explained.add(kind)
     # The formatter's calls of `len` and the like come under the rule for the text.

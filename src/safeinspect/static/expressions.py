@@ -47,10 +47,18 @@ def namespace(frame: types.FrameType) -> dict[str, Any]:
 
 def is_active(source: str) -> bool:
     """False for what is not Python, and for statements that only move values between names."""
+    return not all(isinstance(part, _PASSIVE_PARTS) for part in _parts_of(source))
+
+
+def names_read_by(source: str) -> set[str]:
+    return {part.id for part in _parts_of(source) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)}
+
+
+def _parts_of(source: str) -> list[ast.AST]:
     try:
-        return not all(isinstance(part, _PASSIVE_PARTS) for part in ast.walk(ast.parse(source)))
+        return list(ast.walk(compile(source, "<string>", "exec", ast.PyCF_ONLY_AST)))
     except (SyntaxError, ValueError, RecursionError):
-        return False
+        return []
 
 
 def look_up(frame: types.FrameType, name: str) -> Any:

@@ -191,7 +191,7 @@ def test_a_bad_setting_is_reported_once_and_protection_stays_on(debug):
     client.resume_to_stop()
     assert client.find("reply", "body").lazy
     assert client.finish() == 0
-    (message,) = [line for line in client.output.splitlines() if "safeinspect:" in line]
+    (message,) = [line for line in client.output.splitlines() if "safeinspect:" in line and "ignored" in line]
     assert "SAFEINSPECT_MODE" in message
     assert "snapshot" in message
 

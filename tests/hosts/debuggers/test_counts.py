@@ -35,7 +35,7 @@ def test_built_in_values_need_no_fork(debug):
     assert "forks 0 round trips 0" in client.stdout
 
 
-def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(debug):
+def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(debug, debugger):
     """A hover over what the pane shows takes none."""
     preamble = "class Item:\n    size = property(lambda self: 7)\n    def __repr__(self):\n        return 'Item()'\n"
     client = debug(program(["Item()"] * 40, preamble))
@@ -43,7 +43,8 @@ def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(de
     assert client.children(rows["value3"])["size"].text.endswith("7")
     assert client.evaluate("value3.size").text.endswith("7")
     assert client.finish() == 0
-    assert "forks 1 round trips 2" in client.stdout
+    # PyCharm asks for the text of each listing separately.
+    assert f"forks 1 round trips {4 if debugger.name.startswith('pycharm') else 2}" in client.stdout
 
 
 @pytest.mark.parametrize("size", [20_000, 200_000])

@@ -167,7 +167,7 @@ def test_pycharms_console_prints_a_placeholder(debug, ipython, tmp_path):
     """Its two console commands print the result themselves, through IPython where that is installed."""
     client = debug(CRASHING, env={"IPYTHONENABLE": ipython, "IPYTHONDIR": tmp_path})
     client.execute("module")
-    client.request(121, client.stop.thread, client.frame.id, "LOCAL", "[1, module]")
+    client.console("[1, module]")
     assert client.finish() == 0
     assert "<crash: SIGABRT in Module.__str__>" in client.output
     assert "[1, <crash: SIGABRT in Module.__repr__" in client.output

@@ -352,9 +352,8 @@ def test_asynchronous_loading(debug):
         CURSOR + "def main():\n    good, bad = [1], [cycle()]\n    print('done')  # BREAK\nmain()",
         env={"PYDEVD_LOAD_VALUES_ASYNC": "True"},
     )
-    rows = client.locals()
-    assert rows["good"].text == rows["bad"].text == "__pydevd_value_async"
-    loaded = client.load_values([rows["good"], rows["bad"]])
+    assert client.request(114, client.stop.thread, client.frame.id, "FRAME", 0).count("__pydevd_value_async") == 2
+    loaded = client.locals()
     assert loaded["good"].text.endswith("[1]")
     assert "[<recursion: Node.__repr__" in loaded["bad"].text
     assert client.finish() == 0

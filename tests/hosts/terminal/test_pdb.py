@@ -237,10 +237,11 @@ def test_a_repr_that_raises(terminal):
 @pytest.mark.linux
 def test_static_values_cost_no_fork(terminal):
     """Plain data is shown by the program itself."""
-    pdb = terminal(PROGRAM.format(arguments="{'a': [1, 2.0, None]}, object()"))
-    for command in ("args", "pp first", "display first['a']", "display total", "return", "where", "p 1/0"):
+    report = "    import sys; print('forked', 'safeinspect.snapshot.supervisor' in sys.modules)"
+    pdb = terminal(PROGRAM.format(arguments="{'a': [1, 2.0, None]}, object()") + report)
+    for command in ("args", "pp first", "display first['a']", "display total", "return", "where", "p first['a'][0]"):
         pdb.ask(command)
-    assert pdb.ask("p 'safeinspect.snapshot.supervisor' in __import__('sys').modules") == "False"
+    assert "forked False" in pdb.ask("continue")
 
 
 @pytest.mark.linux
@@ -311,3 +312,32 @@ def test_a_look_keeps_an_assignment_at_the_prompt(run_python, mode):
     result = run_python(source, input="!nights = 5\np day\np samples\nc\n")
     assert "datetime.datetime(2020, 1, 2, 0, 0)" in result.stdout
     assert "nights 5" in result.stdout
+
+
+@pytest.mark.linux
+def test_typed_code_is_rehearsed_and_then_runs_once(terminal):
+    pdb = terminal(PROGRAM.format(arguments="Crashing(), []"))
+    for command in ("p repr(first)", "!print(first)", "pp [str(first)]"):
+        assert pdb.ask(command).startswith("<crash: SIGSEGV in __repr__ (hostile.py:6), tried in a copy")
+    assert pdb.ask("!print('once', second.append(1))") == "once None"
+    assert pdb.ask("p second") == "[1]"
+    pdb.ask("p repr(first)")
+    pdb.ask("p repr(first)")
+    assert pdb.process.wait(60) == -signal.SIGSEGV
+
+
+def test_a_result_is_shown_whatever_its_text_does(terminal, mode, tmp_path):
+    pdb = terminal(PROGRAM.format(arguments="Writing(), [Writing(), Recursing()]"))
+    assert "first = <not evaluated: Writing.__repr__" in pdb.ask("args")
+    assert not (tmp_path / "written").exists()
+    assert pdb.ask("p first") == pdb.ask("first") == "Writing()"
+    assert pdb.ask("p second") == f"[Writing(), {RECURSION}]"
+    assert (tmp_path / "written").exists()
+
+
+def test_display_is_a_look_unless_its_calls_have_an_outside_effect(terminal, mode, tmp_path):
+    pdb = terminal(PROGRAM.format(arguments="[1, 2], Writing()"))
+    assert pdb.ask("display first.pop() + 1") == "display first.pop() + 1: 3"
+    assert pdb.ask("p first") == "[1, 2]"
+    assert pdb.ask("display str(second)") == "display str(second): 'Writing()'"
+    assert (tmp_path / "written").exists()

@@ -87,7 +87,7 @@ def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str
             outcome = _look(pause, frame, tree, is_asked=context in (_COPY, _UNTRIMMED))
         else:
             if frame is not None and pause.unfetched:
-                results.fetch(pause, code, frame.f_locals)
+                results.fetch(pause, as_entered(code), frame.f_locals)
             if is_exec and not (DIALECT.executes_expressions and tree):
                 return _execute(pause, frame, code, lambda: original(first, second, code, True))
             outcome = _compute(pause, frame, code, lambda: original(first, second, code, False), prints=is_exec)

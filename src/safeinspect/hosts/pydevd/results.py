@@ -13,6 +13,7 @@ from safeinspect import static
 from safeinspect.base.placeholder import NOT_EVALUATED, Placeholder
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.pause import Node
+from safeinspect.static import expressions
 
 # The IDE opens the same paths again after each step. A name that differs at each pause keeps that from clicking.
 CONFIRM = "expand to evaluate #"
@@ -43,7 +44,7 @@ def keep(pause: Pause, name: str, node: Node) -> object:
 
 def fetch(pause: Pause, source: str, variables: MutableMapping[str, object]) -> None:
     """Put the values in place that this source is about to use."""
-    for name in pause.unfetched.keys() & re.findall(r"\w+", source) if pause.unfetched else ():
+    for name in pause.unfetched.keys() & expressions.names_read_by(source) if pause.unfetched else ():
         value = pause.inspector.fetch(pause.unfetched[name])
         if value is not static.ABSENT:
             variables[name] = value

@@ -1,0 +1,151 @@
+"""What the user types or asks for: rehearsal, full speed, the text of results, and watches."""
+
+import signal
+
+import pytest
+
+from safeinspect.cli.clients import Died, Refused
+
+MODEL = """
+import ctypes, os, pathlib, socket, sys, time
+
+class Model:
+    def __init__(self):
+        self.handle, self.calls = 0, []
+    @property
+    def name(self):
+        return ctypes.string_at(self.handle)
+    @property
+    def size(self):
+        return 1
+    @size.setter
+    def size(self, value):
+        self.name
+
+class Receipt:
+    def __repr__(self):
+        with open("receipts", "a") as file:
+            file.write("x")
+        return "Receipt()"
+
+class Broken:
+    def __repr__(self):
+        return ctypes.string_at(0)
+
+class Slow:
+    def __init__(self, seconds):
+        self.seconds = seconds
+    def __repr__(self):
+        time.sleep(self.seconds)
+        return "Slow()"
+
+class Feed:
+    def __init__(self):
+        self.source = iter(range(5))
+        self.socket, self.peer = socket.socketpair()
+        self.peer.sendall(b"abcdef")
+    def __len__(self):
+        return sum(1 for _ in self.source)
+
+def hooks():
+    return sys.getprofile()
+
+def depth(levels):
+    return levels and 1 + depth(levels - 1)
+
+def main():
+    model, feed, held = Model(), Feed(), {"receipt": Receipt()}
+    print("calls", model.calls, "left", list(feed.source), feed.socket.recv(9))  # BREAK
+main()
+"""
+
+
+@pytest.mark.linux
+def test_a_crash_costs_one_answer_and_the_rest_happens_once(debug, tmp_path):
+    client = debug(MODEL)
+    for source in ("print(model.name)", "model.calls.append(0); model.name"):
+        assert "<crash: SIGSEGV in name (app.py:8), tried in a copy" in client.evaluate(source, "repl").text
+    assert "<crash: SIGSEGV" in client.evaluate("len(model.name) > 0", "watch").text
+    client.evaluate("model.calls.append(1); print('printed' * 2); open('file', 'a').write('x')", "repl")
+    assert client.finish() == 0
+    assert "calls [1] left" in client.stdout
+    assert client.output.count("printedprinted") == 1
+    assert (tmp_path / "file").read_text() == "x"
+
+
+@pytest.mark.linux
+def test_entering_it_again_runs_it(debug, debugger):
+    client = debug(MODEL)
+    enter = client.console if debugger.name.startswith("pycharm") else lambda code: client.evaluate(code, "repl")
+    enter("print(model.name)")
+    enter("model.calls.append(1)")
+    enter("print(model.name)")
+    assert client.find("model", "calls").text.endswith("[1]")
+    with pytest.raises(Died):
+        enter("print(model.name)")
+    assert client.finish() == -signal.SIGSEGV
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pycharm")
+def test_a_watch_that_the_editor_repeats_is_not_insisting(debug):
+    client = debug(MODEL)
+    assert all("<crash:" in client.evaluate("len(model.name)", "watch").text for _ in range(3))
+    assert client.finish() == 0
+
+
+@pytest.mark.linux
+def test_a_setter_and_a_click_are_rehearsed(debug, debugger):
+    client = debug(MODEL, env={"SAFEINSPECT_LAZY": "*.Model.name"})
+    assert "<crash: SIGSEGV in Model.name" in client.click(client.find("model", "name")).text
+    try:
+        answer = client.set_variable(client.find("model", "size"), "2").text
+    except Refused:  # DAP's answer has no room for the reason.
+        answer = client.wait_for_output("was not set: .*")[0]
+    assert "<crash: SIGSEGV" in answer
+    assert client.finish() == 0
+
+
+def test_typed_code_runs_with_no_hook(debug, mode):
+    """With a raised limit the hook leaves a long computation, and stays for a deep one."""
+    client = debug(MODEL)
+    assert client.evaluate("hooks() is None", "repl").text.endswith("True")
+    client.evaluate("sys.setrecursionlimit(10**6)", "repl")
+    assert client.evaluate("[hooks() for _ in range(9999)][-1] is None", "repl").text.endswith("True")
+    assert client.evaluate("depth(12_000)", "repl").text.endswith("12000")
+    assert client.finish() == 0
+
+
+def test_a_result_is_shown_whatever_its_text_does(debug, debugger, mode, tmp_path):
+    client = debug(MODEL, env={"SAFEINSPECT_TIMEOUT": "0.25"})
+    assert "<not evaluated: Receipt.__repr__" in client.find("held").text
+    assert not (tmp_path / "receipts").exists()
+    assert client.evaluate("Slow(0.4)", "repl").text.endswith("Slow()")
+    assert client.evaluate("[Receipt(), 1]", "repl").text.endswith("[Receipt(), 1]")
+    assert (tmp_path / "receipts").read_text() == "x"
+    assert client.evaluate("held['receipt']", "clipboard").text.endswith("Receipt()")
+    assert (tmp_path / "receipts").read_text() == "xx"
+    if mode == "snapshot":
+        assert "[Receipt(), <crash: SIGSEGV in Broken" in client.evaluate("[Receipt(), Broken()]", "repl").text
+    assert client.finish() == 0
+
+
+def test_asking_again_waits_for_a_very_slow_text(debug, mode):
+    client = debug(MODEL, env={"SAFEINSPECT_TIMEOUT": "0.02"})
+    assert client.evaluate("Slow(0.6)", "clipboard").text.endswith("Ask again to wait for as long as it takes.")
+    assert client.evaluate("Slow(0.6)", "clipboard").text.endswith("Slow()")
+    assert client.finish() == 0
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_watch_is_a_look_unless_its_calls_have_an_outside_effect(debug, mode):
+    client = debug(MODEL)
+    length = client.evaluate("len(feed)", "watch").text
+    assert length == "5" if mode == "snapshot" else "would use up an iterator" in length
+    assert client.evaluate("model.calls.append(1) or model.size + 1", "watch").text == "2"
+    assert client.evaluate("model.missing + 1", "watch").text.startswith("AttributeError: ")
+    assert "uses a socket" in client.evaluate("feed.socket.recv(1)", "hover").text
+    result = client.evaluate("[feed.socket.recv(2)]", "watch")
+    assert client.children(result)["0"].text == "b'ab'"
+    assert client.finish() == 0
+    assert "calls [] left [0, 1, 2, 3, 4] b'cdef'" in client.stdout
