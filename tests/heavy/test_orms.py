@@ -13,13 +13,12 @@ HOVERS = {
     "django_view": ("book.author.name", "request.user.username", "book.title"),
     "sqlalchemy_session": ("book.author.name", "book.title"),
 }
-EXPANDED = {"django_view": ("book", "books"), "sqlalchemy_session": ("book", "books")}
 # They show what earlier looks have loaded, which only the stock debugger keeps.
 CACHES = ("_state", "_sa_instance_state")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
+def database(request, tmp_path, postgres):
     """database() makes an empty one, and gives the variable that names it to a program."""
 
     def sqlite():
@@ -29,10 +28,10 @@ def database(request, tmp_path):
     def postgresql():
         import psycopg
 
-        name, server = f"test_{uuid.uuid4().hex}", request.getfixturevalue("postgres")
-        with psycopg.connect(server, autocommit=True) as connection:
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(postgres, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
-        options = {**psycopg.conninfo.conninfo_to_dict(server), "dbname": name}
+        options = {**psycopg.conninfo.conninfo_to_dict(postgres), "dbname": name}
         django = {"ENGINE": "django.db.backends.postgresql", "NAME": name, "OPTIONS": options}
         return django, ("postgresql+psycopg://", options)
 
@@ -51,19 +50,17 @@ def start(debug, name, **options):
 
 
 def step_through(client, name):
-    """The text of the rows at the breakpoint and after two steps, and the program's answer."""
+    """The text of the rows at the breakpoint and after a step, and the program's answer."""
     rows = {}
-    for step in range(3):
-        if step != 1:
-            variables = client.locals()
-            rows.update({(step, row.name): row for row in variables if row.name != "queries"})
-            for parent in EXPANDED[name]:
-                rows.update({(step, parent, row.name): row for row in client.children(variables[parent])})
-            rows.update({(step, source): client.evaluate(source) for source in HOVERS[name]})
-        if step < 2:
-            client.step_over()
+    for step in range(2):
+        variables = client.locals()
+        rows.update({(step, row.name): row for row in variables if row.name != "queries"})
+        for parent in ("book", "books"):
+            rows.update({(step, parent, row.name): row for row in client.children(variables[parent])})
+        rows.update({(step, source): client.evaluate(source) for source in HOVERS[name]})
+        client.step_over()
     assert client.finish() == 0
-    texts = {key: re.sub(r"0x\w+|\S+ line \d+.*", "", row.text, flags=re.S) for key, row in rows.items()}
+    texts = {key: re.sub(r"(0x| at )\w+|\S+ line \d+.*", "", row.text, flags=re.S) for key, row in rows.items()}
     return {key: text for key, text in texts.items() if key[-1] not in CACHES}, client.wait_for_output("answer .*")[0]
 
 

@@ -65,6 +65,9 @@ class Follower:
         make = partial(text.Outline, value, limit, self._gateway.traits)
         return self._gateway.outcomes.stored(value, ("outline", limit), make)
 
+    def rests_on_undone_writes(self, key: int) -> bool:
+        return bool(self._journals.get(key))
+
     def forget(self, roots: dict[int, object]) -> None:
         self.values.clear()
         self.values.update(roots)

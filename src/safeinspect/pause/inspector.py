@@ -19,7 +19,7 @@ from safeinspect.jobs.records import Action, Call, Failure, OnClick, Row
 from safeinspect.jobs.style import BARE, Style
 from safeinspect.pause.children import Children
 from safeinspect.pause.nodes import Child, Node
-from safeinspect.pause.questions import Questions
+from safeinspect.pause.questions import Questions, note_change
 from safeinspect.pause.rows import Rows, placeholder_row
 from safeinspect.snapshot import NoSnapshot
 from safeinspect.static import expressions, text
@@ -88,6 +88,10 @@ class Inspector:
     def live_value(self, node: Node) -> Any:
         """The node's value if the live process has it, and otherwise `static.ABSENT`."""
         return self._questions.live_value(node)
+
+    def held_value(self, node: Node) -> Any:
+        """As `live_value`, but not for a value that came with writes which the guard has undone, such as a cache's."""
+        return self._questions.held_value(node)
 
     def reached_value(self, node: Node) -> Any:
         """As `live_value`, for a root or a node that has just been looked at."""
@@ -173,9 +177,11 @@ class Inspector:
 
     def fetch(self, node: Node) -> Any:
         """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none."""
-        if self.live_value(node) is static.ABSENT:
+        if self.held_value(node) is static.ABSENT:
             row = self.row(node, Style())
             if row.error is None and (not row.has_no_value or row.runs_live_on_click):
+                note_change()  # or what the look gave would be taken again
+                self._questions.catch_up()
                 self._questions.reach_as_click(node, BARE)
         return self.live_value(node)
 

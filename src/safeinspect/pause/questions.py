@@ -73,6 +73,10 @@ class Questions:
             self.dispatcher.try_statically(self._job(Action.REACH, node, BARE))
         return self.reached_value(node)
 
+    def held_value(self, node: Node) -> Any:
+        value = self.live_value(node)
+        return static.ABSENT if self._follower.rests_on_undone_writes(node.key) else value
+
     def reached_value(self, node: Node) -> Any:
         value = self._values.get(node.key, static.ABSENT)
         return static.ABSENT if type(value) is Raised else value

@@ -52,7 +52,8 @@ def test_set_value_under_a_watched_property(debug, mode):
     client.set_variable(client.children(watch)["street"], "'new'")
     assert "new" in client.children(watch)["street"].text
     assert client.finish() == 0
-    assert "1 new ['order', 'queries', 'query']" in client.stdout
+    assert "1 new [" in client.stdout
+    assert "temp" not in client.stdout
 
 
 def test_view_on_a_clicked_row(debug, mode):

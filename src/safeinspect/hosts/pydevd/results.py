@@ -34,7 +34,7 @@ def as_python(source: str) -> str:
 
 def keep(pause: Pause, name: str, node: Node) -> object:
     """What to store in the frame. There has to be something, or the IDE's one `del` of all its names stops there."""
-    value = pause.inspector.live_value(node)
+    value = pause.inspector.held_value(node)
     if value is not static.ABSENT:
         pause.unfetched.pop(name, None)
         return value
