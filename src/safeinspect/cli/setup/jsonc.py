@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from dataclasses import dataclass, field
@@ -9,8 +10,9 @@ from dataclasses import dataclass, field
 from safeinspect.cli.setup.plan import UnreadableError
 
 COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
-_GAP = re.compile(rf"(?:[\s\ufeff]|{COMMENT})*")
-_STRING = re.compile(r'"(?:[^"\\\x00-\x08\x0a-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
+_GAP = re.compile(rf"(?:[\s\ufeff]+|{COMMENT})*")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f]")
+_DECODER = json.JSONDecoder(strict=False)  # VS Code allows a tab in a string.
 _WORD = re.compile(r"true|false|null|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _DEEPEST = 100
 
@@ -22,6 +24,7 @@ class Node:
     key: str | None
     start: int  # Of the key, where there is one.
     value_start: int
+    gap_start: int = 0  # Of the blanks and comments before it.
     end: int = 0
     comma: int | None = None
     string: str | None = None
@@ -73,14 +76,16 @@ def _read_value(text: str, node: Node, depth: int) -> Node:
 
 def _read_children(text: str, parent: Node, depth: int) -> int:
     closer = "}" if parent.bracket == "{" else "]"
-    offset = _skip_gap(text, parent.value_start + 1)
+    gap_start = parent.value_start + 1
+    offset = _skip_gap(text, gap_start)
     while not text.startswith(closer, offset):
         child = _read_key(text, offset) if closer == "}" else Node(None, offset, offset)
+        child.gap_start = gap_start
         parent.children.append(_read_value(text, child, depth + 1))
         offset = _skip_gap(text, child.end)
         if text.startswith(",", offset):
-            child.comma = offset
-            offset = _skip_gap(text, offset + 1)
+            child.comma, gap_start = offset, offset + 1
+            offset = _skip_gap(text, gap_start)
         elif not text.startswith(closer, offset):
             raise _expected(f"',' or '{closer}'", text, offset)
     return offset + 1
@@ -97,10 +102,11 @@ def _read_key(text: str, start: int) -> Node:
 
 
 def _read_string(text: str, start: int) -> tuple[str, int]:
-    found = _STRING.match(text, start)
-    if not found:
-        raise UnreadableError.at(text, start, "a string is not closed, or has a backslash that should be doubled")
-    return json.loads(found[0], strict=False), found.end()
+    with contextlib.suppress(json.JSONDecodeError):
+        string, end = _DECODER.raw_decode(text, start)
+        if not _CONTROL.search(text, start, end):
+            return string, end
+    raise UnreadableError.at(text, start, "a string is not closed, or has a backslash that should be doubled")
 
 
 def _expected(wanted: str, text: str, offset: int) -> UnreadableError:

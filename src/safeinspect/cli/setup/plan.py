@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import difflib
 import os
 import re
 import shutil
@@ -12,7 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_LINE_END = re.compile(r"\r\n|\n|\r")
+from safeinspect.cli.setup import diff
+
+_LARGEST_FILE_MB = 4
+_LARGEST_FILE = _LARGEST_FILE_MB * 2**20
+LINE_END = re.compile(r"\r\n|\n|\r")
 
 
 class SetupError(Exception):
@@ -22,12 +25,12 @@ class SetupError(Exception):
 class UnreadableError(SetupError):
     """A file's text cannot be edited safely."""
 
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem}")
+    def __init__(self, line: int | None, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}" if line else problem)
 
     @classmethod
     def at(cls, text: str, offset: int, problem: str) -> UnreadableError:
-        return cls(len(_LINE_END.findall(text, 0, offset)) + 1, problem)
+        return cls(len(LINE_END.findall(text, 0, offset)) + 1, problem)
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Change:
     def diff(self) -> str:
         old, new = ((text or "").splitlines() for text in (self.before, self.after))
         old_name, new_name = (os.devnull if text is None else str(self.path) for text in (self.before, self.after))
-        return "\n".join(difflib.unified_diff(old, new, old_name, new_name, lineterm=""))
+        return "\n".join(diff.unified(old, new, old_name, new_name))
 
     def apply(self) -> str:
         """Write the change, and say what was done."""
@@ -65,11 +68,14 @@ class Plan:
     def edit(self, path: Path, editor: Callable[[str | None], str | None]) -> str | None:
         """Plan to pass a file's text through `editor`, and return the result."""
         try:
-            before = _read(path)
+            before = read(path)
             after = editor(before)
         except UnreadableError as error:
             raise SetupError(f"{path}, {error}. Nothing was changed.") from None
         if after != before:
+            if after is not None and len(to_bytes(after)) > _LARGEST_FILE:
+                # --remove could not read it.
+                raise SetupError(f"{path} would grow past the limit of {_LARGEST_FILE_MB} MB. Nothing was changed.")
             if before is not None and not os.access(path, os.W_OK):
                 raise SetupError(f"{path} is read-only. Nothing was changed.")
             self.changes.append(Change(path, before, after))
@@ -78,14 +84,8 @@ class Plan:
 
 def line_end(text: str) -> str:
     """The line end that a text uses."""
-    found = _LINE_END.search(text)
+    found = LINE_END.search(text)
     return found[0] if found else "\n"
-
-
-def indentation(text: str, offset: int) -> str:
-    """The blanks that start the line which holds `offset`."""
-    line = text[max(text.rfind("\n", 0, offset), text.rfind("\r", 0, offset)) + 1 : offset]
-    return line[: len(line) - len(line.lstrip(" \t"))]
 
 
 def to_bytes(text: str) -> bytes:
@@ -97,11 +97,14 @@ def from_bytes(data: bytes) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
-def _read(path: Path) -> str | None:
+def read(path: Path) -> str | None:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE + 1)
     except FileNotFoundError:
         return None
+    if len(data) > _LARGEST_FILE:
+        raise UnreadableError(None, f"the file is larger than the limit of {_LARGEST_FILE_MB} MB")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
         raise UnreadableError(1, "this is UTF-16 or UTF-32 text; save it as UTF-8")
     return from_bytes(data)

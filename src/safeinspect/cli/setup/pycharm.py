@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from safeinspect.cli.setup import marks, python_path
-from safeinspect.cli.setup.plan import Plan, indentation, line_end
+from safeinspect.cli.setup.draft import Draft
+from safeinspect.cli.setup.plan import Plan
 from safeinspect.cli.setup.run_xml import Element, python_configurations
 
 _TEMPLATES_FILE = Path(".run", "safeinspect.run.xml")
@@ -85,43 +86,46 @@ def add(text: str, folder: str) -> str:
     entry = html.escape(folder)
     if re.match(r"""<\?xml[^>]*encoding\s*=\s*["'](?!utf-?8)""", text, re.IGNORECASE):
         entry = entry.encode("ascii", "xmlcharrefreplace").decode()
-    # From the last to the first, so that the offsets stay true.
-    for configuration in reversed(python_configurations(text)):
-        text = _protect(text, configuration, entry)
-    return text
+    draft = Draft(text)
+    for configuration in python_configurations(text):
+        _protect(draft, configuration, entry)
+    return draft.result()
 
 
 def remove(text: str) -> str | None:
     mark = _FILE_MARK.match(text)
     if mark and mark[1] == marks.mark_for(text[mark.end() :]):
         return None
-    for configuration in reversed(python_configurations(text)):
+    draft = Draft(text)
+    for configuration in python_configurations(text):
         if (path := _path_in(configuration)) and _is_protected(configuration):
             start, end = path.span(text, "value")
             rest = python_path.without_entry(text[start:end])
             if rest or not text.endswith("/>", 0, path.end):
-                text = text[:start] + rest + text[end:]
+                draft.replace(start, end, rest)
             else:
-                text = re.sub(rf"{_LEAD}\Z", "", text[: path.start], count=1) + text[path.end :]
-    text = re.sub(rf"<envs(\s*)>{_OPENED}\s*</envs>", r"<envs\1/>", text)
+                draft.cut(draft.lead_start(path.start), path.end)
+    text = re.sub(rf"<envs(\s*)>{_OPENED}\s*</envs>", r"<envs\1/>", draft.result())
     text = re.sub(rf"{_LEAD}<envs>{_ADDED}\s*</envs>", "", text)
     return _FILE_MARK.sub("", text).replace(_OPENED, "").replace(_ADDED, "")
 
 
-def _protect(text: str, configuration: Element, entry: str) -> str:
+def _protect(draft: Draft, configuration: Element, entry: str) -> None:
     if path := _path_in(configuration):
-        start, end = path.span(text, "value")
-        return text[:start] + python_path.with_entry(text[start:end], entry) + text[end:]
+        start, end = path.span(draft.text, "value")
+        draft.replace(start, end, python_path.with_entry(draft.text[start:end], entry))
+        return
     envs = configuration.child("envs")
     if envs is None and not configuration.children:
-        return text  # Only a reference to a configuration that is defined elsewhere.
-    line = line_end(text) + indentation(text, (envs or configuration.children[0]).start)
+        return  # Only a reference to a configuration that is defined elsewhere.
+    line = draft.line_end + draft.indentation((envs or configuration.children[0]).start)
     variable = f'{line}  <env name="PYTHONPATH" value="{entry}" />'
     if envs is None:
-        return f"{text[: configuration.end]}{line}<envs>{_ADDED}{variable}{line}</envs>{text[configuration.end :]}"
-    if text.endswith("/>", 0, envs.end):
-        return f"{text[: envs.end - 2]}>{_OPENED}{variable}{line}</envs>{text[envs.end :]}"
-    return text[: envs.end] + variable + text[envs.end :]
+        draft.insert(configuration.end, f"{line}<envs>{_ADDED}{variable}{line}</envs>")
+    elif draft.text.endswith("/>", 0, envs.end):
+        draft.replace(envs.end - 2, envs.end, f">{_OPENED}{variable}{line}</envs>")
+    else:
+        draft.insert(envs.end, variable)
 
 
 def _path_in(configuration: Element) -> Element | None:

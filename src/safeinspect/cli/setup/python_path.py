@@ -11,11 +11,9 @@ from safeinspect.cli.setup.plan import SetupError
 
 PACKAGE = Path(os.path.abspath(safeinspect.__file__)).parent
 
-# Ours is known by its ending, so one written by any release from any place is found. ${env:NAME} holds a colon.
-_OUR_ENTRY = re.compile(
-    rf"(?:^|(?<={os.pathsep}))(?:\$\{{[^}}]*\}}|(?!\$\{{)[^{os.pathsep}])*?"
-    rf"safeinspect(?:/|\\+)bootstrap(?:{os.pathsep}|$)"
-)
+# Ours is known by its ending, so one written by any release from any place is found.
+_OUR_ENDING = re.compile(r"safeinspect(?:/|\\+)bootstrap\Z")
+_VARIABLE_OR_SEPARATOR = re.compile(rf"\$\{{[^{{}}]*\}}|{os.pathsep}")  # ${env:NAME} holds a colon.
 
 
 def bootstrap_folder() -> str:
@@ -36,6 +34,13 @@ def with_entry(value: str, entry: str) -> str:
 
 
 def without_entry(value: str) -> str:
-    rest = _OUR_ENTRY.sub("", value)
-    was_last = rest != value and not value.endswith(os.pathsep) and value.endswith("bootstrap")
-    return rest.removesuffix(os.pathsep) if was_last else rest
+    return os.pathsep.join(entry for entry in _entries(value) if not _OUR_ENDING.search(entry))
+
+
+def our_entries(value: str) -> tuple[str, ...]:
+    return tuple(filter(_OUR_ENDING.search, _entries(value)))
+
+
+def _entries(value: str) -> list[str]:
+    separators = [found.start() for found in _VARIABLE_OR_SEPARATOR.finditer(value) if found[0] == os.pathsep]
+    return [value[before + 1 : after] for before, after in zip([-1, *separators], [*separators, len(value)])]

@@ -8,8 +8,8 @@ from xml.parsers import expat
 
 from safeinspect.cli.setup.plan import UnreadableError, from_bytes, to_bytes
 
-_START_TAG = re.compile(r"""<(?:[^>"']|"[^"]*"|'[^']*')*>""")
-_ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_START_TAG = re.compile(r"""<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""")
+_ATTRIBUTE = re.compile(r"""\s([^\s=]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _PYTHON_TYPES = re.compile(r"Python.*|tests|DjangoTestsConfigurationType|Tox")
 
 
@@ -35,11 +35,16 @@ class Element:
 
 
 def python_configurations(text: str) -> list[Element]:
-    return [
-        element
-        for element in _elements(text)
-        if element.name == "configuration" and _PYTHON_TYPES.fullmatch(element.attributes.get("type", ""))
-    ]
+    return [each for each in _configurations(text) if _PYTHON_TYPES.fullmatch(each.attributes.get("type", ""))]
+
+
+def debug_servers(text: str) -> list[Element]:
+    """The configurations that wait for a program to call `pydevd_pycharm.settrace`."""
+    return [each for each in _configurations(text) if each.attributes.get("type") == "PyRemoteDebugConfigurationType"]
+
+
+def _configurations(text: str) -> list[Element]:
+    return [element for element in _elements(text) if element.name == "configuration"]
 
 
 def _elements(text: str) -> list[Element]:
@@ -47,9 +52,12 @@ def _elements(text: str) -> list[Element]:
     parser = expat.ParserCreate()
     elements: list[Element] = []
     open_elements = [Element("", {}, 0, 0)]
+    start = start_byte = 0  # Of the latest element.
 
     def enter(name: str, attributes: dict[str, str]) -> None:
-        start = len(from_bytes(data[: parser.CurrentByteIndex]))
+        nonlocal start, start_byte
+        start += len(from_bytes(data[start_byte : parser.CurrentByteIndex]))
+        start_byte = parser.CurrentByteIndex
         tag = _START_TAG.match(text, start)
         if tag is None:
             raise UnreadableError.at(text, start, f"<{name}> comes from an entity")

@@ -124,8 +124,13 @@ def _check(text: str) -> str:
     return encoding
 
 
+def has_own_environment() -> bool:
+    """Whether pipx or uv installed us, so that this interpreter is no project's."""
+    return any(Path(sys.prefix, receipt).exists() for receipt in ("pipx_metadata.json", "uv-receipt.toml"))
+
+
 def _own_interpreter() -> str:
-    if any(Path(sys.prefix, receipt).exists() for receipt in ("pipx_metadata.json", "uv-receipt.toml")):
+    if has_own_environment():
         raise SetupError(
             "safeinspect has an environment of its own here. Name the project's interpreter with --python."
         )

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from safeinspect.cli.setup import jsonc, jsonc_edit, python_path
+from safeinspect.cli.setup import jsonc, python_path
 from safeinspect.cli.setup.jsonc import Node
+from safeinspect.cli.setup.jsonc_edit import JsonDraft
 from safeinspect.cli.setup.plan import Plan, UnreadableError, line_end
 
 _LAUNCH_FILE = Path(".vscode", "launch.json")
@@ -66,13 +67,13 @@ def add(text: str | None, folder: str) -> str:
         text = _EMPTY_FILE
     elif jsonc.is_blank(text):
         text += ("\n" + _EMPTY_FILE).replace("\n", line_end(text))
-    return _repeat(lambda text: _next_addition(text, folder), text)
+    return _repeat(lambda draft: _add_next(draft, folder), text)
 
 
 def remove(text: str | None) -> str | None:
     if text is None or jsonc.is_blank(text):
         return text
-    text = _repeat(_next_removal, text)
+    text = _repeat(_remove_next, text)
     newline = line_end(text)
     empty_file = _EMPTY_FILE.replace("\n", newline)
     if text == empty_file:
@@ -80,68 +81,71 @@ def remove(text: str | None) -> str | None:
     return text.removesuffix(newline + empty_file).replace(_HEADER.replace("\n", newline), "")
 
 
-def _repeat(next_edit: Callable[[str], str | None], text: str) -> str:
-    """Make one edit at a time, each on a fresh parse: offsets stay true, and a broken result is never returned."""
-    while (edited := next_edit(text)) is not None:
-        text = edited
-    return text
+def _repeat(edit: Callable[[JsonDraft], None], text: str) -> str:
+    """Edit in a few rounds, each on a fresh parse, so that a broken result is never returned."""
+    while True:
+        draft = JsonDraft(text)
+        edit(draft)
+        if not draft.is_changed:
+            return text
+        text = draft.result()
 
 
-def _next_addition(text: str, folder: str) -> str | None:
-    root = _require(text, jsonc.parse(text), "{")
+def _add_next(draft: JsonDraft, folder: str) -> None:
+    root = _require(draft.text, draft.root, "{")
     configurations = root.get("configurations")
     if configurations is None:
-        return jsonc_edit.append(text, root, "configurations", [])
-    _require(text, configurations, "[")
+        draft.append(root, "configurations", [])
+        return
+    _require(draft.text, configurations, "[")
     entries = _python_entries(root, "launch")
     if all(map(_is_for_tests, entries)):
-        return jsonc_edit.append(text, configurations, None, launch_entry(folder))
-    if not any(map(_is_for_tests, entries)):
-        return jsonc_edit.append(text, configurations, None, pytest_entry(folder))
-    for entry in entries:
-        # A platform's own env takes the place of the entry's.
-        platform = entry.get(_THIS_PLATFORM)
-        edited = _protect(text, platform if platform and platform.get("env") else entry, folder)
-        if edited != text:
-            return edited
-    return None
+        draft.append(configurations, None, launch_entry(folder))
+    elif not any(map(_is_for_tests, entries)):
+        draft.append(configurations, None, pytest_entry(folder))
+    else:
+        for entry in entries:
+            # A platform's own env takes the place of the entry's.
+            platform = entry.get(_THIS_PLATFORM)
+            _protect(draft, platform if platform and platform.get("env") else entry, folder)
 
 
-def _protect(text: str, owner: Node, folder: str) -> str:
+def _protect(draft: JsonDraft, owner: Node, folder: str) -> None:
     env = owner.get("env")
     if env is None:
-        return jsonc_edit.append(text, owner, "env", {"PYTHONPATH": folder})
-    path = _path_in(_require(text, env, "{"))
-    if path is None:
-        return jsonc_edit.append(text, env, "PYTHONPATH", folder)
-    if path.string is None:
-        raise UnreadableError.at(text, path.start, "PYTHONPATH should be a string")
-    if python_path.without_entry(path.string) != path.string:
-        return text
-    entry = json.dumps(folder, ensure_ascii=False)[1:-1]
-    return _rewrite(text, path, lambda source: python_path.with_entry(source, entry))
+        draft.append(owner, "env", {"PYTHONPATH": folder})
+    elif (path := _path_in(_require(draft.text, env, "{"))) is None:
+        draft.append(env, "PYTHONPATH", folder)
+    elif path.string is None:
+        raise UnreadableError.at(draft.text, path.start, "PYTHONPATH should be a string")
+    elif python_path.without_entry(path.string) == path.string:
+        entry = json.dumps(folder, ensure_ascii=False)[1:-1]
+        draft.rewrite(path, lambda source: python_path.with_entry(source, entry))
 
 
-def _next_removal(text: str) -> str | None:
-    root = jsonc.parse(text)
-    nodes = list(_descendants(root))
-    for parent, node in nodes:
-        if jsonc_edit.is_as_added(text, node):
-            return jsonc_edit.delete(text, parent, node)
-    for entry, env, path in _paths(root):
-        added = any(jsonc_edit.is_marked(text, node) for node in (entry, env, path))
-        if added and not python_path.without_entry(path.string or ""):
-            return jsonc_edit.delete(text, env, path)
-        if (edited := _rewrite(text, path, python_path.without_entry)) != text:
-            return edited
-    # What is still marked holds the user's work, and is theirs now.
-    return next((jsonc_edit.unmark(text, node) for _, node in nodes if jsonc_edit.is_marked(text, node)), None)
+def _remove_next(draft: JsonDraft) -> None:
+    _delete_untouched(draft, draft.root)
+    if not draft.is_changed:
+        for entry, env, path in _paths(draft.root):
+            if any(map(draft.is_marked, (entry, env, path))) and not python_path.without_entry(path.string or ""):
+                draft.delete(env, [path])
+            else:
+                draft.rewrite(path, python_path.without_entry)
+    if not draft.is_changed:
+        # What is still marked holds the user's work, and is theirs now.
+        for node in _descendants(draft.root):
+            draft.unmark(node)
 
 
-def _rewrite(text: str, string: Node, change: Callable[[str], str]) -> str:
-    """Change a string as it is spelled in the file, so that the user's escapes stay."""
-    start, end = string.value_start + 1, string.end - 1
-    return text[:start] + change(text[start:end]) + text[end:]
+def _delete_untouched(draft: JsonDraft, parent: Node) -> None:
+    untouched = []
+    for child in parent.children:
+        if draft.is_as_added(child):
+            untouched.append(child)
+        else:
+            _delete_untouched(draft, child)
+    if untouched:
+        draft.delete(parent, untouched)
 
 
 def _names_another_copy(text: str, folder: str) -> bool:
@@ -181,9 +185,9 @@ def _path_in(env: Node) -> Node | None:
     return next((child for child in reversed(env.children) if (child.key or "").upper() == "PYTHONPATH"), None)
 
 
-def _descendants(parent: Node) -> Iterator[tuple[Node, Node]]:
+def _descendants(parent: Node) -> Iterator[Node]:
     for child in parent.children:
-        yield parent, child
+        yield child
         yield from _descendants(child)
 
 
