@@ -8,8 +8,12 @@ import sys
 import pytest
 
 from harness import ROOT, run
+from harness.ways_in import Interpreter
+from safeinspect.cli.doctor import launches, project_python
+from safeinspect.cli.doctor.findings import Check, UnusableError
 
 DEFAULT_MODE = "snapshot" if sys.platform == "linux" else "guard"
+NO_ENVIRONMENT = dict.fromkeys(("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"))
 
 
 @pytest.fixture
@@ -17,7 +21,7 @@ def doctor(tmp_path):
     """Run doctor in the test's folder, which is also its home."""
 
     def doctor(*arguments, **env):
-        env = {"HOME": tmp_path, "USERPROFILE": tmp_path, "VSCODE_EXTENSIONS": None, **env}
+        env = {"HOME": tmp_path, "USERPROFILE": tmp_path, "VSCODE_EXTENSIONS": None, **NO_ENVIRONMENT, **env}
         return run(sys.executable, "-m", "safeinspect", "doctor", *arguments, env=env, cwd=tmp_path)
 
     return doctor
@@ -205,6 +209,106 @@ def test_faults_in_launch_json(doctor, debugger, bare_python, write, tmp_path, l
     libs.parent.mkdir(parents=True)
     libs.symlink_to(debugger.folder)
     assert expected in doctor("--python", bare_python, VSCODE_EXTENSIONS=tmp_path / "extensions").stdout
+
+
+def bundle(debugger, folder):
+    folder.parent.mkdir(parents=True)
+    folder.symlink_to(debugger.folder)
+
+
+@pytest.mark.posix
+@pytest.mark.debuggers("debugpy")
+def test_a_project_with_its_own_debugpy(doctor, debugger, write, tmp_path):
+    """The verdict is about the project's .venv, and follows its launch entries rather than the debugpy in there."""
+    venv = Interpreter.create(tmp_path / ".venv")
+    (venv.site_packages / "debugpy").symlink_to(debugger.folder / "debugpy")
+    before = doctor()
+    assert before.returncode == 1
+    assert f"at {venv.python}\n  chosen as    the project's .venv\n" in before.stdout
+
+    bundle(debugger, tmp_path / ".vscode/extensions/ms-python.debugpy-2026.1.0/bundled/libs")
+    run(sys.executable, "-m", "safeinspect", "setup", "vscode", tmp_path).check_returncode()
+    after = doctor()
+    assert after.returncode == 0
+    assert "installed: NOT protected\n  not counted" in after.stdout
+
+    launch = tmp_path / ".vscode/launch.json"
+    later = '"configurations": [{"name": "later", "type": "debugpy", "request": "launch"},'
+    launch.write_text(launch.read_text().replace('"configurations": [', later))
+    report = json.loads(doctor("--json").stdout)
+    assert not report["protected"]
+    assert [each["configuration"] for each in report["debuggers"] if each["counts"] and not each["protected"]] == [
+        '"later" in .vscode/launch.json'
+    ]
+
+
+@pytest.mark.posix
+@pytest.mark.debuggers("debugpy")
+def test_pycharms_debugpy(doctor, debugger, bare_python, write, tmp_path):
+    """It is found, and is tried with PyCharm's private run configurations and the interpreter that each names."""
+    helpers = tmp_path / "pycharm-2026.3/plugins/python-ce/helpers"
+    bundle(debugger, helpers)
+    own_python = f'<option name="SDK_HOME" value="{debugger.python}" /><option name="IS_MODULE_SDK" value="false" />'
+    entry = '<configuration name="{}" type="PythonConfigurationType"><envs />{}</configuration>'
+    write(f"<project>{entry.format('a', '')}{entry.format('b', own_python)}</project>", ".idea/workspace.xml")
+    report = json.loads(doctor("--json", VIRTUAL_ENV=bare_python.parents[1]).stdout)
+    a, b = (each for each in report["debuggers"] if each["folder"] == str(helpers))
+    assert (a["kind"], a["editor"], a["python"], a["protected"]) == ("debugpy", "pycharm", str(bare_python), False)
+    assert 'tick "Store as project file"' in only_problem(a)
+    assert (b["python"], b["protected"]) == (debugger.python, True)
+
+
+VSCODE_ENTRY = '{{"configurations": [{{"name": "a", "type": "debugpy", "request": "{}"}}]}}'
+DEBUG_SERVER = '<component><configuration name="a" type="PyRemoteDebugConfigurationType" /></component>'
+INSTALLED, WHEEL, VSCODE, PYCHARM = ("debugpy", None), ("pycharm", None), ("debugpy", "vscode"), ("pycharm", "pycharm")
+
+
+@pytest.mark.parametrize(
+    ("files", "found", "counted"),
+    [
+        ({}, [INSTALLED, VSCODE, PYCHARM], [INSTALLED, VSCODE, PYCHARM]),
+        ({".vscode/launch.json": VSCODE_ENTRY.format("launch")}, [INSTALLED, VSCODE, PYCHARM], [VSCODE]),
+        ({".vscode/launch.json": VSCODE_ENTRY.format("launch")}, [INSTALLED, WHEEL], [VSCODE]),
+        ({".vscode/launch.json": VSCODE_ENTRY.format("attach")}, [INSTALLED, VSCODE], [INSTALLED]),
+        ({".idea/misc.xml": ""}, [INSTALLED, WHEEL, VSCODE, PYCHARM], [PYCHARM]),
+        ({".idea/workspace.xml": DEBUG_SERVER}, [INSTALLED, WHEEL, PYCHARM], [WHEEL, PYCHARM]),
+        ({".idea/misc.xml": ""}, [INSTALLED], [INSTALLED]),
+    ],
+    ids=["no-editor", "vscode", "stand-in", "attach", "pycharm", "debug-server", "editor-not-found"],
+)
+def test_which_debuggers_count(write, tmp_path, files, found, counted):
+    for name, text in files.items():
+        write(text, name)
+    planned = launches.plan([Check("", kind, "", editor) for kind, editor in found], tmp_path)
+    assert [(check.kind, check.editor) for check, _ in planned if check.counts] == counted
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize(
+    ("variables", "has_venv", "expected"),
+    [
+        ({"VIRTUAL_ENV": "active", "CONDA_PREFIX": "conda"}, True, "active/bin/python"),
+        ({"CONDA_PREFIX": "conda", "CONDA_DEFAULT_ENV": "work"}, True, "conda/bin/python"),
+        ({"CONDA_PREFIX": "conda", "CONDA_DEFAULT_ENV": "base"}, True, ".venv/bin/python"),
+        ({"CONDA_PREFIX": "conda", "CONDA_DEFAULT_ENV": "base"}, False, "conda/bin/python"),
+        ({"VIRTUAL_ENV": "deleted"}, True, "There is no Python in deleted"),
+        ({}, False, "safeinspect has an environment of its own"),
+    ],
+)
+def test_which_interpreter_under_pipx(write, tmp_path, monkeypatch, variables, has_venv, expected):
+    """Doctor's own is never taken for the project's."""
+    venv = [".venv/bin/python", ".venv/pyvenv.cfg"] * has_venv
+    for name in ["active/bin/python", "conda/bin/python", "pipx/pipx_metadata.json", *venv]:
+        write("", name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "pipx"))
+    for name in NO_ENVIRONMENT:
+        monkeypatch.setenv(name, variables.get(name, ""))
+    try:
+        outcome = project_python.choose(tmp_path)[0]
+    except UnusableError as error:
+        outcome = error.problem.what
+    assert expected in outcome
 
 
 def test_no_debugger(doctor, bare_python):

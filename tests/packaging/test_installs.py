@@ -1,9 +1,11 @@
 import shutil
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 
+from harness import run
 from harness.ways_in import PROGRAM, Interpreter, is_protected, launch_options, succeed
 from safeinspect import __version__
 from safeinspect.cli.clients import Debugger, Program, Setup, marked_breakpoints
@@ -110,7 +112,7 @@ def test_beside_omegaconf(built, env, protects):
 
 @pytest.mark.debuggers("debugpy")
 @pytest.mark.parametrize("installer", ["pipx", "uv"])
-def test_tool_install_and_setup(built, env, debug, write, tmp_path, installer):
+def test_tool_install_and_setup(built, env, debug, debugger, write, tmp_path, installer):
     """A tool install and `setup vscode` protect a project, which still cannot import the tool's other packages."""
     home = tmp_path / "Zoë's tools"
     folders = {"PIPX_HOME": home, "UV_TOOL_DIR": home, "PIPX_BIN_DIR": home / "bin", "UV_TOOL_BIN_DIR": home / "bin"}
@@ -127,7 +129,11 @@ def test_tool_install_and_setup(built, env, debug, write, tmp_path, installer):
     (next(home.rglob("safeinspect.pth")).parent / "neighbour.py").touch()
     check = "import importlib.util\nassert importlib.util.find_spec('neighbour') is None\n"
     program = write(check + PROGRAM, "project/app.py")
+    shutil.copytree(debugger.folder / "debugpy", env.site_packages / "debugpy")
+    doctor = partial(run, home / "bin" / "safeinspect", "doctor", cwd=program.parent, env={"VIRTUAL_ENV": env.prefix})
+    assert "This interpreter cannot import safeinspect" in doctor().stdout
     succeed(home / "bin" / "safeinspect", "setup", "vscode", cwd=program.parent)
+    assert doctor().returncode == 0
     options = launch_options(program.parent / ".vscode" / "launch.json", "current", program)
     client = debug(program, python=env.python, options=options)
     assert is_protected(client)

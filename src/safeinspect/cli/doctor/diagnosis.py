@@ -7,9 +7,8 @@ import re
 from pathlib import Path
 
 from safeinspect.cli.clients import ClientError, Debugger
-from safeinspect.cli.doctor import run_configurations
 from safeinspect.cli.doctor.findings import Check, Problem, Setting
-from safeinspect.cli.doctor.run_configurations import RunConfiguration, UnreadableConfigurationError
+from safeinspect.cli.doctor.run_configurations import RunConfiguration
 from safeinspect.cli.doctor.session import Observation, observe
 from safeinspect.cli.terminal import command_line
 
@@ -19,11 +18,10 @@ _GAVE_UP = "protection is off: "
 _SUPPORTED = "debugpy 1.8, pydevd 3, or PyCharm 2022.3 or later"
 
 
-def diagnose(check: Check, python: str) -> None:
+def diagnose(check: Check, configuration: RunConfiguration | None, python: str) -> None:
     """Run this debugger's session and fill in its findings."""
-    configurations = _editor_configurations(check)
-    env = configurations[0].env if configurations else {}
-    check.configuration = configurations[0].label if env else None
+    env = configuration.env if configuration else {}
+    check.python = python
     debugger = Debugger(check.kind, Path(check.folder))
     try:
         seen = observe(debugger, python, env)
@@ -34,24 +32,10 @@ def diagnose(check: Check, python: str) -> None:
         check.loaded_from = os.path.dirname(seen.state["origin"])
     placeholder = _PLACEHOLDER.fullmatch(seen.member or "")
     if placeholder is None or "mode" not in seen.state:
-        check.problems.append(_why_unprotected(check, seen, python, env))
+        check.problems.append(_why_unprotected(check, seen, python, configuration))
         return
     check.protected, check.proof = True, placeholder[1]
     _record_settings(check, seen)
-    if configurations and configurations[0].names_bootstrap:
-        check.problems += [
-            Problem(f"{other.label} does not load safeinspect by itself.", f"Run: safeinspect setup {check.editor}")
-            for other in configurations
-            if not other.names_bootstrap
-        ]
-
-
-def _editor_configurations(check: Check) -> list[RunConfiguration]:
-    try:
-        return run_configurations.read(check.editor, Path.cwd()) if check.editor else []
-    except UnreadableConfigurationError as error:
-        check.problems.append(Problem(f"{error}.", "Correct the file. The session ran without its variables."))
-        return []
 
 
 def _record_settings(check: Check, seen: Observation) -> None:
@@ -84,7 +68,8 @@ def _why_no_session(error: ClientError, debugger: Debugger, python: str, env: di
     )
 
 
-def _why_unprotected(check: Check, seen: Observation, python: str, env: dict[str, str]) -> Problem:
+def _why_unprotected(check: Check, seen: Observation, python: str, configuration: RunConfiguration | None) -> Problem:
+    env = configuration.env if configuration else {}
     switch = {**os.environ, **env}.get("SAFEINSPECT", "")
     sitecustomize = command_line("safeinspect", "setup", "sitecustomize", "--python", python)
     if switch.strip().lower() in ("0", "false", "no", "off"):
@@ -98,8 +83,10 @@ def _why_unprotected(check: Check, seen: Observation, python: str, env: dict[str
             )
     if not seen.state["origin"]:
         command = f"safeinspect setup {check.editor}" if check.editor else sitecustomize
+        sharing = 'tick "Store as project file" and ' if configuration and configuration.is_private else ""
         return Problem(
-            "This interpreter cannot import safeinspect.", f"Install safeinspect in its environment, or run: {command}"
+            "This interpreter cannot import safeinspect.",
+            f"Install safeinspect in its environment, or {sharing}run: {command}",
         )
     if not seen.state["started"]:
         return Problem("safeinspect can be imported, but nothing loads it at start-up.", f"Run: {sitecustomize}")

@@ -40,8 +40,8 @@ _PYCHARM_HOMES = (
     ("$LOCALAPPDATA/Programs", "PyCharm*"),
     ("$LOCALAPPDATA/JetBrains/Toolbox/apps", "PyCharm*/ch-*/*"),
 )
-_IN_PYCHARM = "plugins/python*/helpers/pydev"
-_PYCHARM_UPLOAD = ("~/.pycharm_helpers", "pydev")  # Where it copies its debugger for an interpreter over SSH.
+_IN_PYCHARM = "plugins/python*/helpers"
+_PYCHARM_UPLOAD = ("~", ".pycharm_helpers")  # Where it copies its debuggers for an interpreter over SSH.
 
 _DISTRIBUTIONS = {"debugpy": "debugpy", "pydevd": "pydevd", "pycharm": "pydevd-pycharm"}
 
@@ -51,7 +51,7 @@ def find(interpreter: Interpreter) -> list[Check]:
     checks = [*_installed(interpreter), *_bundled_with_vscode(), *_bundled_with_pycharm()]
     unique: dict[str, Check] = {}
     for check in checks:
-        unique.setdefault(f"{check.kind} {os.path.realpath(check.folder)}", check)
+        unique.setdefault(f"{check.editor} {check.kind} {os.path.realpath(check.folder)}", check)
     return list(unique.values())
 
 
@@ -80,8 +80,10 @@ def _bundled_with_vscode() -> Iterator[Check]:
 
 def _bundled_with_pycharm() -> Iterator[Check]:
     for root, pattern in [*((root, f"{home}/{_IN_PYCHARM}") for root, home in _PYCHARM_HOMES), _PYCHARM_UPLOAD]:
-        for folder in _newest(root, pattern, "pydevd.py"):
+        for folder in _newest(root, f"{pattern}/pydev", "pydevd.py"):
             yield Check("pydevd, bundled with PyCharm", "pycharm", str(folder), "pycharm")
+        for folder in _newest(root, pattern, "debugpy"):
+            yield Check("debugpy, bundled with PyCharm", "debugpy", str(folder), "pycharm")
 
 
 def _newest(root: str, pattern: str, content: str) -> list[Path]:

@@ -34,8 +34,10 @@ class Check:
     name: str
     kind: Kind
     folder: str
-    editor: str | None = None  # "vscode" or "pycharm", for a copy that an editor bundles.
+    editor: str | None = None  # "vscode" or "pycharm", for a copy that an editor bundles or one that stands in for it.
     configuration: str | None = None  # The editor's run configuration whose variables the session had.
+    python: str | None = None  # The session's interpreter.
+    counts: bool = True  # For the verdict: the project is started in this way, as far as its files tell.
     protected: bool = False
     proof: str | None = None  # How the hostile member read.
     mode: str | None = None
@@ -58,6 +60,7 @@ class SnapshotTrial:
 @dataclass
 class Report:
     python: str
+    python_source: str | None = None  # How it was chosen.
     python_version: str | None = None
     protected: bool = False
     debuggers: list[Check] = field(default_factory=list)

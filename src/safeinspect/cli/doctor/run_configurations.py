@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
-from safeinspect.cli.setup import jsonc, python_path
+from safeinspect.cli.clients.debugger import Kind
+from safeinspect.cli.setup import jsonc, plan, python_path
 from safeinspect.cli.setup.plan import UnreadableError
+from safeinspect.cli.setup.run_xml import Element, debug_servers, python_configurations
 
-_PYCHARM_FILES = ("*.run.xml", ".run/*.run.xml", ".idea/runConfigurations/*.xml")
+_PYCHARM_PRIVATE_FILE = ".idea/workspace.xml"
+_PYCHARM_FILES = ("*.run.xml", ".run/*.run.xml", ".idea/runConfigurations/*.xml", _PYCHARM_PRIVATE_FILE)
 _VSCODE_PLATFORM = {"darwin": "osx", "win32": "windows"}.get(sys.platform, "linux")
 
 
@@ -21,49 +23,76 @@ class UnreadableConfigurationError(Exception):
     """An editor's file cannot be read."""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class RunConfiguration:
-    label: str
+    name: str
     env: dict[str, str]
+    python: str | None = None  # If it names one, in place of the project's.
+    attaches_to: Kind | None = None  # The debugger that a program started elsewhere has to import.
+    file: str = ""
 
     @property
-    def names_bootstrap(self) -> bool:
-        value = self.env.get("PYTHONPATH", "")
-        return python_path.without_entry(value) != value
+    def label(self) -> str:
+        return f'"{self.name}" in {self.file}'
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it is in a file that `setup` does not write."""
+        return self.file == _PYCHARM_PRIVATE_FILE
+
+    @property
+    def bootstrap_folders(self) -> tuple[str, ...]:
+        return python_path.our_entries(self.env.get("PYTHONPATH", ""))
 
 
 def read(editor: str, project: Path) -> list[RunConfiguration]:
-    """Those that launch Python, with the ones that `setup` has changed first."""
+    """Those that debug Python, with the ones that `setup` has changed first."""
     files = [".vscode/launch.json"] if editor == "vscode" else _PYCHARM_FILES
     parse = _vscode_entries if editor == "vscode" else _pycharm_entries
     found = []
     for path in (path for pattern in files for path in sorted(project.glob(pattern))):
         shown = path.relative_to(project).as_posix()
         try:
-            for name, env in parse(path):
-                expanded = {variable: _expand(value, project) for variable, value in env.items()}
-                found.append(RunConfiguration(f'"{name}" in {shown}', expanded))
-        except (OSError, ElementTree.ParseError, UnreadableError) as error:
+            for entry in parse(plan.read(path) or ""):
+                env = {variable: _expand(value, project) for variable, value in entry.env.items()}
+                python = _expand(entry.python or "", project)
+                # What is left is one of the editor's own commands, which gives the project's interpreter.
+                chosen = python if python and "${" not in python else None
+                found.append(dataclasses.replace(entry, env=env, python=chosen, file=shown))
+        except (OSError, UnreadableError) as error:
             raise UnreadableConfigurationError(f"{shown} cannot be read: {error}") from error
-    return sorted(found, key=lambda configuration: not configuration.names_bootstrap)
+    return sorted(found, key=lambda configuration: not configuration.bootstrap_folders)
 
 
-def _vscode_entries(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    text = path.read_text(encoding="utf-8", errors="replace")
+def _vscode_entries(text: str) -> Iterator[RunConfiguration]:
     entries = None if jsonc.is_blank(text) else jsonc.parse(text).get("configurations")
     for entry in entries.children if entries else ():
-        if entry.get_string("type") in ("debugpy", "python") and entry.get_string("request") == "launch":
-            env = (entry.get(_VSCODE_PLATFORM) or entry).get("env") or entry.get("env")
-            members = env.children if env else ()
-            yield entry.get_string("name") or "", {m.key: m.string for m in members if m.key and m.string is not None}
+        if entry.get_string("type") not in ("debugpy", "python"):
+            continue
+        name, platform = entry.get_string("name") or "", entry.get(_VSCODE_PLATFORM) or entry
+        if entry.get_string("request") == "launch":
+            env = platform.get("env") or entry.get("env")
+            variables = {m.key: m.string for m in (env.children if env else ()) if m.key and m.string is not None}
+            yield RunConfiguration(name, variables, platform.get_string("python") or entry.get_string("python"))
+        elif entry.get_string("request") == "attach":
+            yield RunConfiguration(name, {}, attaches_to="debugpy")
 
 
-def _pycharm_entries(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    for entry in ElementTree.parse(path).iter("configuration"):
-        if entry.get("type") in ("PythonConfigurationType", "tests"):
-            env = {variable.get("name", ""): variable.get("value", "") for variable in entry.iterfind("envs/env")}
-            env.pop("", None)
-            yield entry.get("name") or f"{entry.get('factoryName')} template", env
+def _pycharm_entries(text: str) -> Iterator[RunConfiguration]:
+    for server in debug_servers(text):
+        yield RunConfiguration(server.attributes.get("name", ""), {}, attaches_to="pycharm")
+    for entry in python_configurations(text):
+        if not entry.children:
+            continue  # Only a reference to a configuration that is defined elsewhere.
+        name = entry.attributes.get("name") or f"{entry.attributes.get('factoryName')} template"
+        envs = entry.child("envs")
+        options = _values(entry.children)
+        python = options.get("SDK_HOME") if options.get("IS_MODULE_SDK") == "false" else None
+        yield RunConfiguration(name, _values(envs.children if envs else []), python)
+
+
+def _values(elements: list[Element]) -> dict[str, str]:
+    return {name: each.attributes.get("value", "") for each in elements if (name := each.attributes.get("name"))}
 
 
 def _expand(value: str, project: Path) -> str:

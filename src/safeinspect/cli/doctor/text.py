@@ -15,29 +15,40 @@ _LABEL_WIDTH = 12
 
 def lines(report: Report) -> Iterator[str]:
     yield f"Python {report.python_version} at {report.python}" if report.python_version else report.python
+    if report.python_source:
+        yield _entry("chosen as", report.python_source)
     yield from _problems(report.problems)
     for check in report.debuggers:
         yield ""
-        yield from _check(check)
+        yield from _check(check, report.python)
     if report.snapshot:
         yield ""
         yield from _snapshot(report.snapshot)
     yield ""
-    unprotected = sum(not check.protected for check in report.debuggers)
-    if report.protected:
+    counted = [check.protected for check in report.debuggers if check.counts]
+    if report.protected and all(check.protected for check in report.debuggers):
         yield paint("Protected.", "green")
-    elif report.debuggers:
-        yield paint(f"Not protected under {unprotected} of {len(report.debuggers)} debuggers.", "red")
+    elif report.protected:
+        yield "Only the project's run configurations load safeinspect. A debugger started in another way does not."
+        yield paint("Protected.", "green")
+    elif counted:
+        yield paint(f"Not protected in {counted.count(False)} of {len(counted)} ways to debug this project.", "red")
     else:
         yield paint("Protection could not be checked.", "red")
 
 
-def _check(check: Check) -> Iterator[str]:
-    verdict = paint("protected", "green") if check.protected else paint("NOT protected", "red")
+def _check(check: Check, python: str) -> Iterator[str]:
+    verdict = (
+        paint("protected", "green") if check.protected else paint("NOT protected", "red" if check.counts else "dim")
+    )
     yield f"{paint(check.name, 'bold')}: {verdict}"
+    if not check.counts:
+        yield _entry("not counted", "none of the project's run configurations starts it in this way")
     yield _entry("debugger", check.folder)
     if check.configuration:
         yield _entry("run as", check.configuration)
+    if check.python != python:
+        yield _entry("python", str(check.python))
     if check.protected:
         yield _entry("safeinspect", str(check.loaded_from))
         yield _entry("proof", str(check.proof))
