@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import ast
 import contextlib
 import functools
@@ -27,6 +28,13 @@ _TEMPLATE_CHECKS = {
 }
 
 
+class _Thread(_thread._local):
+    ignored = False
+
+
+_this_thread = _Thread()
+
+
 @contextlib.contextmanager
 def ignoring_this_thread() -> Iterator[None]:
     """Neither sys.monitoring nor frame evaluation has a switch for one thread, so the debugger's own are used."""
@@ -39,8 +47,9 @@ def ignoring_this_thread() -> Iterator[None]:
                 stack.callback(setattr, state, field, getattr(state, field))
                 setattr(state, field, value)
 
+        override(_this_thread, "ignored", True)
         monitoring: Any = sys.modules.get("_pydevd_sys_monitoring.pydevd_sys_monitoring")
-        if sys.version_info < (3, 12):
+        if sys.version_info < (3, 12) or _switchless_monitors():
             override(getattr(thread, "additional_info", None), "is_tracing", 1)
         elif hasattr(monitoring, "suspend_current_thread_tracing"):
             if monitoring.suspend_current_thread_tracing():
@@ -53,6 +62,12 @@ def ignoring_this_thread() -> Iterator[None]:
             override(state, "trace", False)
             override(state, "additional_info", None)  # not all of PyCharm's callbacks look at `trace`
         yield
+
+
+def _switchless_monitors() -> list[Any]:
+    """Before 2025 PyCharm's callbacks keep no state for a thread, other than `is_tracing` for lines."""
+    loaded = filter(None, map(sys.modules.get, _MONITORS))
+    return [module for module in dict.fromkeys(loaded) if not hasattr(module, "_thread_local_info")]
 
 
 def _class_name(original: Callable[..., Any], code: types.CodeType, frame: types.FrameType) -> str | None:
@@ -145,5 +160,30 @@ def wrap_breakpoint_handlers(patches: Patches, debugger_class: type) -> None:
         patches.wrap(owner, "handle_breakpoint_expression", _make_message)
 
 
+def _program_frame(callback: object) -> types.FrameType | None:
+    """The frame that a monitoring callback was called for, found without asking its `self` for `__class__`."""
+    # Compiled callbacks have no frames, and then there is none to skip.
+    own_globals = vars(sys.modules[type(callback).__module__])
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals is own_globals:
+        frame = frame.f_back
+    return frame
+
+
+def _top_level_frame(original: Callable[..., Any]) -> Any:
+    """It walks the whole stack for each frame that an exception leaves, which takes minutes after a deep recursion."""
+    return None if _this_thread.ignored else original()
+
+
+def _stops_on_exception(original: Callable[..., Any], state: object, frame: object, *event: object) -> Any:
+    return (False, frame) if _this_thread.ignored else original(state, frame, *event)
+
+
 def apply(patches: Patches) -> None:
     patches.wrap(pydevd_utils, "get_clsname_for_code", _class_name)
+    for module in _switchless_monitors():
+        patches.wrap(module, "should_stop_on_exception", _stops_on_exception, everywhere=False)
+        if hasattr(module, "PEP669CallbackBase"):  # 2023.3
+            patches.replace(module.PEP669CallbackBase, "frame", property(_program_frame))
+        if hasattr(module, "_get_top_level_frame"):  # 2024
+            patches.wrap(module, "_get_top_level_frame", _top_level_frame, everywhere=False)
