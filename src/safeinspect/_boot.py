@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _HOSTS = {
     "_pydevd_bundle.pydevd_extension_utils": ("safeinspect.hosts.pydevd", False),
     "pdb": ("safeinspect.hosts.pdb", True),
+    "spyder_kernels.console.kernel": ("safeinspect.hosts.spyder", False),
 }
 
 # True after install(), False after uninstall().
@@ -34,7 +35,7 @@ def start() -> None:
 
 
 def install(**settings: object) -> None:
-    """Protect pydevd and pdb, whether they are imported before or after this call.
+    """Protect pydevd, Spyder and pdb, whether they are imported before or after this call.
 
     Keyword arguments are settings. They beat pyproject.toml and the environment, and last until changed.
     """
