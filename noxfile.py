@@ -21,6 +21,9 @@ DEBUGGERS = {
     "pycharm": ["pydevd-pycharm"],
     # pkg_resources, which this setuptools still has, hides plugins from old debuggers.
     "pycharm223": ["pydevd-pycharm==223.8617.48", "setuptools<81"],
+    "pycharm233": ["pydevd-pycharm==233.15619.17"],
+    "pycharm242": ["pydevd-pycharm==242.26775.22"],  # The package of 243 cannot be imported.
+    "pycharm253": ["pydevd-pycharm==253.33813.30"],
 }
 CURRENT_DEBUGGERS = ("debugpy", "pydevd", "pycharm")
 MATRIX = {
@@ -28,6 +31,7 @@ MATRIX = {
     "3.13": CURRENT_DEBUGGERS,
     "3.15": CURRENT_DEBUGGERS,
 }
+OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")
 TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
 WORKERS = 3  # For two cores, since a debug session spends much of its time waiting.
 WINDOWS_PYTHON = "3.11"
@@ -76,12 +80,28 @@ def matrix(session: nox.Session) -> None:
     run_tests(session, "--ignore-glob=tests/cli/test_*")
 
 
+@nox.session(tags=["ci"], python="3.12", **CONDA_FORGE)
+def releases(session: nox.Session) -> None:
+    """One PyCharm of each year between 223, which the matrix has, and the newest."""
+    session.env["CFLAGS"] = "-O0 -g0"  # Each compiles its tracer, which takes half a minute with optimisation.
+    prepare(session, "releases", groups=["releases"], debuggers=("pycharm233", "pycharm242", "pycharm253"))
+    run_tests(session)
+    run_tests(session, "--suite=matrix", *(f"tests/hosts/debuggers/test_{name}.py" for name in OLD_RELEASE_TESTS))
+
+
 @nox.session(tags=["ci"], python="3.11", venv_backend="venv")
 def heavy(session: nox.Session) -> None:
     """torch, TVM, jax, Qt, PostgreSQL, Jupyter and the like."""
     session.install(TORCH)
     prepare(session, "heavy", groups=["libraries", "heavy"])
     run_tests(session)
+
+
+@nox.session(tags=["ci"])
+def spyder(session: nox.Session) -> None:
+    """Spyder's kernel, which needs an older ipykernel than `heavy` has."""
+    prepare(session, "spyder", groups=["spyder"], debuggers=())
+    run_tests(session, workers=2)
 
 
 @nox.session(python="3.11", venv_backend="venv")
@@ -132,7 +152,8 @@ def wine(session: nox.Session) -> None:
         install(session, python_of(session), "--target", str(prefix / "Lib/site-packages"), *for_windows, *packages)
     # A stack overflow ends a process with code 0 under Wine, so only a report proves that pytest reached its end.
     report = root_of(session) / "report.xml"
-    for tests in (["--suite=matrix", "tests/api", "tests/config", "tests/static", "tests/guard"], ["--suite=wine"]):
+    shared = ["tests/api", "tests/config", "tests/static", "tests/guard", "tests/startup/test_terminal_path.py"]
+    for tests in (["--suite=matrix", *shared], ["--suite=wine"]):
         report.unlink(missing_ok=True)
         pytest = ("-m", "pytest", "-n", "2", f"--junit-xml={report}")
         run_in_wine(session, windows / "python.exe", *pytest, *tests, *session.posargs)

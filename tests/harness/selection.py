@@ -10,7 +10,7 @@ from harness.environments import DEBUGGERS, built_for_suite
 
 TESTS = Path(__file__).parents[1]
 # A test belongs to one of these by its marker or by its folder. All other tests make up "default" and "matrix".
-SPECIAL_SUITES = ("heavy", "torchdata", "vscode", "packaging", "wine")
+SPECIAL_SUITES = ("heavy", "releases", "spyder", "torchdata", "vscode", "packaging", "wine")
 
 
 def pytest_addoption(parser):
