@@ -172,3 +172,37 @@ def test_a_value_that_has_crashed_is_not_run_when_the_next_fork_fails(run_python
     """)
     assert result.stdout.splitlines() == ["<crash: SIGABRT"] * 2
     assert "no snapshot" in result.stderr
+
+
+def test_an_effect_of_a_thread_that_an_earlier_getter_has_started(members):
+    """It comes while a healthy member is running, which is not to blame."""
+    found = members("""
+        import os, threading
+        go, threads = threading.Event(), []
+        class Client:
+            @property
+            def begins(self):
+                threads.append(threading.Thread(target=lambda: go.wait() and os.mkdir("written")))
+                return threads[0].start()
+            @property
+            def healthy(self):
+                go.set()
+                for thread in threads:
+                    thread.join()
+                return 7
+        subject, after = Client(), lambda: os.path.exists("written")
+    """)
+    assert (found["begins"], found["healthy"], found["after"]) == ("None", "7", False)
+
+
+def test_the_longest_filter(members):
+    """Files, sockets and databases take turns, so each kind has as many runs as the filter will hold."""
+    found = members(
+        textwrap.dedent("""
+        import resource, socket, sqlite3
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        clients = [(socket.socket(), sqlite3.connect("empty.db"), open("/dev/null")) for _ in range(203)]
+        """)
+        + HOSTILE
+    )
+    assert (found["healthy"], found["after"], found["stderr"]) == ("7", False, "")

@@ -174,3 +174,23 @@ def test_a_peer_sees_a_stream_end_while_the_copy_lives(members):
         inspector.close()
     """)
     assert found["repr"] == "[b'']"
+
+
+def test_a_terminal_hangs_up_while_the_copy_lives(members):
+    """A thread may be running another program in it. The copy still has a terminal of that size."""
+    found = members("""
+        import fcntl, os, select, struct, termios
+        from safeinspect.pause import Formatter, Inspector
+        master, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 7, 99, 0, 0))
+        modes = termios.tcgetattr(slave)
+        termios.tcsetattr(slave, termios.TCSANOW, [*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        def seen():
+            return os.isatty(master), tuple(os.get_terminal_size(slave)), termios.tcgetattr(slave)
+        inspector = Inspector(Formatter())
+        same = inspector.call("anything", seen) == seen()
+        os.close(master)
+        subject = [same, select.select([slave], [], [], 20)[0] == [slave]]
+        inspector.close()
+    """)
+    assert found["repr"] == "[True, True]"

@@ -238,3 +238,82 @@ def test_a_timed_wait_for_one_of_the_programs_threads(members):
         subject = Service()
     """)
     assert found["answer"].startswith("<not evaluated: Service.answer waits for a lock or another thread")
+
+
+def test_the_addresses_of_many_sockets(members):
+    """Of each family, connected or not. Each getter compares what it sees with what the program saw."""
+    found = members("""
+        import contextlib, socket
+        def trio(family, address):
+            listener, client = socket.socket(family), socket.socket(family)
+            listener.bind(address), listener.listen(), client.connect(listener.getsockname())
+            return [listener, client, listener.accept()[0]]
+        sockets = [socket.socket() for _ in range(300)] + [socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)]
+        sockets += trio(socket.AF_INET, ("127.0.0.1", 0)) + trio(socket.AF_UNIX, "path") + trio(socket.AF_UNIX, "")
+        with contextlib.suppress(OSError):
+            sockets += trio(socket.AF_INET6, ("::1", 0))
+        def peer(connection):
+            try:
+                return connection.getpeername()
+            except OSError as error:
+                return repr(error)
+        def seen():
+            return [(repr(each), each.getsockname(), peer(each)) for each in sockets]
+        expected = seen()
+        class Server:
+            differences = property(lambda self: [pair for pair in zip(seen(), expected) if pair[0] != pair[1]])
+        subject = Server()
+    """)
+    assert found["differences"] == "[]"
+
+
+def test_what_replacing_a_descriptor_has_changed(members):
+    """The copy has the file open for reading only, no terminal as its output, and /dev/null for the socket."""
+    found = members("""
+        import fcntl, io, os, socket, sys
+        file, connection, (_, terminal), output = open("log", "a+"), socket.socket(), os.openpty(), os.dup(1)
+        os.dup2(terminal, 1)
+        sys.stdout = io.StringIO()
+        class Service:
+            flags = property(lambda self: fcntl.fcntl(file, fcntl.F_GETFL))
+            inheritable = property(lambda self: connection.get_inheritable())
+            colours = property(lambda self: sys.__stdout__.isatty())
+            descriptors = property(lambda self: os.listdir("/dev/fd"))
+        subject = Service()
+        def after():
+            os.dup2(output, 1)
+            return subject.flags
+        print = lambda text: os.write(output, text.encode())
+    """)
+    assert (found["flags"], found["colours"]) == (str(found["after"]), "True")
+    assert found["inheritable"].startswith("<not evaluated: Service.inheritable uses a socket")
+    assert found["descriptors"].startswith("<not evaluated:")
+
+
+def test_a_fence_that_the_kernel_runs_into(members):
+    """It reports a bad address, where the program would have read the file."""
+    found = members("""
+        import mmap
+        shared = mmap.mmap(-1, 4)
+        class Loader:
+            loaded = property(lambda self: open(__file__, "rb", buffering=0).readinto(shared))
+        subject = Loader()
+    """)
+    assert found["loaded"].startswith("<not evaluated: Loader.loaded does not work in a copy")
+
+
+def test_memory_that_stops_being_forked_between_two_looks(members):
+    """The first look has found none, so the second forks before it reads the map."""
+    found = members("""
+        import mmap, safeinspect
+        class Buffer:
+            memory = mmap.mmap(-1, 1 << 20, flags=mmap.MAP_PRIVATE)
+            memory[0] = 7
+            first = property(lambda self: self.memory[0])
+        subject = Buffer()
+        before = [safeinspect.describe(subject).children[0].text for _ in range(2)]
+        Buffer.memory.madvise(18)
+        after = lambda: before
+    """)
+    assert found["after"] == ["7", "7"]
+    assert found["first"].startswith("<not evaluated: Buffer.first uses memory that a copy does not get")

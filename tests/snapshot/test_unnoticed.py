@@ -147,3 +147,19 @@ print(os.sched_getaffinity(0) == before)
 """)
         == "True"
     )
+
+
+def test_no_copy_is_left_after_several_refusals(printed):
+    """Each of them ends a copy, which is not waited for at once."""
+    assert (
+        printed("""
+import glob
+class Writer:
+    first = second = third = property(lambda self: os.mkdir("written"))
+descriptors = os.listdir("/proc/self/fd")
+print({child.text[:15] for child in safeinspect.describe(Writer()).children}, end=" ")
+print([open(path).read() for path in glob.glob("/proc/self/task/*/children")], end=" ")
+print(os.listdir("/proc/self/fd") == descriptors)
+""")
+        == "{'<not evaluated:'} [''] True"
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+import errno
 import gc
 import posix
 import signal
@@ -52,6 +54,9 @@ class Worker(Gate):
         self._base: types.FrameType | None = None
         self._overflow: RecursionError | None = None
         self._tripped = False
+        self._thread = _thread.get_ident()
+        self._is_fresh = True
+        self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
     def main(self, connection: int) -> NoReturn:
         """Runs in the copy, and never returns into the program's code."""
@@ -93,7 +98,8 @@ class Worker(Gate):
                 buffer += received
             jobs, self._pace = request
             for job in jobs:
-                self._send(self._answer(job))
+                reply, self._is_fresh = self._answer(job), False
+                self._send(reply)
 
     def _answer(self, job: Job) -> Reply:
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
@@ -108,9 +114,12 @@ class Worker(Gate):
         return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
 
     def _send(self, reply: Reply) -> None:
-        channel.write(self._connection, reply)
-        if reply.last:
-            posix._exit(0)
+        with self._sending:
+            if reply.last and not self._is_fresh and _thread.get_ident() != self._thread:
+                reply = Reply(last=True, stale=True)  # an earlier job may have started that thread
+            channel.write(self._connection, reply)
+            if reply.last:
+                posix._exit(0)
 
     def run(self, member: Member, owner: object, function: Callable[[], T], overlay: object) -> T:
         seconds = self._pace.seconds_for(member)
@@ -132,6 +141,8 @@ class Worker(Gate):
             raise
         except Exception as error:
             self._tripped = self._tripped or tripwires.may_have_caused(error)
+            if type(error) is OSError and error.errno == errno.EFAULT:  # the kernel has met a fence
+                raise Blocked(failures.fail(member, Refusal(Reason.NOT_IN_A_COPY))) from None
             raise
         finally:
             # The rest of the job stays this member's: letting go of what it made runs finalisers.

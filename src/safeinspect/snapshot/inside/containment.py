@@ -71,7 +71,7 @@ def _effect_of_opening(path: object) -> Reason | None:
         status = posix.stat(name)
     except (OSError, ValueError):
         return None
-    if name.startswith(_OWN_STATE) and not name.endswith(_SAME_IN_A_COPY):
+    if (name.startswith(_OWN_STATE) or name == "/dev/fd") and not name.endswith(_SAME_IN_A_COPY):
         return Reason.PROCESS_STATE
     if stat.S_ISFIFO(status.st_mode) or name.startswith(("/dev/stdin", "/dev/fd/")):
         return Reason.PIPE

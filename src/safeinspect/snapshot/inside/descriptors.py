@@ -6,11 +6,16 @@ They are replaced, not merely left alone: a peer must see the end of a stream wh
 from __future__ import annotations
 
 import _socket
+import contextlib
+import fcntl
 import os
 import posix
 import resource
 import stat
-from collections.abc import Collection, Iterable
+import termios
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from itertools import repeat
 from typing import Any
 
 from safeinspect.base.causes import Reason
@@ -18,7 +23,6 @@ from safeinspect.snapshot.libc import libc
 
 _DEVICE_FILES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 STATELESS_DEVICES = {posix.stat(path).st_rdev for path in _DEVICE_FILES if posix.access(path, os.F_OK)}
-_F_GETFD, _F_GETFL = 1, 3
 _WIDEST_HOLE = 1024
 _HIGHEST = 1 << 20
 _GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
@@ -32,9 +36,11 @@ class Descriptors:
         self._keep = keep
         self._folder = folder
         self.files: set[int] = set()  # reopened with an offset of their own, for reading only
+        self.flags: dict[int, int] = {}  # as the program has those files open
         self.unfollowed: dict[int, str] = {}  # the paths of those that were opened with O_NOFOLLOW
         self.cut: dict[int, Reason] = {}  # what using one would have done
-        self.addresses: dict[tuple[int, str], Any] = {}
+        self._addresses: dict[tuple[int, str], Any] = {}
+        self._more_addresses: Callable[[int, str], Any] = lambda number, question: None
         self.terminals = {number: posix.get_terminal_size(number) for number in (1, 2) if posix.isatty(number)}
         numbers = _probe(max(keep)) if numbers is None else numbers
         null = self._null = posix.open(os.devnull, os.O_RDWR)
@@ -47,6 +53,16 @@ class Descriptors:
             elif number != null and number not in keep:
                 self._replace(number)
         _socket.setdefaulttimeout(default_timeout)
+
+    def cut_sockets(self, numbers: Collection[int], address: Callable[[int, str], Any]) -> None:
+        """For further sockets, whose addresses have been noted in some faster way."""
+        self._more_addresses = address
+        self.cut.update(zip(numbers, repeat(Reason.SOCKET)))
+        deque(map(posix.dup2, repeat(self._null), numbers), 0)
+
+    def address(self, number: int, question: str) -> Any:
+        """What "getsockname" or "getpeername" gave or raised; None if that was no socket."""
+        return self._addresses.get((number, question), self._more_addresses(number, question))
 
     def cut_from(self, first: int) -> None:
         """Cut every number from there up, files and free ones too, so that they can be told by one comparison."""
@@ -71,6 +87,8 @@ class Descriptors:
             self.cut[number] = Reason.PIPE
         elif posix.isatty(number):
             self.cut[number] = Reason.TERMINAL
+            if number:
+                _replace_terminal(number)
             return
         elif (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)) and self._reopen(number):
             return
@@ -88,7 +106,8 @@ class Descriptors:
             posix.lseek(private, offset, os.SEEK_SET)
         except OSError:
             return False
-        if libc.fcntl(number, _F_GETFL) & os.O_NOFOLLOW:
+        self.flags[number] = libc.fcntl(number, fcntl.F_GETFL)
+        if self.flags[number] & os.O_NOFOLLOW:
             self.unfollowed[number] = path
         posix.dup2(private, number, posix.get_inheritable(number))
         posix.close(private)
@@ -102,9 +121,9 @@ class Descriptors:
             return
         for question in ("getsockname", "getpeername"):
             try:
-                self.addresses[number, question] = getattr(connection, question)()
+                self._addresses[number, question] = getattr(connection, question)()
             except OSError as error:
-                self.addresses[number, question] = error.with_traceback(None)
+                self._addresses[number, question] = error.with_traceback(None)
         connection.detach()
 
     def _target(self, number: int) -> str:
@@ -114,11 +133,24 @@ class Descriptors:
             return ""
 
 
+def _replace_terminal(number: int) -> None:
+    """With a new one that has the same modes and size. It may be a pty, whose other end waits for it to hang up."""
+    with contextlib.suppress(OSError, termios.error):
+        modes, size = termios.tcgetattr(number), fcntl.ioctl(number, termios.TIOCGWINSZ, bytes(8))
+        stand_in = posix.open("/dev/ptmx", os.O_RDWR | os.O_NOCTTY)
+        try:
+            termios.tcsetattr(stand_in, termios.TCSANOW, modes)
+            fcntl.ioctl(stand_in, termios.TIOCSWINSZ, size)
+            posix.dup2(stand_in, number)
+        finally:
+            posix.close(stand_in)
+
+
 def _probe(highest_known: int) -> list[int]:
     """Try each number until a long run of them is free, and close whatever lies beyond."""
     numbers, number, end = [], 0, highest_known + _WIDEST_HOLE
     while number < end:
-        if libc.fcntl(number, _F_GETFD) >= 0:
+        if libc.fcntl(number, fcntl.F_GETFD) >= 0:
             numbers.append(number)
             end = max(end, number + _WIDEST_HOLE)
         number += 1

@@ -41,7 +41,7 @@ class Impersonation:
         _keep_threads_alive(stop)
         _keep_addresses(descriptors)
         _keep_terminal(descriptors)
-        _drop_output(descriptors)
+        _drop_output()
 
 
 def _replace_body(function: Callable[[], int], replacement: Any) -> None:
@@ -80,7 +80,7 @@ def _keep_addresses(descriptors: Descriptors) -> None:
 
     def remembering(question: str, original: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def ask(connection: Any) -> Any:
-            answer = descriptors.addresses.get((connection.fileno(), question))
+            answer = descriptors.address(connection.fileno(), question)
             if isinstance(answer, OSError):
                 raise answer
             return original(connection) if answer is None else answer
@@ -103,15 +103,14 @@ def _keep_terminal(descriptors: Descriptors) -> None:
     if terminals:
         os.get_terminal_size = lambda number=1: terminals.get(number) or posix.get_terminal_size(number)
         os.isatty = lambda number: number in terminals or posix.isatty(number)
+    for number in terminals:
+        static.instance_dict((sys.__stdout__, sys.__stderr__)[number - 1])["isatty"] = lambda: True
 
 
-def _drop_output(descriptors: Descriptors) -> None:
+def _drop_output() -> None:
     # The streams stay the objects that they were, wherever they lead, and only stop writing.
-    for number, stream in ((1, sys.stdout), (2, sys.stderr)):
-        state = static.instance_dict(stream)
-        state.update(write=len, writelines=lambda lines: None, flush=lambda: None)
-        if number in descriptors.terminals and stream is (sys.__stdout__, sys.__stderr__)[number - 1]:
-            state["isatty"] = lambda: True
+    for stream in (sys.stdout, sys.stderr):
+        static.instance_dict(stream).update(write=len, writelines=lambda lines: None, flush=lambda: None)
     logging: Any = sys.modules.get("logging")
     if hasattr(logging, "_lock") and hasattr(logging, "Logger"):
         logging._lock = _thread.RLock()  # a paused thread may hold the real one

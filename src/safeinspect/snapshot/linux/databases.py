@@ -31,6 +31,7 @@ from safeinspect.snapshot.linux.traps import Trap, as_int
 
 _REFUSAL = Refusal(Reason.DATABASE)
 _LOG, _INDEX = b"-wal", b"-shm"
+_DELETED = b" (deleted)"  # writes to such a file cannot be noticed by its path
 # From SQLite's file formats. Each lock is a byte.
 _PENDING_LOCK, _RESERVED_LOCK = 0x40000000, 0x40000001  # in the database
 _WRITER_LOCK, _FIRST_READER_LOCK, _LAST_INDEX_LOCK = 120, 123, 128  # in the index
@@ -97,7 +98,7 @@ class Databases:
                 self._files[number] = database, path[-4:]
                 if path.endswith(_INDEX):
                     database.shared_index = number
-            elif _read(number, len(forking.SQLITE_MAGIC), 0) in (forking.SQLITE_MAGIC, b""):
+            elif not path.endswith(_DELETED) and _magic_of(number) in (forking.SQLITE_MAGIC, b""):
                 self._files[number] = self._by_path.setdefault(path, _Database(path)), b""
         # In a transaction that it has inherited, SQLite reads these without asking for a lock.
         self.watched = [number for number, (_, suffix) in self._files.items() if suffix != _INDEX]
@@ -174,10 +175,10 @@ class Databases:
         if suffix != _INDEX:
             number = traps.call("openat", folder, name, flags & ~(os.O_RDWR | os.O_CREAT))
         if database is None:
-            if not path.startswith(b"/") or _read(number, len(forking.SQLITE_MAGIC), 0) != forking.SQLITE_MAGIC:
+            if not path.startswith(b"/") or _magic_of(number) != forking.SQLITE_MAGIC:
                 return None if flags & (os.O_RDWR | os.O_CREAT) else number
             database = self._by_path.setdefault(path, _Database(path))
-        elif number == -errno.ENOENT:
+        elif number == -errno.ENOENT and flags & os.O_CREAT:
             # From an empty index SQLite builds its own, as the first to open a database does.
             number = traps.call("memfd_create", name + len(path) - len(suffix), _MFD_CLOEXEC)
             database.is_building_index |= suffix == _INDEX
@@ -246,6 +247,10 @@ def _read(number: int, size: int, offset: int) -> bytes | None:
     buffer = ctypes.create_string_buffer(size)
     count = traps.call("pread64", number, ctypes.addressof(buffer), size, offset)
     return None if count < 0 else buffer.raw[:count]
+
+
+def _magic_of(number: int) -> bytes | None:
+    return _read(number, len(forking.SQLITE_MAGIC), 0)
 
 
 def _last_write(path: bytes) -> int:

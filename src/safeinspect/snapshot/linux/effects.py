@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import fcntl
 import signal
 
 from safeinspect.base.causes import Crash, Reason, Refusal
@@ -28,6 +29,15 @@ _EFFECTS = {
 }
 _ON_A_DESCRIPTOR = {*syscalls.READS.values(), *syscalls.WRITES.values(), syscalls.ALL["ioctl"], syscalls.ALL["fcntl"]}
 _POLLS = {syscalls.ALL.get("poll"), syscalls.ALL["ppoll"]}
+
+
+def answer_flags(descriptors: Descriptors, trap: Trap) -> bool:
+    """Answer a call that asks how a file is open, which it no longer is. False if this is another call."""
+    number, command = map(as_int, trap.arguments[:2])
+    if trap.number != syscalls.ALL["fcntl"] or command != fcntl.F_GETFL or number not in descriptors.files:
+        return False
+    trap.answer(descriptors.flags[number])
+    return True
 
 
 def report(stop: Stop, descriptors: Descriptors, program_pid: int, trap: Trap) -> None:

@@ -21,6 +21,7 @@ from safeinspect.snapshot.linux import effects, proc, seccomp, syscalls
 from safeinspect.snapshot.linux.databases import Databases, file_clock
 from safeinspect.snapshot.linux.memory import Fences, shared_mappings
 from safeinspect.snapshot.linux.semaphores import Semaphores
+from safeinspect.snapshot.linux.sockets import Sockets
 from safeinspect.snapshot.linux.traps import Trap
 from safeinspect.snapshot.platform import Platform, Wait
 
@@ -125,12 +126,12 @@ class LinuxPlatform(Platform):
                 libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
 
     def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
-        folder = f"{proc.ROOT}/self/fd"
-        try:
-            numbers = list(map(int, posix.listdir(folder)))
-        except OSError:
+        if not (limit := proc.descriptor_limit()):
             return Descriptors(None, keep)
-        return Descriptors(numbers, keep, folder)
+        sockets = Sockets(limit, {*keep, 1, 2})
+        descriptors = Descriptors(sockets.others, keep, f"{proc.ROOT}/self/fd")
+        descriptors.cut_sockets(sockets.numbers, sockets.address)
+        return descriptors
 
     def libraries(self) -> list[bytes]:
         paths, address = [], libc._handle
@@ -145,17 +146,17 @@ class LinuxPlatform(Platform):
         shared = [each for each in shared_mappings(maps) if each.region.start != own_memory]
         self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(shared))
         self._fences.round_gpu_drivers(maps)
-        seccomp.make_fit(descriptors)
+        ranges = seccomp.make_fit(descriptors)
         databases = Databases(descriptors, self._forked_at, exits)
 
         def on_trap(information: int, context: int) -> None:
             trap = Trap(information, context)
-            if not databases.emulate(trap):
+            if not (databases.emulate(trap) or effects.answer_flags(descriptors, trap)):
                 effects.report(exits.stop, descriptors, self._program_pid, trap)
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
-        if seccomp.install(libc.getpid(), descriptors, databases.watched):
+        if seccomp.install(libc.getpid(), ranges, databases.watched):
             self._close(Gap.NATIVE_EFFECTS)
             others = databases.fence(shared, self._fences)
             semaphores = Semaphores([each for each in others if each.is_writable], self._fences)

@@ -42,6 +42,12 @@ def read_memory(pid: int, address: int, size: int) -> bytes:
     return b""
 
 
+def descriptor_limit() -> int:
+    """A number above that of every open descriptor, or 0. Listing them takes many times as long as trying each."""
+    size = read("self/status").partition(b"\nFDSize:")[2].split(None, 1)
+    return int(size[0]) if size else 0
+
+
 def private_megabytes(pid: int | str) -> float:
     pages = read(f"{pid}/statm").split()
     return (int(pages[1]) - int(pages[2])) * mmap.PAGESIZE / 2**20 if pages else 0

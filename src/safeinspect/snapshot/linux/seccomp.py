@@ -8,12 +8,19 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
+import re
 import struct
+from collections import deque
 from collections.abc import Collection, Iterable
+from itertools import chain, repeat
+from operator import setitem
+from typing import NamedTuple
 
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls, traps
+
+Run = tuple[int, int]  # the first and the last of some consecutive descriptors
 
 _LOAD, _JUMP, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x05, 0x15, 0x25, 0x35, 0x45, 0x06
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
@@ -21,11 +28,13 @@ _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _SIZE = 8
 # A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of six places.
 _MOST_RUNS = 200
+_SPLITS = 5  # what is cut from some number up is still several runs, round those that the copy keeps
+_MARKED = re.compile(b"\1+")
 
 _WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE_THREAD, _MAP_SHARED, _MAP_ANONYMOUS, _PROT_WRITE, _MADV_REMOVE = 0x10000, 0x01, 0x20, 0x02, 9
 _HARMLESS_IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x5450, 0x5451)  # is it a terminal, its size, close-on-exec
-_DESCRIPTOR_FLAGS, _F_GETFL, _LOCK_COMMANDS = (1, 2), 3, (5, 6, 7, 36, 37, 38)
+_F_GETFD, _F_SETFD, _LOCK_COMMANDS = 1, 2, (5, 6, 7, 36, 37, 38)
 _CLOCK_REALTIME, _CPU_CLOCKS = 0, (2, 3)
 
 
@@ -56,20 +65,15 @@ def _for(names: Iterable[str], block: bytes) -> bytes:
     return _when((syscalls.ALL[name] for name in names if name in syscalls.ALL), block)
 
 
-def _runs(descriptors: Iterable[int]) -> list[list[int]]:
-    """The first and the last of each run of numbers."""
-    runs: list[list[int]] = []
-    for descriptor in sorted(descriptors):
-        if runs and runs[-1][1] == descriptor - 1:
-            runs[-1][1] = descriptor
-        else:
-            runs.append([descriptor, descriptor])
-    return runs
+def _runs(*groups: Collection[int]) -> list[Run]:
+    """Of all their numbers together. There may be very many, so no bytecode runs for each."""
+    marks = bytearray(1 + max(chain([0], *groups)))
+    deque(map(setitem, repeat(marks), chain(*groups), repeat(1)), 0)
+    return [(run.start(), run.end() - 1) for run in _MARKED.finditer(marks)]
 
 
-def _on_descriptors(descriptors: Iterable[int], verdict: bytes, otherwise: bytes = _ALLOW) -> bytes:
-    """The verdict if the first argument is one of these."""
-    runs = _runs(descriptors)
+def _on_descriptors(runs: Iterable[Run], verdict: bytes, otherwise: bytes = _ALLOW) -> bytes:
+    """The verdict if the first argument is in one of these."""
     tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in runs)
     return _argument(0) + b"".join(tests) + otherwise
 
@@ -116,26 +120,36 @@ _FIXED_RULES = b"".join(
 )
 
 
-def make_fit(descriptors: Descriptors) -> None:
-    """Cut as many more of them as it takes for `install` to have room."""
-    for numbers in (descriptors.cut, {*descriptors.cut, *descriptors.files}, descriptors.unfollowed):
-        if len(runs := _runs(numbers)) > _MOST_RUNS:
-            descriptors.cut_from(runs[_MOST_RUNS][0])
+class Ranges(NamedTuple):
+    unreadable: list[Run]
+    unwritable: list[Run]
 
 
-def install(own_pid: int, descriptors: Descriptors, databases: Collection[int]) -> bool:
+def make_fit(descriptors: Descriptors) -> Ranges:
+    """Cut as many more of them as it takes for the filter to have room."""
+    while True:
+        ranges = Ranges(_runs(descriptors.cut), _runs(descriptors.cut, descriptors.files))
+        beyond = [
+            runs[_MOST_RUNS][0] for runs in (*ranges, _runs(descriptors.unfollowed)) if len(runs) > _MOST_RUNS + _SPLITS
+        ]
+        if not beyond:
+            return ranges
+        descriptors.cut_from(min(beyond))
+
+
+def install(own_pid: int, ranges: Ranges, databases: Collection[int]) -> bool:
     """Filter this thread and those that it starts. False if the kernel will not."""
     if not syscalls.SUPPORTED:
         return False
-    unreadable, unwritable = descriptors.cut, {*descriptors.cut, *descriptors.files}
+    unreadable, unwritable = ranges
     reading, writing = _on_descriptors(unreadable, _TRAP), _on_descriptors(unwritable, _TRAP)
-    fcntl = _allow_if(1, _DESCRIPTOR_FLAGS) + _when(_LOCK_COMMANDS, _TRAP) + _when([_F_GETFL], reading) + writing
+    fcntl = _allow_if(1, [_F_SETFD]) + _when(_LOCK_COMMANDS, _TRAP) + _when([_F_GETFD], reading) + writing
     rules = b"".join(
         (
             _OWN_CALLS,
             _for(["clock_nanosleep"], _trap_if(0, [_CLOCK_REALTIME]) + _ALLOW) if databases else b"",
             _FIXED_RULES,
-            _for(["pread64"], _on_descriptors(databases, _TRAP, otherwise=_NUMBER)),
+            _for(["pread64"], _on_descriptors(_runs(databases), _TRAP, otherwise=_NUMBER)),
             _for(syscalls.READS, reading),
             _for(syscalls.WRITES, writing),
             _for(["fcntl"], fcntl),
