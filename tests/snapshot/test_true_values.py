@@ -302,18 +302,24 @@ def test_a_fence_that_the_kernel_runs_into(members):
     assert found["loaded"].startswith("<not evaluated: Loader.loaded does not work in a copy")
 
 
-def test_memory_that_stops_being_forked_between_two_looks(members):
-    """The first look has found none, so the second forks before it reads the map."""
-    found = members("""
+@pytest.mark.parametrize("advice", ["mmap.MADV_DONTFORK", "18"], ids=["missing", "wiped"])
+@pytest.mark.parametrize("size", [1 << 12, 1 << 20], ids=["page", "arena"])
+def test_memory_that_stops_being_forked_between_two_looks(members, advice, size):
+    """Only the first look reads `smaps`, until a copy finds that it lacks something."""
+    found = members(f"""
         import mmap, safeinspect
+        from safeinspect.snapshot.linux import proc
+        paths, read = [], proc.read
+        proc.read = lambda path: paths.append(path) or read(path)
         class Buffer:
-            memory = mmap.mmap(-1, 1 << 20, flags=mmap.MAP_PRIVATE)
-            memory[0] = 7
-            first = property(lambda self: self.memory[0])
+            memory = mmap.mmap(-1, {size}, flags=mmap.MAP_PRIVATE)
+            memory[{size // 2}] = 7
+            middle = property(lambda self: self.memory[{size // 2}])
         subject = Buffer()
-        before = [safeinspect.describe(subject).children[0].text for _ in range(2)]
-        Buffer.memory.madvise(18)
+        before = [safeinspect.describe(subject).children[1].text for _ in range(3)], paths.count("self/smaps")
+        Buffer.memory.madvise({advice})
         after = lambda: before
     """)
-    assert found["after"] == ["7", "7"]
-    assert found["first"].startswith("<not evaluated: Buffer.first uses memory that a copy does not get")
+    assert found["after"] == [["7"] * 3, 1]
+    assert found["middle"].startswith("<not evaluated: Buffer.middle uses memory that a copy does not get")
+    assert found["stderr"] == ""

@@ -77,6 +77,9 @@ class Copy:
             ending = next((name for words, name in _FAULTS.items() if words in written.partition(b"\n")[0]), "an exit")
         return Remains(ending, _parse_trace(written.decode(errors="replace")))
 
+    def kill(self) -> None:
+        self.process.signal(signal.SIGKILL)
+
     def close(self) -> None:
         try:
             self.process.end()

@@ -51,10 +51,11 @@ def branch(test: Step, expected: object, then: Iterable[Step], otherwise: Iterab
     return _all_of(map({expected: _all_of(then)}.get, map(_call, [test]), [_all_of(otherwise)]))
 
 
-def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int]) -> None:
+def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int], last_steps: Iterable[Step] = ()) -> None:
     """Add the result to `pids`, where an exception from a signal handler cannot lose it. Raises OSError.
 
-    The child takes `first_steps` before any other. It is left with all signals blocked and the collector off.
+    The parent takes `last_steps` just before the call, and the child `first_steps` before any other. The child is left
+    with all signals blocked and the collector off.
     """
     thread, mask = thread_state(), _SignalSet()
     # A thread state starts with the links to its two neighbours.
@@ -80,6 +81,7 @@ def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int]) -> Non
         partial(in_parent.extend, compress([gc.enable], map(_call, [gc.isenabled]))),
         gc.disable,
         partial(_set_signal_mask, _ALL_SIGNALS, mask),
+        *last_steps,
         partial(pids.extend, map(_call, [system_call])),
         branch(partial(pids.__getitem__, -1), 0, in_child, in_parent),
     ]

@@ -53,6 +53,12 @@ class Platform:
         wait()
         fork(call, first_steps, pids)
 
+    def allow_guessing(self) -> None:
+        """Let `fork` skip a slow survey of the program. A child for which that was wrong ends in `contain`."""
+
+    def note_wrong_guess(self) -> None:
+        """The child has ended before it was ready, perhaps for that reason."""
+
     def megabytes(self, pid: int | None = None) -> float:
         """The resident memory that no file backs, of a child or of this process."""
         return 0

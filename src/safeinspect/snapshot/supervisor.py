@@ -42,10 +42,28 @@ class Supervisor:
         self._evaluator = evaluator
         self._new_platform = new_platform
         self._copy: Copy | None = None
+        self._dying: Copy | None = None
         self.gaps: set[Gap] = set()  # what its copies have not been able to enforce
 
     def stop(self) -> None:
+        """Leave no copy, not even a dead one."""
+        try:
+            self._drop()
+        finally:
+            self._reap()
+
+    def _drop(self) -> None:
+        """Kill the copy. The next one need not wait while the kernel frees its memory."""
         copy, self._copy = self._copy, None
+        if copy is not None:
+            try:
+                copy.kill()
+                self._reap()
+            finally:
+                self._dying = copy
+
+    def _reap(self) -> None:
+        copy, self._dying = self._dying, None
         if copy is not None:
             copy.close()
 
@@ -67,7 +85,7 @@ class Supervisor:
         finally:
             # Whatever interrupted the exchange, the copy's later answers would be taken for those to other jobs.
             if left:
-                self.stop()
+                self._drop()
 
     def _first_reply(self, jobs: Sequence[Job], pace: timing.Pace) -> Reply:
         """Try the first job until it has an answer, or a failure that is its own."""
@@ -88,7 +106,7 @@ class Supervisor:
                 return Reply(setback.failure, last=True)
             if isinstance(reply, Reply):
                 return reply
-            self.stop()
+            self._drop()
             setback, failure = reply, reply.failure
             if setback.lock is not None:
                 stuck += 1
@@ -113,7 +131,9 @@ class Supervisor:
         fresh = self._copy is None
         if self._copy is None:
             fork_safety.repeat_imports()
-            self._copy = Copy(self._evaluator, self._new_platform(), wait)
+            platform = self._new_platform()
+            platform.allow_guessing()
+            self._copy = Copy(self._evaluator, platform, wait)
             Counts.forks += 1
         copy = self._copy
         copy.process.send((jobs, pace))
@@ -123,8 +143,12 @@ class Supervisor:
             if isinstance(greeting, Setback):
                 if greeting.lock or greeting.is_stale:
                     return greeting
+                copy.platform.note_wrong_guess()
+                if greeting.is_outdated:
+                    return greeting
                 raise _FalseStart("the copy did not start")
             if greeting.last:
+                copy.platform.note_wrong_guess()
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
             copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.

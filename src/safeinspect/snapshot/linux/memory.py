@@ -21,7 +21,7 @@ NO_ACCESS = 0
 _ADDRESS_OFFSET = 8 + WORD  # in siginfo_t
 _MAP_FIXED, _MREMAP_MAYMOVE = 0x10, 1
 _NOT_FORKED = re.compile(rb"\nVmFlags:.* (?:dc|wf) .*")
-_SHARED = re.compile(rb" [-r]([-w])[-x]s (\w+) \S+ \d+ *(.*)")
+_SHARED = re.compile(rb"s (?<= [-r]([-w])[-x]s )(\w+) \S+ \d+ *(.*)")  # a plain start is searched for much faster
 _DRIVER = re.compile(rb"/lib(?:%b)[-.]" % b"|".join(forking.GPU_DRIVERS))
 
 libc.mmap.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_long)

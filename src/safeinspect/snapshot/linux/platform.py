@@ -18,6 +18,7 @@ from safeinspect.snapshot.inside.containment import Exits
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc, on_fault, peek
 from safeinspect.snapshot.linux import effects, proc, seccomp, syscalls
+from safeinspect.snapshot.linux.completeness import Completeness
 from safeinspect.snapshot.linux.databases import Databases, file_clock
 from safeinspect.snapshot.linux.memory import Fences, shared_mappings
 from safeinspect.snapshot.linux.semaphores import Semaphores
@@ -27,6 +28,8 @@ from safeinspect.snapshot.platform import Platform, Wait
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _REFUSED = (errno.EINVAL, errno.ENOSYS, errno.EPERM)
+_SURVEYS_AFTER_A_WRONG_GUESS = 20
+_FEW_DESCRIPTORS = 256
 _THREAD_BYTES = 1024  # of the C library's record of a thread, which has the thread's id among them
 # The C library's fork runs the at-fork handlers of every library in the program, and takes its own locks: OpenBLAS
 # stops its pool under a thread that is using it, and a thread that waits in stdio is waited for. The bare system call
@@ -44,19 +47,19 @@ class _LinkMap(ctypes.Structure):
 
 class LinuxPlatform(Platform):
     wait_flags = 0x40000000  # __WALL
+    _surveys_due = 1  # copies for which `smaps` is to be read, before the next may guess that all memory is forked
 
     def __init__(self) -> None:
         super().__init__()
         self._program_pid: int = libc.getpid()
         self._fences = Fences()
         self._forked_at = 0
+        self._guess: Completeness | None = None
         self._checks: dict[Reason, Callable[[], bool]] = {}  # whether what the copy has read has changed
 
     def fork(self, pids: list[int], wait: Callable[[], None], *, unnoticed: bool) -> None:
-        smaps = proc.read("self/smaps")
         self._close(Gap.ORPHAN)
-        self._close(Gap.UNFORKED_MEMORY, b"\nVmFlags:" in smaps)
-        first_steps = [*self._dying_with_the_program(), *self._fences.round_unforked_memory(smaps)]
+        first_steps = [*self._dying_with_the_program(), *(self._guess.first_steps if self._guess else self._survey())]
 
         def wait_and_note_the_time() -> None:
             wait()
@@ -65,8 +68,26 @@ class LinuxPlatform(Platform):
         if not unnoticed:
             self._fork_in_sight(libc.fork, first_steps, pids, wait, False)
         elif not self._clone(first_steps, pids, wait_and_note_the_time):
+            LinuxPlatform._surveys_due = 1  # an emulator's /proc tells of the emulator's memory
             self._close(Gap.FORK_HANDLERS, _fork_without_handlers is not None)
             self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait_and_note_the_time, True)
+
+    def allow_guessing(self) -> None:
+        if not LinuxPlatform._surveys_due:
+            self._guess = Completeness(self._program_pid)
+
+    def note_wrong_guess(self) -> None:
+        if self._guess:
+            LinuxPlatform._surveys_due = _SURVEYS_AFTER_A_WRONG_GUESS
+
+    def _survey(self) -> list[Step]:
+        """The steps that fence off the memory which the child will not get."""
+        smaps = proc.read("self/smaps")
+        self._close(Gap.UNFORKED_MEMORY, b"\nVmFlags:" in smaps)
+        steps = list(self._fences.round_unforked_memory(smaps))
+        least = bool(steps) or Gap.UNFORKED_MEMORY in self.gaps
+        LinuxPlatform._surveys_due = max(LinuxPlatform._surveys_due - 1, least)
+        return steps
 
     def _clone(self, first_steps: list[Step], pids: list[int], wait: Callable[[], None]) -> bool:
         """False where the call is not known, or is refused, as qemu-user refuses it."""
@@ -75,7 +96,7 @@ class LinuxPlatform(Platform):
         own_id = _cached_thread_id()
         wait()
         try:
-            fork(_clone, first_steps, pids)
+            fork(_clone, first_steps, pids, self._guess.last_steps if self._guess else ())
         except OSError as error:
             if pids or error.errno not in _REFUSED:
                 raise
@@ -128,8 +149,15 @@ class LinuxPlatform(Platform):
     def cut_descriptors(self, keep: Collection[int]) -> Descriptors:
         if not (limit := proc.descriptor_limit()):
             return Descriptors(None, keep)
+        folder = f"{proc.ROOT}/self/fd"
+        if limit <= _FEW_DESCRIPTORS:
+            try:
+                numbers = list(map(int, posix.listdir(folder)))
+            except OSError:
+                return Descriptors(None, keep)
+            return Descriptors(numbers, keep, folder)
         sockets = Sockets(limit, {*keep, 1, 2})
-        descriptors = Descriptors(sockets.others, keep, f"{proc.ROOT}/self/fd")
+        descriptors = Descriptors(sockets.others, keep, folder)
         descriptors.cut_sockets(sockets.numbers, sockets.address)
         return descriptors
 
@@ -143,6 +171,10 @@ class LinuxPlatform(Platform):
 
     def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         maps = proc.read("self/maps")
+        if self._guess:
+            if not self._guess.holds(maps):
+                exits.retry(Refusal(Reason.UNFORKED_MEMORY))
+            self._close(Gap.UNFORKED_MEMORY)
         shared = [each for each in shared_mappings(maps) if each.region.start != own_memory]
         self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(shared))
         self._fences.round_gpu_drivers(maps)
