@@ -201,6 +201,8 @@ def test_the_longest_filter(members):
         textwrap.dedent("""
         import resource, socket, sqlite3
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        from safeinspect.snapshot.linux.platform import LinuxPlatform
+        LinuxPlatform.allow_guessing = lambda self: None  # as once a writer has been met
         clients = [(socket.socket(), sqlite3.connect("empty.db"), open("/dev/null")) for _ in range(203)]
         """)
         + HOSTILE

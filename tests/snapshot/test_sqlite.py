@@ -194,6 +194,37 @@ def test_a_commit_in_the_middle_of_a_query(with_sqlite, journal, cache):
     assert found["after"].startswith(REFUSED)
 
 
+def test_a_transaction_that_its_thread_ends_after_the_fork(with_sqlite):
+    """The copy reads on with no call for a lock, since it has inherited one. Other members are not held back."""
+    found = with_sqlite(
+        "DELETE",
+        """
+        connection, cursors = create(rows=200, check_same_thread=False), []
+        def rewrite():
+            while True:
+                connection.execute("PRAGMA shrink_memory")
+                cursors.append(connection.execute("SELECT size FROM note"))
+                time.sleep(0.05), cursors[-1].fetchall()
+                connection.executescript("UPDATE note SET size = size + 1")
+        def after_a_write(getter):
+            written = os.stat("notes.db").st_mtime_ns
+            while os.stat("notes.db").st_mtime_ns == written:
+                time.sleep(0.001)
+            time.sleep(0.01)
+            return getter()
+        class Store:
+            is_torn = property(lambda self: after_a_write(lambda: len(set(cursors[-1].fetchmany(150))) > 1))
+            unrelated = property(lambda self: after_a_write(lambda: 7))
+        threading.Thread(target=rewrite, daemon=True).start()
+        while not cursors:
+            time.sleep(0.001)
+        subject = Store()
+        """,
+    )
+    assert found["is_torn"].startswith((REFUSED, "False"))
+    assert found["unrelated"] == "7"
+
+
 WRITER = """
 import itertools, os, sqlite3, time
 def write(journal):

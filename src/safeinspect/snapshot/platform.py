@@ -54,7 +54,7 @@ class Platform:
         fork(call, first_steps, pids)
 
     def allow_guessing(self) -> None:
-        """Let `fork` skip a slow survey of the program. A child for which that was wrong ends in `contain`."""
+        """Let a copy take for granted what is slow to make sure of. If it was wrong, it asks for a fresh one."""
 
     def note_wrong_guess(self) -> None:
         """The child has ended before it was ready, perhaps for that reason."""

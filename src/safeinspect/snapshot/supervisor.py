@@ -43,6 +43,7 @@ class Supervisor:
         self._new_platform = new_platform
         self._copy: Copy | None = None
         self._dying: Copy | None = None
+        self._may_guess = True
         self.gaps: set[Gap] = set()  # what its copies have not been able to enforce
 
     def stop(self) -> None:
@@ -118,6 +119,7 @@ class Supervisor:
                     return Reply(pace.overrun(failure.member, setback.seconds, failure.trace, failure.cause), last=True)
                 wait = partial(setback.lock.wait_until_free, deadline) if stuck > 1 else _no_wait
             elif fresh and setback.is_outdated:
+                self._may_guess = False
                 pause = next(pauses, None)
                 if pause is None or monotonic() > pace.deadline:
                     return Reply(failure, last=True)
@@ -132,7 +134,8 @@ class Supervisor:
         if self._copy is None:
             fork_safety.repeat_imports()
             platform = self._new_platform()
-            platform.allow_guessing()
+            if self._may_guess:
+                platform.allow_guessing()
             self._copy = Copy(self._evaluator, platform, wait)
             Counts.forks += 1
         copy = self._copy

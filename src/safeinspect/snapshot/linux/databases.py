@@ -68,11 +68,8 @@ class _Database:
         self.shared_index: int | None = None  # the descriptor, if the program has it open
         self.is_mapped = False
         self.is_building_index = False
+        self.is_used = False
         self._first_seen: tuple[list[int], bytes] | None = None
-
-    @property
-    def is_used(self) -> bool:
-        return self._first_seen is not None
 
     def has_changed(self, since: int) -> bool:
         """A commit ends with the index's header, some time after its last write to a file."""
@@ -84,9 +81,14 @@ class _Database:
 
 
 class Databases:
-    """Made in the copy. `forked_at` is the `file_clock` from just before the fork."""
+    """Made in the copy. `forked_at` is the `file_clock` from just before the fork.
 
-    def __init__(self, descriptors: Descriptors, forked_at: int, exits: Exits) -> None:
+    In a transaction that it has inherited, SQLite reads without asking for a lock. Trapping each read makes a scan
+    several times slower, so without `trap_reads` every open database is taken to have been read.
+    """
+
+    def __init__(self, descriptors: Descriptors, forked_at: int, exits: Exits, *, trap_reads: bool) -> None:
+        self._trap_reads = trap_reads
         self._forked_at = forked_at
         self._exits = exits
         self._by_path: dict[bytes, _Database] = {}
@@ -100,8 +102,8 @@ class Databases:
                     database.shared_index = number
             elif not path.endswith(_DELETED) and _magic_of(number) in (forking.SQLITE_MAGIC, b""):
                 self._files[number] = self._by_path.setdefault(path, _Database(path)), b""
-        # In a transaction that it has inherited, SQLite reads these without asking for a lock.
-        self.watched = [number for number, (_, suffix) in self._files.items() if suffix != _INDEX]
+        self.any_open = bool(self._files)
+        self.trapped = [number for number, (_, suffix) in self._files.items() if trap_reads and suffix != _INDEX]
         handlers: dict[str, Callable[..., int | None]] = {
             "open": partial(self._open, _AT_FDCWD),
             "openat": self._open,
@@ -128,7 +130,8 @@ class Databases:
 
     def have_changed(self) -> bool:
         """Whether one that the copy has read has been written since the fork."""
-        return any(each.is_used and each.has_changed(self._forked_at) for each in self._by_path.values())
+        read = (each for each in self._by_path.values() if each.is_used or not self._trap_reads)
+        return any(each.has_changed(self._forked_at) for each in read)
 
     def emulate(self, trap: Trap) -> bool:
         """Answer the call in the kernel's place. False if it is none that SQLite makes in order to read."""
@@ -142,6 +145,7 @@ class Databases:
         """False if it was in use already."""
         if database.is_used:
             return False
+        database.is_used = True
         if database.has_changed(self._forked_at):
             self._exits.retry(_REFUSAL)
         on_fault(signal.SIGBUS, self._on_bus_error)

@@ -54,6 +54,7 @@ class LinuxPlatform(Platform):
         self._program_pid: int = libc.getpid()
         self._fences = Fences()
         self._forked_at = 0
+        self._may_guess = False
         self._guess: Completeness | None = None
         self._checks: dict[Reason, Callable[[], bool]] = {}  # whether what the copy has read has changed
 
@@ -73,6 +74,7 @@ class LinuxPlatform(Platform):
             self._fork_in_sight(_fork_without_handlers or libc.fork, first_steps, pids, wait_and_note_the_time, True)
 
     def allow_guessing(self) -> None:
+        self._may_guess = True
         if not LinuxPlatform._surveys_due:
             self._guess = Completeness(self._program_pid)
 
@@ -179,7 +181,7 @@ class LinuxPlatform(Platform):
         self._close(Gap.SHARED_MEMORY, bool(maps) and self._fences.round_shared_memory(shared))
         self._fences.round_gpu_drivers(maps)
         ranges = seccomp.make_fit(descriptors)
-        databases = Databases(descriptors, self._forked_at, exits)
+        databases = Databases(descriptors, self._forked_at, exits, trap_reads=not self._may_guess)
 
         def on_trap(information: int, context: int) -> None:
             trap = Trap(information, context)
@@ -188,7 +190,7 @@ class LinuxPlatform(Platform):
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
-        if seccomp.install(libc.getpid(), ranges, databases.watched):
+        if seccomp.install(libc.getpid(), ranges, databases.trapped, sleeps=databases.any_open):
             self._close(Gap.NATIVE_EFFECTS)
             others = databases.fence(shared, self._fences)
             semaphores = Semaphores([each for each in others if each.is_writable], self._fences)

@@ -137,8 +137,11 @@ def make_fit(descriptors: Descriptors) -> Ranges:
         descriptors.cut_from(min(beyond))
 
 
-def install(own_pid: int, ranges: Ranges, databases: Collection[int]) -> bool:
-    """Filter this thread and those that it starts. False if the kernel will not."""
+def install(own_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bool) -> bool:
+    """Filter this thread and those that it starts. False if the kernel will not.
+
+    It also traps `pread` on these descriptors, and with `sleeps` the C library's sleeps.
+    """
     if not syscalls.SUPPORTED:
         return False
     unreadable, unwritable = ranges
@@ -147,9 +150,9 @@ def install(own_pid: int, ranges: Ranges, databases: Collection[int]) -> bool:
     rules = b"".join(
         (
             _OWN_CALLS,
-            _for(["clock_nanosleep"], _trap_if(0, [_CLOCK_REALTIME]) + _ALLOW) if databases else b"",
+            _for(["clock_nanosleep"], _trap_if(0, [_CLOCK_REALTIME]) + _ALLOW) if sleeps else b"",
             _FIXED_RULES,
-            _for(["pread64"], _on_descriptors(_runs(databases), _TRAP, otherwise=_NUMBER)),
+            _for(["pread64"], _on_descriptors(_runs(preads), _TRAP, otherwise=_NUMBER)),
             _for(syscalls.READS, reading),
             _for(syscalls.WRITES, writing),
             _for(["fcntl"], fcntl),
