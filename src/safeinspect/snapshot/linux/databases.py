@@ -31,6 +31,7 @@ from safeinspect.snapshot.linux.traps import Trap, as_int
 
 _REFUSAL = Refusal(Reason.DATABASE)
 _LOG, _INDEX = b"-wal", b"-shm"
+_DELETED = b" (deleted)"  # writes to such a file cannot be noticed by its path
 # From SQLite's file formats. Each lock is a byte.
 _PENDING_LOCK, _RESERVED_LOCK = 0x40000000, 0x40000001  # in the database
 _WRITER_LOCK, _FIRST_READER_LOCK, _LAST_INDEX_LOCK = 120, 123, 128  # in the index
@@ -67,11 +68,8 @@ class _Database:
         self.shared_index: int | None = None  # the descriptor, if the program has it open
         self.is_mapped = False
         self.is_building_index = False
+        self.is_used = False
         self._first_seen: tuple[list[int], bytes] | None = None
-
-    @property
-    def is_used(self) -> bool:
-        return self._first_seen is not None
 
     def has_changed(self, since: int) -> bool:
         """A commit ends with the index's header, some time after its last write to a file."""
@@ -83,9 +81,14 @@ class _Database:
 
 
 class Databases:
-    """Made in the copy. `forked_at` is the `file_clock` from just before the fork."""
+    """Made in the copy. `forked_at` is the `file_clock` from just before the fork.
 
-    def __init__(self, descriptors: Descriptors, forked_at: int, exits: Exits) -> None:
+    In a transaction that it has inherited, SQLite reads without asking for a lock. Trapping each read makes a scan
+    several times slower, so without `trap_reads` every open database is taken to have been read.
+    """
+
+    def __init__(self, descriptors: Descriptors, forked_at: int, exits: Exits, *, trap_reads: bool) -> None:
+        self._trap_reads = trap_reads
         self._forked_at = forked_at
         self._exits = exits
         self._by_path: dict[bytes, _Database] = {}
@@ -97,10 +100,10 @@ class Databases:
                 self._files[number] = database, path[-4:]
                 if path.endswith(_INDEX):
                     database.shared_index = number
-            elif _read(number, len(forking.SQLITE_MAGIC), 0) in (forking.SQLITE_MAGIC, b""):
+            elif not path.endswith(_DELETED) and _magic_of(number) in (forking.SQLITE_MAGIC, b""):
                 self._files[number] = self._by_path.setdefault(path, _Database(path)), b""
-        # In a transaction that it has inherited, SQLite reads these without asking for a lock.
-        self.watched = [number for number, (_, suffix) in self._files.items() if suffix != _INDEX]
+        self.any_open = bool(self._files)
+        self.trapped = [number for number, (_, suffix) in self._files.items() if trap_reads and suffix != _INDEX]
         handlers: dict[str, Callable[..., int | None]] = {
             "open": partial(self._open, _AT_FDCWD),
             "openat": self._open,
@@ -127,7 +130,8 @@ class Databases:
 
     def have_changed(self) -> bool:
         """Whether one that the copy has read has been written since the fork."""
-        return any(each.is_used and each.has_changed(self._forked_at) for each in self._by_path.values())
+        read = (each for each in self._by_path.values() if each.is_used or not self._trap_reads)
+        return any(each.has_changed(self._forked_at) for each in read)
 
     def emulate(self, trap: Trap) -> bool:
         """Answer the call in the kernel's place. False if it is none that SQLite makes in order to read."""
@@ -141,6 +145,7 @@ class Databases:
         """False if it was in use already."""
         if database.is_used:
             return False
+        database.is_used = True
         if database.has_changed(self._forked_at):
             self._exits.retry(_REFUSAL)
         on_fault(signal.SIGBUS, self._on_bus_error)
@@ -174,10 +179,10 @@ class Databases:
         if suffix != _INDEX:
             number = traps.call("openat", folder, name, flags & ~(os.O_RDWR | os.O_CREAT))
         if database is None:
-            if not path.startswith(b"/") or _read(number, len(forking.SQLITE_MAGIC), 0) != forking.SQLITE_MAGIC:
+            if not path.startswith(b"/") or _magic_of(number) != forking.SQLITE_MAGIC:
                 return None if flags & (os.O_RDWR | os.O_CREAT) else number
             database = self._by_path.setdefault(path, _Database(path))
-        elif number == -errno.ENOENT:
+        elif number == -errno.ENOENT and flags & os.O_CREAT:
             # From an empty index SQLite builds its own, as the first to open a database does.
             number = traps.call("memfd_create", name + len(path) - len(suffix), _MFD_CLOEXEC)
             database.is_building_index |= suffix == _INDEX
@@ -246,6 +251,10 @@ def _read(number: int, size: int, offset: int) -> bytes | None:
     buffer = ctypes.create_string_buffer(size)
     count = traps.call("pread64", number, ctypes.addressof(buffer), size, offset)
     return None if count < 0 else buffer.raw[:count]
+
+
+def _magic_of(number: int) -> bytes | None:
+    return _read(number, len(forking.SQLITE_MAGIC), 0)
 
 
 def _last_write(path: bytes) -> int:
