@@ -57,10 +57,10 @@ def against_saferepr(value):
 
 
 BENCHMARKS = [
-    (f"interpreter start (Python {sys.version_info[0]}.{sys.version_info[1]})", "1 ms more", interpreter_start),
-    ("`safe_repr` of an int, against pytest's `saferepr`", "2x", partial(against_saferepr, 42)),
-    ("`safe_repr` of a short str", "2x", partial(against_saferepr, "short text")),
-    ("`safe_repr` of a dataclass", "2x", partial(against_saferepr, Point(1, 2.5))),
-    ("`safe_repr` of a 1,000-item list", "1x", partial(against_saferepr, list(range(1000)))),
-    ("`safe_repr` of a 100,000-item dict", "1x", partial(against_saferepr, dict.fromkeys(range(100_000)))),
+    (f"interpreter start (Python {sys.version_info[0]}.{sys.version_info[1]})", interpreter_start),
+    ("`safe_repr` of an int, against pytest's `saferepr`", partial(against_saferepr, 42)),
+    ("`safe_repr` of a short str", partial(against_saferepr, "short text")),
+    ("`safe_repr` of a dataclass", partial(against_saferepr, Point(1, 2.5))),
+    ("`safe_repr` of a 1,000-item list", partial(against_saferepr, list(range(1000)))),
+    ("`safe_repr` of a 100,000-item dict", partial(against_saferepr, dict.fromkeys(range(100_000)))),
 ]

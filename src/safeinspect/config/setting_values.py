@@ -17,7 +17,8 @@ _EFFECTS = (*EFFECT_KINDS, ALL_EFFECTS)
 _MOST_SECONDS = 86_400
 _MOST_MEGABYTES = 2**30
 _NAME_PUNCTUATION = frozenset("_*?[]!-<>")
-_NOT_FILE_NAMES = ("0", "1", "true", "false", "yes", "no", "on", "off", "stdout", "-")
+_SWITCHES = {**dict.fromkeys(("1", "true", "yes", "on"), True), **dict.fromkeys(("0", "false", "no", "off"), False)}
+_NOT_FILE_NAMES = (*_SWITCHES, "stdout", "-")
 _LONGEST_SHOWN = 60
 
 
@@ -63,6 +64,12 @@ def _absolute(path: str) -> str:
 def _mode(value: object) -> str:
     if isinstance(value, str) and value.strip().lower() in MODES:
         return value.strip().lower()
+    raise ValueError
+
+
+def _switch(value: object) -> bool:
+    if isinstance(value, (int, str)) and str(value).strip().lower() in _SWITCHES:
+        return _SWITCHES[str(value).strip().lower()]
     raise ValueError
 
 
@@ -138,6 +145,7 @@ _SETTINGS: dict[str, tuple[Callable[[object], object], str]] = {
     "live": _DOTTED_NAMES,
     "lazy": _DOTTED_NAMES,
     "never": _DOTTED_NAMES,
+    "tcp_nodelay": (_switch, "true or false"),
     "log": (_log, "the path of a file, 'stderr', or '' for no log"),
 }
 

@@ -34,6 +34,7 @@ class Settings(NamedTuple):
     sources: Mapping[str, str] = MappingProxyType(dict.fromkeys(NAMES, "default"))
     problems: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    tcp_nodelay: bool = True
 
 
 class _Surroundings:

@@ -8,11 +8,11 @@ import types
 from typing import TypeVar
 
 from safeinspect import static
-from safeinspect.base.causes import Reason
+from safeinspect.base.causes import Reason, Refusal
 from safeinspect.base.native import unpatched
 from safeinspect.guard.transaction.outside import is_standard_stream
 from safeinspect.libraries import effects as known
-from safeinspect.static import frames
+from safeinspect.static import blame, frames
 
 V = TypeVar("V")
 _Index = dict[str, list[tuple[str, str, V]]]
@@ -20,6 +20,7 @@ _Index = dict[str, list[tuple[str, str, V]]]
 _IMPORTLIB = "<frozen importlib._bootstrap>"
 _IMPORTING = ("_find_and_load", "_lock_unlock_module")
 _STANDARD_LIBRARY: frozenset[str] = getattr(sys, "stdlib_module_names", frozenset())
+_NAMED_TUPLE_CODE = {id(Refusal._replace.__code__), id(Refusal._make.__code__)}  # which all of them share
 _ThreadLocal = unpatched("_thread", "_local")
 _thread_id = unpatched("_thread", "get_ident")
 
@@ -58,6 +59,10 @@ def is_reporting(frame: types.FrameType) -> bool:
     return bool(_look_up(_EXCUSED, frame))
 
 
+def is_tools_report(frame: types.FrameType) -> bool:
+    return is_reporting(frame) and frame.f_back is not None and blame.is_tool_file(frame.f_back.f_code.co_filename)
+
+
 def ends_excuse(frame: types.FrameType) -> bool:
     """Whether excused code is calling back into the values that the look has given it."""
     return frame.f_code.co_name in _CALLING_BACK and bool(_look_up(_CALLING_BACK, frame))
@@ -81,7 +86,10 @@ def would_block_import(frame: types.FrameType) -> bool:
 def is_helper(frame: types.FrameType) -> bool:
     """Whether this is code that tools use to put text together."""
     module = dict.get(frame.f_globals, "__name__")
-    return type(module) is str and module.partition(".")[0] in known.FORMATTING_HELPERS
+    if type(module) is not str:
+        return False
+    makes_a_record = module.startswith("namedtuple_") or id(frame.f_code) in _NAMED_TUPLE_CODE
+    return makes_a_record or module.partition(".")[0] in known.FORMATTING_HELPERS
 
 
 def _look_up(index: _Index[V], frame: types.FrameType) -> V | None:

@@ -50,6 +50,7 @@ class _Code(NamedTuple):
     code: types.CodeType  # held, so that its address stays taken
     is_tools: bool
     is_notable: bool
+    is_uneventful: bool  # it cannot loop, wait or catch an exception
     facts: bytecode.Facts
 
 
@@ -166,6 +167,8 @@ class LookMonitor(RecursionMonitor):
             if self._watchdog is not None:
                 return None
         transaction = self._transaction
+        if code.is_uneventful and transaction.committed and not (self._overtime or self._excuses_on_hold):
+            return None
         hook: Hook = self._trace_frame
         if not code.is_tools and (
             transaction.committed or transaction.follows(frame.f_back) or not doors.is_helper(frame)
@@ -190,7 +193,9 @@ class LookMonitor(RecursionMonitor):
         )
         if not is_tools:
             self._transaction.prepare(code)
-        known = self._codes[id(code)] = _Code(code, is_tools, is_notable, bytecode.facts_of(code))
+        facts = bytecode.facts_of(code)
+        is_uneventful = not (facts.loops or facts.may_wait or facts.has_handlers or facts.is_resumable)
+        known = self._codes[id(code)] = _Code(code, is_tools, is_notable, is_uneventful, facts)
         self._clock.credit(monotonic() - started)
         return known
 
@@ -201,6 +206,8 @@ class LookMonitor(RecursionMonitor):
             sys.setprofile(self._profile)
         if doors.is_import(frame):
             self._before_import(frame)
+        if self.stopped is not None and sys.exc_info()[0] is Abort and doors.is_tools_report(frame):
+            self._abort_from_trace(frame, None)  # A tool has caught it, and must not print it.
         if doors.is_excused(frame) or frame.f_code in self._signal_handlers:
             self._excuse(frame)
             return True

@@ -114,8 +114,10 @@ class Evaluator:
             except Exception as error:
                 raise self._text_raised(value, error, job) from None
 
-        if survey.active or customised or not inert_type:
+        if customised or not inert_type or (survey.active and self.formatter.compares_values):
             return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row)
+        if survey.active:
+            return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row, survey.is_pure)
         return make_row()
 
     def _text_raised(self, value: object, error: Exception, job: Job) -> Blocked:

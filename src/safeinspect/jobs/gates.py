@@ -35,6 +35,7 @@ class Gate:
 
     is_open = False  # whether everything runs in the program, but for what a `never` rule names
     is_click = False  # whether the outcomes are kept for the rest of the pause
+    wants_proofs = True  # whether a proof of purity costs less than the gate does
     ran_live = False
 
     def run(self, member: Member, owner: object, function: Callable[[], T], overlay: Overlay) -> T:

@@ -43,8 +43,14 @@ class Gateway:
         finally:
             self.gate = previous
 
-    def run(self, owner: object, name: str, purpose: Purpose, function: Callable[[], T]) -> T:
-        """Call `function`, which runs the owner's member, as the rules and the gate allow."""
+    def run(
+        self, owner: object, name: str, purpose: Purpose, function: Callable[[], T], is_pure: Callable[[], bool] = bool
+    ) -> T:
+        """Call `function`, which runs the owner's member, as the rules and the gate allow. Pure code needs no gate."""
+        current = settings.current()
+        rule = rules.find(current, owner, name)
+        if not rule and self.gate.wants_proofs and current.mode != "static" and is_pure():
+            return function()
         cls, traits = type(owner), self.traits.of(owner)
         member = Member(
             static.name_of(owner if purpose is Purpose.VALUE and static.is_a(owner, type) else cls),  # type: ignore[arg-type]
@@ -57,7 +63,7 @@ class Gateway:
             purpose is Purpose.TEXT and traits.reader is not None,
             not traits.inert_type and static.overrides(cls, "__class__"),
         )
-        return self._run(member, owner, function, rules.find(settings.current(), owner, name))
+        return self._run(member, owner, function, rule)
 
     def run_labelled(self, label: str, function: Callable[[], T]) -> T:
         """As `run`, for code that is no member of any one value, such as an expression."""

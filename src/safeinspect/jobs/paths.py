@@ -26,7 +26,7 @@ from safeinspect.jobs.listings import Listings
 from safeinspect.jobs.outcomes import Raised, Stale, identity_of
 from safeinspect.jobs.records import Hop, Job, Purpose
 from safeinspect.jobs.steps import Step
-from safeinspect.static import blame, expressions, layouts, text
+from safeinspect.static import blame, expressions, layouts, purity, text
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _CLICKED_TEXT = 1_000_000  # characters
@@ -152,7 +152,9 @@ class Follower:
             value = static.NEEDS_CODE
         if value is not static.NEEDS_CODE:
             return value
-        return self._run(owner, step, step.name, lambda: getattr(owner, step.name))
+        getter, is_pure = lambda: getattr(owner, step.name), partial(purity.has_pure_attribute, owner, step.name)
+        run = partial(self._gateway.run, owner, step.name, Purpose.VALUE, getter, is_pure)
+        return self._gateway.once(owner, step, run)
 
     def _is_empty_cache_slot(self, owner: object, name: str) -> bool:
         """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""

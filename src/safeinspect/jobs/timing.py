@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from safeinspect.base.causes import Cause, Timeout
@@ -17,6 +18,8 @@ from safeinspect.static.blame import Site
 EXTENDED_TIME = 20
 EXTENDED_MEMORY = 4
 _SHORTEST_SLICE = 0.01
+_FREE_SECONDS = 0.002  # of each answer, so that a request has the time for any number of quick ones
+_LONGEST_RUN = 256  # jobs; those after one that ends a copy are sent again
 _MOST_REMEMBERED = 10_000
 _SHORT_TRIES = 10
 
@@ -75,33 +78,50 @@ def forget() -> None:
     _slow.clear()
 
 
-def request_deadline(settings: Settings) -> float:
+def request_seconds(settings: Settings) -> float:
     seconds = settings.request_timeout
     if settings.sources["request_timeout"] == "default":
         # Someone who raises only the timeout wants to wait that long.
         seconds = max(seconds, settings.timeout * 2)
-    return monotonic() + seconds
+    return seconds
 
 
 # Gives the results of as many of the jobs as it likes, in order, and at least one.
 Runner = Callable[[Sequence[Job], Pace], Iterator[Any]]
 
 
+class Allowance:
+    """The time that a request has left. It passes only while the program's code is being run."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.seconds = request_seconds(settings)
+        self._overtime_left = settings.timeout * EXTENDED_TIME
+
+    def excuse_overtime(self, seconds: float) -> None:
+        """One slow member that could not be stopped must not cost its siblings their time."""
+        excused = min(seconds, self._overtime_left)
+        self.seconds += excused
+        self._overtime_left -= excused
+
+
 def schedule(
-    runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, deadline: Callable[[], float]
+    runner: Runner, jobs: Sequence[tuple[Job, Member]], timeout: float, allowance: Allowance, reserve: float
 ) -> list[Any]:
-    """Run jobs by the deadline. After one hangs the rest get a short try first, so that hangs cannot starve them."""
+    """Run jobs until only `reserve` is left. After one hangs the rest get a short try first, so that none starves."""
     results: dict[int, Any] = {}
     waiting, postponed = deque(range(len(jobs))), deque[int]()
     hurried = False
-    while (waiting or postponed) and monotonic() < deadline():
+    while (waiting or postponed) and (left := allowance.seconds - reserve) > 0:
         if not waiting:
             waiting.append(postponed.popleft())
             hurried = False
-        share = (deadline() - monotonic()) / (2 * len(waiting))
+        share = left / (2 * len(waiting))
         short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, share)))
-        pace = Pace(timeout, short if hurried else timeout, deadline())
-        for result in runner([jobs[index][0] for index in waiting], pace):
+        since = monotonic()
+        pace = Pace(timeout, short if hurried else timeout, since + left)
+        for result in runner([jobs[index][0] for index in islice(waiting, _LONGEST_RUN)], pace):
+            before, since = since, monotonic()
+            allowance.seconds -= max(since - before - _FREE_SECONDS, 0)
             index = waiting.popleft()
             job, member = jobs[index]
             results[index] = result.blaming(member) if type(result) is Failure else result

@@ -82,6 +82,7 @@ PYTHON_FUNCTIONS = {
 EXCUSED = (
     *("logging:Logger.callHandlers", "warnings:_showwarnmsg", "_py_warnings:_showwarnmsg", "traceback:print_exc"),
     *(
+        "_pydev_bundle.pydev_log:exception",
         "linecache:updatecache",
         "re:_compile",
         "encodings:search_function",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from safeinspect import static
@@ -11,6 +12,7 @@ from safeinspect.base import wording
 from safeinspect.base.causes import Crash, Gap, InternalError, Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
+from safeinspect.guard.crashes import record as crash_record
 from safeinspect.jobs import failures, timing
 from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.jobs.gates import ClosedGate, Gate, GuardGate, NeedsCode
@@ -38,8 +40,6 @@ class Dispatcher:
         self._supervisor: Supervisor | None = None
         self._fell_back = False
         self._crashes: dict[int, Failure] = {}  # by the key of the node whose job ended a copy
-        # Seconds by which looks under the guard have outlasted their limit, as one that is committed may.
-        self.overtime = 0.0
         self.copy_only = False  # raise NoSnapshot rather than run anything in the program
 
     def tell_once(self, message: str) -> None:
@@ -81,26 +81,24 @@ class Dispatcher:
             self.drop_copy()
         return result if type(result) is Failure else None
 
-    def run(self, jobs: Sequence[tuple[Job, Member]], deadline: float) -> list[Any]:
-        """The results of jobs that need the program's code."""
+    def run(self, jobs: Sequence[tuple[Job, Member]], allowance: timing.Allowance, reserve: float) -> list[Any]:
+        """The results of jobs that need the program's code. See `timing.schedule` for the rest."""
         current = settings.current()
         if current.mode == "static":
             why = Refusal(Reason.STATIC_MODE)
             return [failures.fail(member, why)._replace(culprit=member.name) for _, member in jobs]
         # A getter can change the copy, so the text of stored values is made first. Getters run in dir()'s order.
         order = sorted(range(len(jobs)), key=lambda index: _getter_name(*jobs[index]))
-        runner = self._in_copy if current.mode == "snapshot" else self._under_guard
-        overtime_before = self.overtime
+        under_guard = partial(self._under_guard, allowance)
 
-        def moved_deadline() -> float:
-            """One slow member must not cost its siblings their time."""
-            return deadline + min(self.overtime - overtime_before, current.timeout * timing.EXTENDED_TIME)
+        def in_its_mode(batch: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+            return (self._in_copy if current.mode == "snapshot" and not self._fell_back else under_guard)(batch, pace)
 
-        results = timing.schedule(runner, [jobs[index] for index in order], current.timeout, moved_deadline)
-        redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
-        again = timing.schedule(
-            self._under_guard, [jobs[order[place]] for place in redo], current.timeout, moved_deadline
-        )
+        ordered = [jobs[index] for index in order]
+        with crash_record.batch():
+            results = timing.schedule(in_its_mode, ordered, current.timeout, allowance, reserve)
+            redo = [place for place, result in enumerate(results) if type(result) is Failure and result.needs_process]
+            again = timing.schedule(under_guard, [ordered[at] for at in redo], current.timeout, allowance, reserve)
         for place, result in zip(redo, again):
             if not results[place].is_refused_for(Reason.RULE):
                 self.tell_once(f"values that do not work in a copy, such as those on a GPU, are {_UNDER_THE_GUARD}")
@@ -117,22 +115,19 @@ class Dispatcher:
             if gate.ran_live:
                 self.drop_copy()
 
-    def _under_guard(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+    def _under_guard(self, allowance: timing.Allowance, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
         if self.copy_only:
             raise NoSnapshot
         for job in jobs:
             due = monotonic() + pace.timeout
             result = self._crashes.get(job.path[-1].key) or self._answer(job, GuardGate(pace))
             overtime = max(monotonic() - due, 0)
-            self.overtime += overtime
+            allowance.excuse_overtime(overtime)
             yield result
             if overtime or (type(result) is Failure and result.ran_out_of_time):
                 return
 
     def _in_copy(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
-        if self._fell_back:
-            yield from self._under_guard(jobs, pace)
-            return
         try:
             supervisor = self._supervisor = self._supervisor or new_supervisor(self._evaluator)
             for index, result in enumerate(supervisor.run(jobs, pace)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from itertools import count
 from typing import NamedTuple
 
@@ -102,6 +103,7 @@ class Node:
             pending.extend(node.children.values())
 
 
+@functools.lru_cache(maxsize=64)
 def _unlisted(style: Style) -> Style:
     return style._replace(folded=(), lister="") if style.folded or style.lister else style
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from safeinspect import static
-from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.guard.depth import headroom
 from safeinspect.jobs import failures, timing
@@ -51,7 +50,7 @@ class Questions:
         self._outcomes = evaluator.gateway.outcomes
         self._root_values: dict[int, object] = {}
         self._stored: list[dict[Style, Any]] = []  # the rows and listings that took no code
-        self._deadline: float | None = None
+        self._allowance: timing.Allowance | None = None  # during a request
         self._changes = _Program.changes
         self._watch_has_run = False  # in the program, during the last request
 
@@ -83,7 +82,7 @@ class Questions:
 
     @contextlib.contextmanager
     def request(self) -> Iterator[None]:
-        if self._deadline is not None:
+        if self._allowance is not None:
             yield
             return
         with headroom():
@@ -99,15 +98,15 @@ class Questions:
             if self._watch_has_run:
                 self._watch_has_run = False
                 self._forget_rows()
-            self._deadline = timing.request_deadline(current)
+            self._allowance = timing.Allowance(current)
             try:
                 yield
             finally:
-                self._deadline = None
+                self._allowance = None
 
     def restart_clock(self) -> None:
-        if self._deadline is not None:
-            self._deadline = timing.request_deadline(settings.current())
+        if self._allowance is not None:
+            self._allowance = timing.Allowance(settings.current())
 
     def ask(self, action: Action, node: Node, style: Style) -> Any:
         return self.ask_all(action, [(node, style)])[0]
@@ -148,14 +147,11 @@ class Questions:
                 (self._job(action, *wanted[index], self._origins.of(*place)), results[index])
                 for index, place in zip(pending, places)
             ]
-            deadline = self._deadline or 0
-            if leave_time and not wanted[0][1].bare:
-                deadline -= settings.current().request_timeout * _SHARE_FOR_LEAVES
-            overtime_before = self.dispatcher.overtime
-            for index, result in zip(pending, self.dispatcher.run(jobs, deadline)):
+            current = settings.current()
+            reserve = current.request_timeout * _SHARE_FOR_LEAVES if leave_time and not wanted[0][1].bare else 0
+            answers = self.dispatcher.run(jobs, self._allowance or timing.Allowance(current), reserve)
+            for index, result in zip(pending, answers):
                 results[index] = result
-            if self._deadline is not None:
-                self._deadline += self.dispatcher.overtime - overtime_before
             if wanted[0][1].asked:
                 self.restart_clock()
             for index, (job, _), place in zip(pending, jobs, places):
@@ -164,12 +160,8 @@ class Questions:
         return results
 
     def run_in_program(self, action: Action, node: Node, style: Style) -> Any:
-        """The answer, with nothing refused. The request's clock stands still meanwhile."""
-        started = monotonic()
-        result = self.dispatcher.run_in_program(self._job(action, node, style), OpenGate())
-        if self._deadline is not None:
-            self._deadline += monotonic() - started
-        return result
+        """The answer, with nothing refused and no time limit."""
+        return self.dispatcher.run_in_program(self._job(action, node, style), OpenGate())
 
     def reach_as_click(self, node: Node, style: Style) -> None:
         """Follow the node's path in the program, and keep what it gives for the rest of the pause."""

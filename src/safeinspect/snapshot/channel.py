@@ -26,6 +26,7 @@ class Reply(NamedTuple):
     last: bool = False  # the copy ends after sending it
     stale: bool = False
     imported: tuple[str, ...] = ()
+    spoils: bool = False  # the job was abandoned half-way, and the copy can now only repeat its refusal
 
 
 class _OwnRecords(pickle.Unpickler):

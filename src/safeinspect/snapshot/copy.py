@@ -37,9 +37,10 @@ class Remains(NamedTuple):
 
 
 class Copy:
-    def __init__(self, evaluator: Evaluator, platform: Platform, wait: Callable[[], None]) -> None:
+    def __init__(self, evaluator: Evaluator, platform: Platform, wait: Callable[[], None], *, may_spoil: bool) -> None:
         """Fork straight after `wait` returns. Raises NoSnapshot."""
         self.platform = platform
+        self.is_spoiled = False  # see `Reply.spoils`
         self.growth = 0.0  # in megabytes, when it was last measured
         self._start_megabytes = platform.megabytes()
         _check_fork_is_possible(self._start_megabytes)
@@ -52,7 +53,8 @@ class Copy:
                     posix.set_blocking(descriptor, False)
                 self.process = Child(platform)
                 on_failure.callback(self.process.end)
-                self.process.start(Worker(evaluator, platform, their_trace, self.page).main, wait, unnoticed=True)
+                worker = Worker(evaluator, platform, their_trace, self.page, may_spoil=may_spoil)
+                self.process.start(worker.main, wait, unnoticed=True)
             except OSError as error:
                 if is_interruption(error):
                     raise

@@ -43,7 +43,7 @@ class Supervisor:
         self._new_platform = new_platform
         self._copy: Copy | None = None
         self._dying: Copy | None = None
-        self._may_guess = True
+        self._may_guess = self._may_spoil = True
         self.gaps: set[Gap] = set()  # what its copies have not been able to enforce
 
     def stop(self) -> None:
@@ -82,7 +82,7 @@ class Supervisor:
                 left -= 1
                 if not left:
                     return
-                reply = watchdog.next_reply(self._copy, pace)
+                reply = self._next_reply(self._copy, pace)
         finally:
             # Whatever interrupted the exchange, the copy's later answers would be taken for those to other jobs.
             if left:
@@ -136,7 +136,7 @@ class Supervisor:
             platform = self._new_platform()
             if self._may_guess:
                 platform.allow_guessing()
-            self._copy = Copy(self._evaluator, platform, wait)
+            self._copy = Copy(self._evaluator, platform, wait, may_spoil=self._may_spoil)
             Counts.forks += 1
         copy = self._copy
         copy.process.send((jobs, pace))
@@ -156,7 +156,13 @@ class Supervisor:
             copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.
             self.gaps |= greeting.result & copy.platform.gaps
-        return watchdog.next_reply(copy, pace)
+        return self._next_reply(copy, pace)
+
+    def _next_reply(self, copy: Copy, pace: timing.Pace) -> Reply | Setback:
+        reply = watchdog.next_reply(copy, pace)
+        if isinstance(reply, Setback) and reply.was_wasted:
+            self._may_spoil = False
+        return reply
 
 
 def _no_wait() -> None:

@@ -27,6 +27,7 @@ class Setback(NamedTuple):
     is_outdated: bool = False  # another thread or process was writing what it read
     lock: contention.Lock | None = None  # what the copy was stuck on
     seconds: float = 0  # the time that the stuck member had
+    was_wasted: bool = False  # it was waited for in a spoiled copy, perhaps on a lock that the abandoned job holds
 
 
 _STALE = Setback(failures.fail(UNKNOWN_MEMBER, Refusal(Reason.NOT_IN_A_COPY)), is_stale=True)
@@ -44,6 +45,7 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
         if reply is not None:
             if reply.stale:
                 return _STALE if reply.result is None else Setback(reply.result, is_outdated=True)
+            copy.is_spoiled |= reply.spoils
             crashed = type(reply.result) is Failure and isinstance(reply.result.cause, Crash)
             return Setback(reply.result) if crashed else reply
         now, queued = monotonic(), platform.seconds_queued(pid)
@@ -60,6 +62,8 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
         stuck = bool(waits) and waits == earlier_waits
         if now > due + grace or too_large or stuck:
             break
+    if copy.is_spoiled:
+        return _STALE._replace(was_wasted=True)
     lock = contention.lock_behind(platform, pid, waits[0]) if stuck else None
     trace = copy.examine(alive=bool(deadline)).trace
     # It may have moved on at the last moment, or have been filled by the values before this one.

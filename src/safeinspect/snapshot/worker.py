@@ -9,6 +9,7 @@ import posix
 import signal
 import sys
 import types
+from collections import deque
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
@@ -35,13 +36,18 @@ from safeinspect.static import blame
 T = TypeVar("T")
 
 _DEEP = 30  # calls; an overflow that is noticed this far down may be about to be retried
+_SECONDS_IF_SPOILED = 0.02
 _ONLY_IN_THE_PROGRAM = (Reason.GPU, Reason.UNFORKED_MEMORY)
 
 
 class Worker(Gate):
     """The gate of a copy: it lets everything through, having first written down what is about to run."""
 
-    def __init__(self, evaluator: Evaluator, platform: Platform, trace: int, page: StatusPage) -> None:
+    wants_proofs = False
+
+    def __init__(
+        self, evaluator: Evaluator, platform: Platform, trace: int, page: StatusPage, *, may_spoil: bool
+    ) -> None:
         self._evaluator = evaluator
         self._platform = platform
         self._connection = -1
@@ -56,6 +62,10 @@ class Worker(Gate):
         self._tripped = False
         self._thread = _thread.get_ident()
         self._is_fresh = True
+        self._received = bytearray()
+        self._jobs: deque[Job] = deque()
+        self._may_spoil = may_spoil
+        self._spoiled_by: tuple[Cause, list[blame.Site]] | None = None  # a refusal, and the calls that led to it
         self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
     def main(self, connection: int) -> NoReturn:
@@ -80,6 +90,7 @@ class Worker(Gate):
         # What follows lets go of objects, which may have finalisers.
         self._evaluator.formatter.prepare_copy()
         tripwires.lay(self._trip)
+        tripwires.refuse_server_queries(lambda: self._stop(Refusal(Reason.DATABASE)))
         connections.watch(lambda: self._retry(Refusal(Reason.DATABASE)))
         self._impersonation.begin(descriptors, self._stop)
         if self._collects:
@@ -89,17 +100,16 @@ class Worker(Gate):
         self._evaluator.move_into_copy(self)
 
     def _serve(self) -> None:
-        buffer = bytearray()
         while True:
-            while (request := channel.unpack(buffer)) is None:
+            while self._jobs:
+                reply, self._is_fresh = self._answer(self._jobs.popleft()), False
+                self._send(reply)
+            while (request := channel.unpack(self._received)) is None:
                 received = posix.read(self._connection, 1 << 16)
                 if not received:
                     return
-                buffer += received
-            jobs, self._pace = request
-            for job in jobs:
-                reply, self._is_fresh = self._answer(job), False
-                self._send(reply)
+                self._received += received
+            self._jobs, self._pace = deque(request[0]), request[1]
 
     def _answer(self, job: Job) -> Reply:
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
@@ -117,6 +127,8 @@ class Worker(Gate):
         with self._sending:
             if reply.last and not self._is_fresh and _thread.get_ident() != self._thread:
                 reply = Reply(last=True, stale=True)  # an earlier job may have started that thread
+            if self._spoiled_by and not reply.spoils:
+                reply = Reply(last=True, stale=True)
             channel.write(self._connection, reply)
             if reply.last:
                 posix._exit(0)
@@ -125,6 +137,8 @@ class Worker(Gate):
         seconds = self._pace.seconds_for(member)
         if not seconds:
             raise Blocked(failures.not_reached(member))
+        if self._spoiled_by:
+            seconds = min(seconds, _SECONDS_IF_SPOILED)
         self._member, self._base, self._overflow, self._tripped = member, sys._getframe(), None, False
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
@@ -190,8 +204,27 @@ class Worker(Gate):
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
         if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
             self._send(Reply(_refused(self._member, cause), last=True))
-        self._send(Reply(failures.fail(self._member, cause, trace), last=True))
+        failure = failures.fail(self._member, cause, trace)
+        calls = [site for site in trace if not blame.is_tool_file(site.path)]
+        is_own_effect = isinstance(cause, Refusal) and calls and _thread.get_ident() == self._thread
+        if self._may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
+            self._spoiled_by = cause, calls
+            self._go_on_spoiled(failure)
+        self._send(Reply(failure, last=True))
         posix._exit(0)
+
+    def _go_on_spoiled(self, failure: Failure) -> NoReturn:
+        """Serve on top of the abandoned job, since a list's other elements are likely to be refused as well.
+
+        What that job has half done could falsify any answer but one: the same refusal, by way of the same calls.
+        """
+        try:
+            self._page.end()
+            self._send(Reply(failure, spoils=True))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGSYS])  # This may be its handler.
+            self._serve()
+        finally:
+            posix._exit(0)
 
     def _retry(self, cause: Cause) -> NoReturn:
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))

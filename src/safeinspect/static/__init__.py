@@ -107,16 +107,20 @@ def is_trusted(cls: type) -> bool:
     return bool(flags & _IMMUTABLE or not flags & _HEAP_TYPE) and f"{module_of(cls)}.{name_of(cls)}" in _TRUSTED_BY_NAME
 
 
+def is_native(cls: type) -> bool:
+    """Whether this very class is written in C."""
+    namespace = namespace_of(cls)
+    return (
+        not _flags_of(cls) & _HEAP_TYPE
+        or type(namespace.get("__new__")) is types.BuiltinFunctionType
+        or type(namespace.get("__init__")) is types.WrapperDescriptorType
+    )
+
+
 def has_foreign_native_base(cls: type) -> bool:
     """Whether instances hold native state that belongs to an extension module."""
     for base in mro_of(cls):
-        namespace = namespace_of(base)
-        native = (
-            not _flags_of(base) & _HEAP_TYPE
-            or type(namespace.get("__new__")) is types.BuiltinFunctionType
-            or type(namespace.get("__init__")) is types.WrapperDescriptorType
-        )
-        if native and not is_trusted(base) and module_of(base) not in ("builtins", "typing"):
+        if is_native(base) and not is_trusted(base) and module_of(base) not in ("builtins", "typing"):
             return True
     return False
 

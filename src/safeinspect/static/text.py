@@ -31,6 +31,7 @@ class Survey(Walk[None]):
     def __init__(self, value: object, reach: Reach, traits: TraitsCache) -> None:
         super().__init__()
         self.active: list[object] = []  # the values whose code would run
+        self._has_active_keys = False
         self._reach = reach
         self._room = reach.limit
         self._traits = traits
@@ -41,6 +42,10 @@ class Survey(Walk[None]):
     @property
     def too_long(self) -> bool:
         return self._room < 0
+
+    def is_pure(self) -> bool:
+        """Whether all the code that would run is proved to do nothing but read."""
+        return not self._has_active_keys and all(map(self._traits.has_pure_text, self.active))
 
     def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader
@@ -82,7 +87,9 @@ class Survey(Walk[None]):
             self.active.append(value)
             return
         if filled.hashed:
-            self.active += [key for key in filled.values[:: 1 + filled.paired] if not self._is_inert_key(key)]
+            keys = [key for key in filled.values[:: 1 + filled.paired] if not self._is_inert_key(key)]
+            self.active += keys
+            self._has_active_keys |= bool(keys)
         self._items_read = None if read is None else items_read
         for item in filled.values:
             self.visit(item)

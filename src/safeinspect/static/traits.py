@@ -7,7 +7,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from safeinspect import static
-from safeinspect.static import blame, layouts
+from safeinspect.static import blame, layouts, purity
 from safeinspect.static.probes import ARRAY_ATTRIBUTES
 
 # isinstance() and dir() go through these.
@@ -16,21 +16,13 @@ _METACLASS_HOOKS = _TYPE_HOOKS | {
     *("__getattr__", "__hash__", "__eq__", "__ne__", "__repr__", "__str__", "__bool__", "__len__"),
     *("__name__", "__qualname__", "__mro__", "__bases__", "__dict__", "__get__", "__set__"),
 }
-_TEXT_HOOKS = ARRAY_ATTRIBUTES | {
-    "__getattr__",
-    "__repr__",
-    "__str__",
-    "__len__",
-    "__iter__",
-    "__dict__",
-    "__rmod__",
-    "isoformat",
-}
+_PROBE_HOOKS = ARRAY_ATTRIBUTES | {"__getattr__", "__len__", "__iter__", "__dict__", "__rmod__", "isoformat"}
+_TEXT_HOOKS = frozenset({"__repr__", "__str__"})
 # Asked of a class that is itself the value.
 _ASKED_OF_A_CLASS = ("__iter__", "__len__", "__get__", "__set__", "__delete__", "__code__", "__wrapped__")
 _ITEM_HOOKS = frozenset({"__len__", "__iter__", "__getitem__", "__bool__", "items", "keys"})
 _KEY_HOOKS = frozenset({"__hash__", "__eq__", "__lt__", "__gt__"})
-_ALL_HOOKS = _METACLASS_HOOKS | _TEXT_HOOKS | _ITEM_HOOKS | _KEY_HOOKS | {"__dir__"}
+_ALL_HOOKS = _METACLASS_HOOKS | _PROBE_HOOKS | _TEXT_HOOKS | _ITEM_HOOKS | _KEY_HOOKS | {"__dir__"}
 _SEQUENCES = (str, bytes, bytearray, list, tuple, dict, set, frozenset)
 
 
@@ -57,7 +49,10 @@ def _is_inert_metaclass(metaclass: type) -> bool:
 class Traits:
     """Facts about one class. Classes can be changed, so these are kept for one request at most."""
 
-    __slots__ = ("cls", "inert_items", "inert_key", "inert_names", "inert_text", "inert_type", "places", "reader")
+    __slots__ = (
+        *("cls", "inert_items", "inert_key", "inert_names", "inert_probes", "inert_text", "inert_type"),
+        *("is_plain", "places", "reader"),
+    )
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
@@ -72,11 +67,16 @@ class Traits:
         self.inert_names = self.inert_type and hooks.isdisjoint(("__dir__", "__dict__"))
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
+        self.is_plain = all(base is object or not static.is_native(base) for base in static.mro_of(cls))
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
             hooks.discard("__repr__")
         is_container = any(type.__subclasscheck__(base, cls) for base in _SEQUENCES)
-        self.inert_text = self.inert_type and hooks.isdisjoint(_TEXT_HOOKS) and (self.inert_items or not is_container)
+        # Whether all that a row asks for is inert, the text aside.
+        self.inert_probes = (
+            self.inert_type and hooks.isdisjoint(_PROBE_HOOKS) and (self.inert_items or not is_container)
+        )
+        self.inert_text = self.inert_probes and hooks.isdisjoint(_TEXT_HOOKS)
 
     def place_of(self, member: str) -> str:
         if member not in self.places:
@@ -102,9 +102,16 @@ class TraitsCache(dict[int, Traits]):
                 static.read_stored(value, name) is not static.NEEDS_CODE for name in _ASKED_OF_A_CLASS
             )
         attributes = static.instance_dict(value)
-        if any(map(dict.keys(attributes).__contains__, ARRAY_ATTRIBUTES)):
+        if _may_be_an_array(attributes):
             return False
         return not static.is_a(value, types.ModuleType) or _is_plain_module(attributes)
+
+    def has_pure_text(self, value: object) -> bool:
+        """Whether a row for this value runs only Python code that is proved to do nothing but read."""
+        traits = self.of(value)
+        if not traits.inert_probes or not traits.is_plain or _may_be_an_array(static.instance_dict(value)):
+            return False
+        return purity.has_pure_text(value)
 
     def has_inert_names(self, value: object) -> bool:
         """Whether `dir` runs no code."""
@@ -116,6 +123,10 @@ class TraitsCache(dict[int, Traits]):
             and not (static.is_a(value, types.ModuleType) and "__dir__" in attributes)
             and type(value) is not types.MethodType
         )
+
+
+def _may_be_an_array(attributes: dict[str, Any]) -> bool:
+    return any(map(dict.keys(attributes).__contains__, ARRAY_ATTRIBUTES))
 
 
 def _is_plain_module(attributes: dict[str, Any]) -> bool:

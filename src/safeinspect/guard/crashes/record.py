@@ -26,6 +26,7 @@ class _Process:
         self.pid = getpid()
         self.lock = _thread.RLock()
         self.looks: list[attempting] = []
+        self.batches = 0
         self.marker: FileIO | None = None
         self.undo: list[Callable[[], object]] = []
 
@@ -36,6 +37,19 @@ class _Process:
             fault_handlers.report_faults(self.marker, self.undo)
         # Of nested looks the innermost comes last, and takes the blame.
         files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
+
+    def settle(self, steps: list[Callable[[], object]]) -> None:
+        """Take these steps, and whatever else is due now that a look or a batch has ended."""
+        if not (self.looks or self.batches):
+            steps += self.undo
+            self.marker, self.undo = None, []
+        elif self.looks and self.marker is not None:
+            steps.append(self.update_marker)
+        while steps:
+            try:  # noqa: SIM105 (suppress needs frames, and there may be none to spare)
+                steps.pop()()
+            except Exception:
+                pass
 
 
 _process = _Process()
@@ -78,11 +92,8 @@ class attempting:
         self._undo: list[Callable[[], object]] = []
 
     def __enter__(self) -> None:
-        global _process
         try:
-            if _process.pid != getpid():
-                _process = _Process()
-            process = self._process = _process
+            process = self._process = _this_process()
             self.thread, self.name = _thread_id(), (self._member, _home(self._member))
             with process.lock:
                 process.looks.append(self)
@@ -102,17 +113,22 @@ class attempting:
         with process.lock:
             if self in process.looks:
                 process.looks.remove(self)
-            steps = self._undo
-            if not process.looks:
-                steps += process.undo
-                process.marker, process.undo = None, []
-            elif process.marker is not None:
-                steps.append(process.update_marker)
-            while steps:
-                try:  # noqa: SIM105 (suppress needs frames, and there may be none to spare)
-                    steps.pop()()
-                except Exception:
-                    pass
+            process.settle(self._undo)
+
+
+class batch:
+    """A context whose looks share one marker, since making a file is slow. Between two it still names the first."""
+
+    def __enter__(self) -> None:
+        self._process = _this_process()
+        with self._process.lock:
+            self._process.batches += 1
+
+    def __exit__(self, *exception: object) -> None:
+        if self._process.pid == getpid():
+            with self._process.lock:
+                self._process.batches -= 1
+                self._process.settle([])
 
 
 def recorded() -> list[tuple[str, str]]:
@@ -127,6 +143,13 @@ def clear() -> int:
     files.remove_all(_folder())
     _crashes = None
     return len(set(before) - set(recorded()))
+
+
+def _this_process() -> _Process:
+    global _process
+    if _process.pid != getpid():
+        _process = _Process()
+    return _process
 
 
 def _folder() -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import types
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_utils, pydevd_vars
@@ -29,9 +29,19 @@ class _Listing:
         self.style = style
 
     def style_for(self, node: Node, folded: tuple[str, ...] = ()) -> Style:
-        if members.drops_routines(node.lister) and "function" not in folded:
-            folded = (*folded, "function")
-        return self.style._replace(folded=folded, lister=node.lister) if folded or node.lister else self.style
+        return _listed_style(self.style, node.lister, folded)
+
+
+@lru_cache(maxsize=64)
+def _listed_style(style: Style, lister: str, folded: tuple[str, ...]) -> Style:
+    if members.drops_routines(lister) and "function" not in folded:
+        folded = (*folded, "function")
+    return style._replace(folded=folded, lister=lister)
+
+
+@lru_cache(maxsize=64)
+def _with_lister(style: Style, lister: str) -> Style:
+    return style._replace(lister=lister)
 
 
 def _is_left_out(node: Node, row: Row) -> bool:
@@ -141,7 +151,7 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
     style = dap_style(fmt, context=context, **limits) if context in ("repl", "clipboard") else dap_style(fmt)
     node = variable.value
     if type(node) is Node and context is None:
-        style = style._replace(lister=node.lister)
+        style = _with_lister(style, node.lister)
     if entry := pauses.entry_for(node):
         row: Row | None = entry.row(Inspector.of(node), node, style)
     else:

@@ -18,7 +18,7 @@ from safeinspect.base.native import unpatched
 from safeinspect.config import log, settings
 from safeinspect.hosts.patches import Patches, Wrapper
 from safeinspect.hosts.prompt import Entry, Prompt
-from safeinspect.hosts.pydevd import formatters, tracer
+from safeinspect.hosts.pydevd import formatters, link, tracer
 from safeinspect.pause import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static import blame
 from safeinspect.static.interruptions import Suppress, is_interruption
@@ -150,8 +150,9 @@ def _is_listed_at_once(name: str, value: object) -> bool:
 def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
     Pause.new_formatter = new_formatter
 
-    def wait_while_suspended(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    def wait_while_suspended(original: Callable[..., Any], debugger: object, *more: Any, **keywords: Any) -> Any:
         with headroom():
+            link.send_at_once(debugger)
             tracer.wrap_template_plugins(patches)
             # The debugger calls this again from within, after a jump to another line.
             outer, pause = _this_thread.pause, Pause()
@@ -160,7 +161,7 @@ def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
             _this_thread.pause = pause
             note_change()  # this thread has run, which may have changed what other paused threads have read
             try:
-                return original(*arguments, **keywords)
+                return original(debugger, *more, **keywords)
             finally:
                 _this_thread.pause = outer
                 pause.close()
@@ -170,6 +171,7 @@ def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
         if debugger is not None:
             patches.wrap(type(debugger), "do_wait_suspend", wait_while_suspended)
             patches.wrap(type(debugger), "_do_wait_suspend", _wait_for_requests)
+            link.wake_for_requests(patches, type(debugger))
             tracer.wrap_breakpoint_handlers(patches, type(debugger))
 
     def set_debugger(original: Callable[..., Any], debugger: object) -> Any:

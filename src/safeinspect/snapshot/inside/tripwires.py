@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import sys
 import types
@@ -14,6 +15,7 @@ from safeinspect import static
 from safeinspect.base.causes import Reason
 from safeinspect.jobs.records import Member
 from safeinspect.libraries import forking
+from safeinspect.libraries.databases import SERVER_QUERIES
 from safeinspect.static import blame, layouts
 
 _MOST_PARTS = 200  # of one value, and of one level of a search
@@ -106,6 +108,13 @@ def lay(trip: Callable[[], NoReturn]) -> None:
     for module in forking.DEVICE_MODULES:
         if module in sys.modules and vars(sys.modules[module]).get("_initialized"):
             vars(sys.modules[module])["_lazy_init"] = trip
+
+
+def refuse_server_queries(refuse: Callable[[], NoReturn]) -> None:
+    for path in SERVER_QUERIES:
+        owner, _, name = path.rpartition(".")
+        if type(method := static.find_loaded(path)) is types.FunctionType:
+            setattr(static.find_loaded(owner), name, functools.wraps(method)(lambda *_, **__: refuse()))
 
 
 def _wrapper_tensor_classes() -> list[type]:

@@ -11,8 +11,9 @@ from _pydevd_bundle import pydevd_comm, pydevd_constants, pydevd_vars, pydevd_xm
 
 from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
-from safeinspect.hosts.pydevd import commands, markup, members, pauses
+from safeinspect.hosts.pydevd import commands, members, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.hosts.pydevd.line import markup
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.hosts.pydevd.results import CONFIRM, RESULT
 from safeinspect.pause import Inspector, Node, Row, Style
