@@ -86,6 +86,26 @@ def test_priority(project, monkeypatch):
     assert found.problems == ()
 
 
+def test_allow(project, monkeypatch):
+    """Each source replaces the words of the one before. A bad word is reported, and allows none of its neighbours."""
+
+    def read():
+        settings.reset()
+        return settings.current()
+
+    assert read().allow == ()
+    write_table(project, "allow = ['database', 'Files']")
+    assert (read().allow, read().problems) == (("database", "files"), ())
+    monkeypatch.setenv("SAFEINSPECT_ALLOW", "all, sockets")
+    assert read().allow == ("database", "files")
+    assert read().problems[0].startswith("SAFEINSPECT_ALLOW must be any of 'database', 'network', 'files'")
+    monkeypatch.setenv("SAFEINSPECT_ALLOW", " Network , processes,")
+    assert read().allow == ("network", "processes")
+    for given, expected in [("all", ("all",)), ({"files"}, ("files",)), ([], ())]:
+        settings.configure({"allow": given})
+        assert settings.current().allow == expected
+
+
 def test_arguments_accumulate():
     """A later call keeps what an earlier one set."""
     settings.configure({"timeout": 3, "mode": "guard"})
@@ -110,6 +130,7 @@ def test_file_outlasts_later_arguments(project):
         *[("timeout", value, "seconds") for value in (0, -1, True, "0,5", "1s", float("nan"), float("inf"), 10**400)],
         *[("memory_mb", value, "whole number") for value in (0, 1.5, "1 GB", [1])],
         *[("live", value, "dotted names") for value in (3, [int], [""], "a b", "a..b", "a;b", '["a.b"]', "[a.b]")],
+        *[("allow", value, "'database', 'network'") for value in ("db", "files network", "[files]", [""], [1], True)],
         *[("log", value, "'stderr'") for value in (True, "1", "stdout", "a\0b", "C:\temp")],
         ("timout", 1, "request_timeout"),
     ],
