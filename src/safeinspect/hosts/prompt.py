@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import textwrap
 import types
 from collections.abc import Callable
-from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from safeinspect import static
 from safeinspect.base import wording
@@ -18,24 +19,29 @@ from safeinspect.static import blame, expressions
 T = TypeVar("T")
 
 _LABEL = "the command"
+_SUBSCRIPTED = static.ids_of(list, tuple, dict)
 
 
 class Prompt:
     """It lasts for one pause."""
 
     def __init__(self) -> None:
-        self.held_back: str | None = None  # the last entry, if that was not carried out in full
+        self.held_back: tuple[str, bool] | None = None  # the last entry, if that was not carried out in full
 
 
 class Entry:
-    """One request of the user's. It has no `prompt` if an editor may repeat it by itself, which is not insisting."""
+    """One request of the user's. It has no `prompt` if an editor may repeat it by itself, which is not insisting.
 
-    def __init__(self, source: str, prompt: Prompt | None = None) -> None:
+    Nor is copying an answer, for which an editor sends the same source again: that request `is_copy`.
+    """
+
+    def __init__(self, source: str, prompt: Prompt | None = None, *, is_copy: bool = False) -> None:
         self.result: Node | None = None  # the value whose text is asked for
         self._source = source
+        self._request = source, is_copy
         self._prompt = prompt or Prompt()
         self._can_repeat = prompt is not None
-        self.insists = self._prompt.held_back == source
+        self.insists = self._prompt.held_back == self._request
         self._prompt.held_back = None
         self._is_rehearsed = self.insists
         self.recurses = False  # in the rehearsal, which has less room than the program and so is no proof
@@ -44,17 +50,27 @@ class Entry:
     def is_held_back(self) -> bool:
         return self._prompt.held_back is not None
 
-    def objection(self, inspector: Inspector, frame: types.FrameType | None) -> Placeholder | None:
-        """What to answer in place of running it, if it crashes a copy."""
+    def objection(
+        self, inspector: Inspector, frame: types.FrameType | None, *, in_place: bool = False
+    ) -> Placeholder | None:
+        """What to answer in place of running it, if it crashes a copy.
+
+        A debugger that runs it `in_place` lets the functions that it calls see the globals that it has just set.
+        """
         was_rehearsed, self._is_rehearsed = self._is_rehearsed, True
         code = textwrap.dedent(self._source)
-        if was_rehearsed or frame is None or not expressions.is_active(code) or self._is_stored(inspector, frame):
+        if was_rehearsed or frame is None or not expressions.is_active(code) or _is_stored(frame, code):
             return None
-        failure = inspector.rehearse(partial(exec, code, expressions.namespace(frame)), _LABEL)
+
+        def rehearsal() -> None:
+            # Only the copy gathers the variables. Here that would keep alive whatever the command deletes.
+            exec(code, *((frame.f_globals, frame.f_locals) if in_place else (expressions.namespace(frame),)))
+
+        failure = inspector.rehearse(rehearsal, _LABEL)
         self.recurses = failure is not None and isinstance(failure.cause, Recursion)
         if failure is None or not isinstance(failure.cause, Crash):
             return None
-        self._prompt.held_back = self._source
+        self._prompt.held_back = self._request
         sites = [site for site in failure.trace if not site.path.startswith("<") and not blame.is_tool_file(site.path)]
         label, place = (sites[0].function, blame.place(sites[0].path, sites[0].line)) if sites else (_LABEL, "")
         return wording.not_run(failure.cause, label, place, can_repeat=self._can_repeat)
@@ -68,14 +84,31 @@ class Entry:
         row = inspector.unprotected_row(node, style) if self.insists else inspector.row(node, style)
         if not self._can_repeat or not any(map(_needs_patience, filter(None, (row.failure, *row.failed_parts)))):
             return row
-        self._prompt.held_back = self._source
+        self._prompt.held_back = self._request
         return row._replace(text=wording.offering_to_wait(row.text))
 
-    def _is_stored(self, inspector: Inspector, frame: types.FrameType) -> bool:
-        tree = expressions.parse(self._source)
-        if tree is None or not expressions.is_chain(tree):
-            return False
-        return inspector.live_value(inspector.node_for(frame, tree)) is not static.ABSENT
+
+def _is_stored(frame: types.FrameType, source: str) -> bool:
+    """An inspector is not asked, since it would run a getter that has the rule `live`, and then the command would."""
+    return _stored_value(frame, expressions.parse(source)) is not static.NEEDS_CODE
+
+
+def _stored_value(frame: types.FrameType, tree: ast.expr | None) -> Any:
+    if isinstance(tree, ast.Name):
+        return expressions.look_up(frame, tree.id)
+    if not isinstance(tree, (ast.Attribute, ast.Subscript)):
+        return static.NEEDS_CODE
+    owner = _stored_value(frame, tree.value)
+    if owner is static.ABSENT or owner is static.NEEDS_CODE:
+        return owner
+    with contextlib.suppress(AttributeError, LookupError, TypeError):
+        if isinstance(tree, ast.Attribute):
+            return static.read_attribute(owner, expressions.mangled(owner, tree.attr))
+        key = expressions.constant(frame, tree.slice)
+        compared = [key, *owner] if type(owner) is dict else [key]
+        if id(type(owner)) in _SUBSCRIPTED and static.SCALARS.issuperset(map(id, map(type, compared))):
+            return owner[key]
+    return static.NEEDS_CODE
 
 
 def _needs_patience(failure: Failure) -> bool:

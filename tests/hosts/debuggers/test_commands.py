@@ -88,8 +88,10 @@ def test_entering_it_again_runs_it(debug, debugger):
 
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy", "pycharm")
-def test_a_watch_that_the_editor_repeats_is_not_insisting(debug):
+def test_what_the_editor_repeats_for_a_watch_or_a_copy_is_not_insisting(debug, debugger):
     client = debug(MODEL)
+    client.console("model.name") if debugger.kind == "pycharm" else client.evaluate("model.name", "repl")
+    assert "<crash:" in client.evaluate("model.name", "clipboard").text
     assert all("<crash:" in client.evaluate("len(model.name)", "watch").text for _ in range(3))
     assert client.finish() == 0
 
@@ -104,6 +106,50 @@ def test_a_setter_and_a_click_are_rehearsed(debug, debugger):
         answer = client.wait_for_output("was not set: .*")[0]
     assert "<crash: SIGSEGV" in answer
     assert client.finish() == 0
+
+
+@pytest.mark.debuggers("debugpy", "pycharm")
+def test_healthy_requests_do_what_they_do_in_stock(debug, debugger, mode):
+    source = """
+        import ctypes, gc, socket, weakref
+        ours, peer = socket.socketpair()
+        peer.sendall(b"abc")
+        class Line:
+            __safeinspect__, reads = {"number": "live"}, []
+            number = property(lambda self: self.reads.append(1))
+            def __repr__(self):
+                return f"Line({ours.recv(1)})"
+        async def five():
+            return 5
+        def read():
+            return ctypes.string_at(handle)
+        line, big, data, handle = Line(), Line(), ctypes.create_string_buffer(b"data"), 0
+        reference = weakref.ref(big)
+        print("left", line.reads, ours.recv(9))  # BREAK
+    """
+    client = debug(source, env={"SAFEINSPECT_ALLOW": "network", "IPYTHONENABLE": "False"})
+    enter = client.console if debugger.kind == "pycharm" else lambda code: client.evaluate(code, "repl")
+    for code in ("print()", "del big", "gc.collect()", "line.number"):
+        enter(code)
+    assert client.evaluate("reference() is None", "repl").text.endswith("True")
+    assert client.evaluate("line", "clipboard").text.endswith("Line(b'a')")
+    if debugger.kind == "pycharm":
+        assert "crash" not in client.evaluate("handle = ctypes.addressof(data); read()", "repl").text
+    else:
+        assert client.evaluate("await five()", "watch").text == "5"
+    assert client.finish() == 0
+    assert "left [1] b'bc'" in client.stdout
+
+
+@pytest.mark.libraries
+@pytest.mark.debuggers("pycharm")
+def test_a_result_that_shows_itself_in_ipython(debug, tmp_path):
+    source = "class Plot:\n    def _ipython_display_(self): print('plotted')\npass  # BREAK"
+    client = debug(source, env={"IPYTHONDIR": tmp_path})
+    client.console("Plot()")
+    assert client.finish() == 0
+    assert "plotted" in client.output
+    assert "Plot object" not in client.output
 
 
 def test_typed_code_runs_with_no_hook(debug, mode):

@@ -341,3 +341,10 @@ def test_display_is_a_look_unless_its_calls_have_an_outside_effect(terminal, mod
     assert pdb.ask("p first") == "[1, 2]"
     assert pdb.ask("display str(second)") == "display str(second): 'Writing()'"
     assert (tmp_path / "written").exists()
+
+
+def test_typed_code_sees_the_names_that_it_does_in_stock(terminal, mode):
+    reader = "*; import ctypes; handle, read = 0, lambda: ctypes.string_at(handle)"
+    pdb = terminal(PROGRAM.format(arguments="ctypes.create_string_buffer(b'data'), 2").replace("*", reader))
+    assert pdb.ask("!global handle; handle = ctypes.addressof(first); read()") == "b'data'"
+    assert pdb.ask("display dir()") == "display dir(): ['first', 'second']"

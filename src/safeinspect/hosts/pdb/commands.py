@@ -41,7 +41,7 @@ def current_entry() -> Entry | None:
 def _enter(original: Callable[..., Any], debugger: Any, line: str) -> Any:
     entry = Entry(line.removeprefix("!"), vars(debugger).setdefault(_PROMPT, Prompt()))
     with single_values.inspecting() as inspector:
-        objection = entry.objection(inspector, paused_frame(debugger))
+        objection = entry.objection(inspector, paused_frame(debugger), in_place=True)
     if objection is not None:
         return debugger.message(str(objection))
     outer, _this_thread.entry = _this_thread.entry, entry

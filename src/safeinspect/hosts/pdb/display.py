@@ -46,7 +46,7 @@ class _Displayed(single_values.Verbatim):
 def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame: Any = None) -> _Displayed:
     tree = expressions.parse(source)
     names = frame or paused_frame(debugger)
-    if tree is None or _has_unknown_name(names, tree):
+    if tree is None or _has_unknown_name(names, tree) or any(map(_lists_locals, ast.walk(tree))):
         result = original(debugger, source, frame)
         is_error_text = type(result) is vars(sys.modules["pdb"]).get("_rstr")
         return _Displayed(source, single_values.Verbatim(repr(result)) if is_error_text else result)
@@ -59,6 +59,11 @@ def _evaluate(original: Callable[..., object], debugger: Any, source: str, frame
                 f"** raised {': '.join(filter(None, row.error))} **" if row.error else row.text
             )
     return _Displayed(source, value)
+
+
+def _lists_locals(part: ast.AST) -> bool:
+    """A look has one namespace, which holds the globals too."""
+    return isinstance(part, ast.Call) and not part.args and getattr(part.func, "id", "") in ("locals", "vars", "dir")
 
 
 def _has_unknown_name(frame: types.FrameType, chain: ast.expr) -> bool:

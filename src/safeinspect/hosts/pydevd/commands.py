@@ -29,6 +29,7 @@ _HOVER = "hover"
 _COPY = "clipboard"
 _LOOKS = (_HOVER, _COPY, "watch", "variables")
 _RUNNING = "running"
+_NO_TEXT = Style(folded=("",))  # the group of ordinary values
 
 
 class _Boxed(NamedTuple):
@@ -39,9 +40,11 @@ class _Boxed(NamedTuple):
 
 def run(function: Callable[[], Any], entry: Entry, frame: FrameType | None, context: str | None = None) -> Any:
     """Run a command, giving a Placeholder if it crashes its rehearsal or recurses without end."""
+    # PyCharm gives a statement the frame's own locals, which at the top of a module are its globals.
+    in_place = DIALECT.executes_expressions and frame is not None and frame.f_locals is frame.f_globals
     with pauses.serving(context, entry) as pause:
         try:
-            return entry.objection(pause.inspector, frame) or entry.run(pause.inspector, function)
+            return entry.objection(pause.inspector, frame, in_place=in_place) or entry.run(pause.inspector, function)
         except Stopped as stopped:
             return stopped.placeholder
 
@@ -54,7 +57,8 @@ def _serve_dap(original: Callable[..., Any], debugger: Any, request: Any, *argum
     context = getattr(request.arguments, "context", None) or EVALUATE
     with pauses.current() as pause, pause.inspector.request():
         is_asked = context == _COPY or context not in (*_LOOKS, EVALUATE)
-        entry = Entry(as_entered(request.arguments.expression), pause.prompt) if is_asked else None
+        source = as_entered(request.arguments.expression)
+        entry = Entry(source, pause.prompt, is_copy=context == _COPY) if is_asked else None
         try:
             with pauses.serving(context, entry):
                 return original(debugger, request, *arguments)
@@ -67,7 +71,8 @@ def _serve_line(original: Callable[..., Any], *arguments: Any) -> Any:
     source, is_trimmed, temporary_name = DIALECT.evaluation(arguments)
     with pauses.current() as pause, pause.inspector.request():
         # A watch has a temporary name, and is evaluated again whenever the IDE refreshes its views.
-        entry = Entry(results.as_python(as_entered(source)), None if temporary_name and is_trimmed else pause.prompt)
+        prompt = None if temporary_name and is_trimmed else pause.prompt
+        entry = Entry(results.as_python(as_entered(source)), prompt, is_copy=not is_trimmed)
         with pauses.serving(EVALUATE if is_trimmed else _UNTRIMMED, entry):
             return original(*arguments)
 
@@ -83,7 +88,7 @@ def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str
         tree = expressions.parse(as_entered(code))
         is_chain = tree is not None and expressions.is_chain(tree)
         is_look = context in _LOOKS or (is_chain and context in (EVALUATE, _UNTRIMMED))
-        if frame is not None and tree is not None and is_look and not is_exec:
+        if frame is not None and tree is not None and is_look and not is_exec and not _awaits(tree, context):
             outcome = _look(pause, frame, tree, is_asked=context in (_COPY, _UNTRIMMED))
         else:
             if frame is not None and pause.unfetched:
@@ -96,6 +101,11 @@ def _evaluate(original: Callable[..., Any], first: Any, second: Any, source: str
         return outcome
 
 
+def _awaits(tree: ast.expr, context: str | None) -> bool:
+    """Only the debugger can run that, on an event loop of its own."""
+    return context != _HOVER and any(isinstance(part, ast.Await) for part in ast.walk(tree))
+
+
 def _look(pause: Pause, frame: FrameType, tree: ast.expr, *, is_asked: bool) -> Any:
     if pause.context == _HOVER or pause.unfetched:
         node = pause.inspector.node_for(frame, tree, pause.unfetched)
@@ -103,7 +113,8 @@ def _look(pause: Pause, frame: FrameType, tree: ast.expr, *, is_asked: bool) -> 
         node = pause.inspector.watch(frame, tree)
     if is_asked and pause.entry is not None:
         pause.entry.result = node
-    error = pause.inspector.row(node, Style()).error
+    # A text that is asked for is made later, in a style of its own. Making one now would run its code twice.
+    error = pause.inspector.row(node, _NO_TEXT if is_asked else Style()).error
     return node if error is None else _error(node.error(), *error)
 
 

@@ -46,6 +46,8 @@ def _run(original: Callable[[str], Any], frame: FrameType | None, source: str, *
                 vars(builtins)["_"] = value
 
         def format_for_ipython(stock: Callable[..., Any], hook: object, value: object) -> Any:
+            if static.find_in_class(type(value), "_ipython_display_")[0] is not None:
+                return stock(hook, value)  # It has no text: it shows itself, as a plot does in a browser.
             shown = _text(inspector, entry, value, lambda: static.exact_text(stock(hook, value)[0]["text/plain"]))
             return {"text/plain": shown}, {}
 
