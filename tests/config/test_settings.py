@@ -131,6 +131,7 @@ def test_file_outlasts_later_arguments(project):
         *[("memory_mb", value, "whole number") for value in (0, 1.5, "1 GB", [1])],
         *[("live", value, "dotted names") for value in (3, [int], [""], "a b", "a..b", "a;b", '["a.b"]', "[a.b]")],
         *[("allow", value, "'database', 'network'") for value in ("db", "files network", "[files]", [""], [1], True)],
+        *[("tcp_nodelay", value, "true or false") for value in ("maybe", 2, None)],
         *[("log", value, "'stderr'") for value in (True, "1", "stdout", "a\0b", "C:\temp")],
         ("timout", 1, "request_timeout"),
     ],

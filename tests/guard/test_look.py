@@ -152,7 +152,7 @@ def test_waits_and_outside_effects_are_refused(check):
             "calls os.": ["os.mkdir('made')", "os.remove('data')", "os.chdir('..')", "os.environ['MADE'] = '1'"],
             "starts a process": ["subprocess.run([sys.executable, '-V'])", "os.system('echo')"],
             "starts a thread": ["unstarted.start()"],
-            "uses a database": ["database.execute('create table made (a)')", "with database: pass"],
+            "queries the database": ["database.execute('create table made (a)')", "with database: pass"],
             "runs an event loop": ["asyncio.run(None)"],
             "would end the process": ["os._exit(1)", "os.abort()"],
         }

@@ -2,19 +2,23 @@
 
 import json
 import re
+import sys
 import uuid
 from pathlib import Path
 
 import pytest
 
+from harness.processes import run
+
 pytestmark = [pytest.mark.linux, pytest.mark.usefixtures("generous_limits")]
 
+PROGRAMS = Path(__file__).parent / "orms"
 HOVERS = {
     "django_view": ("book.author.name", "request.user.username", "book.title"),
     "sqlalchemy_session": ("book.author.name", "book.title"),
 }
 # They show what earlier looks have loaded, which only the stock debugger keeps.
-CACHES = ("_state", "_sa_instance_state")
+CACHES = ("_state", "_sa_instance_state", "__dict__")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -44,7 +48,7 @@ def database(request, tmp_path, postgres):
 
 
 def start(debug, name, **options):
-    client = debug(Path(__file__).parent / "orms" / f"{name}.py", **options)
+    client = debug(PROGRAMS / f"{name}.py", **options)
     client.timeout = 60
     return client
 
@@ -66,6 +70,8 @@ def step_through(client, name):
 
 @pytest.mark.parametrize("name", HOVERS)
 def test_rows_are_the_stock_debuggers_or_say_that_they_query(debug, database, name):
+    true_answer = run(sys.executable, PROGRAMS / f"{name}.py", env=database()).stdout.strip()
+    assert "queries 0" in true_answer
     stock, stock_answer = step_through(start(debug, name, protected=False, env=database()), name)
     assert "Ann" in stock[0, "book.author.name"]
     assert "queries 0" not in stock_answer
@@ -81,8 +87,8 @@ def test_rows_are_the_stock_debuggers_or_say_that_they_query(debug, database, na
                 assert (0, "book.author.name") in different
                 assert {key: text for key, text in different.items() if "queries the database" not in text} == {}
                 assert client.output.count('allow = ["database"]') == 1
-            assert re.sub(r"queries \d+", "", answer) == re.sub(r"queries \d+", "", stock_answer)
-            assert allow or "queries 0" in answer
+            assert allow or answer == true_answer
+            assert "Abort" not in client.output
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
@@ -96,3 +102,4 @@ def test_what_a_django_user_sees_and_clicks_with_a_server(debug, database, mode)
     assert "reader" in client.children(user)["username"].text
     assert "<QuerySet [<Author: Ann>]>" in client.evaluate("Author.objects.all()", "repl").text
     assert client.finish() == 0
+    assert "Traceback" not in client.output

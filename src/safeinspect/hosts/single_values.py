@@ -124,7 +124,7 @@ class _Converter(Formatter):
     def __init__(self, convert: Convert, most_items: int, compares: bool) -> None:
         self._convert = convert
         self._most_items = most_items
-        self.compares_values = compares
+        self._compares = compares
 
     def reach(self, style: Style) -> text.Reach:
         return text.Reach(text.UNLIMITED, self._items_read) if self._most_items else _EVERYTHING
@@ -134,7 +134,7 @@ class _Converter(Formatter):
 
     def is_customised(self, value: object) -> bool:
         # The evaluator would take a value that has only `__eq__` for a static one.
-        return self.compares_values and not compares_inertly(value) and not _has_active_text(value)
+        return self._compares and not compares_inertly(value) and not _has_active_text(value)
 
     def row(self, value: object, style: Style) -> Row:
         return Row(text=static.exact_text(self._convert(value)))

@@ -30,7 +30,7 @@ _PLAIN = Formatter()
 class Evaluator:
     def __init__(self, formatter: Formatter) -> None:
         self.formatter = formatter
-        self.gateway = Gateway()
+        self.gateway = Gateway(takes_proofs=formatter.takes_proofs)
         self._traits = self.gateway.traits
         self._listings = Listings(formatter, self.gateway)
         self.follower = Follower(formatter, self.gateway, self._listings)
@@ -114,7 +114,7 @@ class Evaluator:
             except Exception as error:
                 raise self._text_raised(value, error, job) from None
 
-        if customised or not inert_type or (survey.active and self.formatter.compares_values):
+        if customised or not inert_type:
             return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row)
         if survey.active:
             return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row, survey.is_pure)

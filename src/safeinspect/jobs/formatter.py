@@ -40,7 +40,8 @@ class Formatter:
     text_limit = 1000  # where text that we put together is cut
     page_size = 500  # the most items in one listing
     probes_values = False  # whether a row also calls len() and the like
-    compares_values = False  # whether it also calls `==`
+    # Whether code that is proved pure may simply be called. Coverage and profilers must not see this host's looks.
+    takes_proofs = False
     length_name = "len()"
     has_pane = False  # whether its rows are for someone who can click them, and not for a report that is kept
 

@@ -90,7 +90,8 @@ class GuardGate(Gate):
         # What had to be cut short at an earlier look is not let into native code, and so committed, again.
         is_retry = timing.was_cut_short(member)
         caution = Refusal(Reason.NOT_REACHED) if is_retry else _crash_in_class_of(owner) if asked else None
-        terms = Terms(seconds, longest, owner, asked, overlay, member.extended, seconds == self._pace.timeout, caution)
+        is_asked_for = member.extended or member.is_watch
+        terms = Terms(seconds, longest, owner, asked, overlay, is_asked_for, seconds == self._pace.timeout, caution)
         # A name is all that is kept, and an expression may hold more than names.
         record = crash_record.attempting(name) if asked else contextlib.nullcontext()
         try:

@@ -26,7 +26,8 @@ T = TypeVar("T")
 class Gateway:
     """A copy inherits the gateway, with every outcome that it had by then, and gives it another gate."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, takes_proofs: bool) -> None:
+        self._takes_proofs = takes_proofs
         self.gate = Gate()
         self.traits = TraitsCache()
         self.overlay = Overlay()
@@ -49,7 +50,7 @@ class Gateway:
         """Call `function`, which runs the owner's member, as the rules and the gate allow. Pure code needs no gate."""
         current = settings.current()
         rule = rules.find(current, owner, name)
-        if not rule and self.gate.wants_proofs and current.mode != "static" and is_pure():
+        if self._takes_proofs and self.gate.wants_proofs and not rule and current.mode != "static" and is_pure():
             return function()
         cls, traits = type(owner), self.traits.of(owner)
         member = Member(
@@ -65,9 +66,10 @@ class Gateway:
         )
         return self._run(member, owner, function, rule)
 
-    def run_labelled(self, label: str, function: Callable[[], T]) -> T:
+    def run_labelled(self, label: str, function: Callable[[], T], *, is_watch: bool = False) -> T:
         """As `run`, for code that is no member of any one value, such as an expression."""
-        return self._run(Member.labelled(label)._replace(origin=self.origin, extended=self.extended), None, function)
+        member = Member.labelled(label)._replace(origin=self.origin, extended=self.extended, is_watch=is_watch)
+        return self._run(member, None, function)
 
     def once(self, owner: object, question: Hashable, compute: Callable[[], T]) -> T | Raised:
         return self.outcomes.computed(owner, question, compute, clicked=self.gate.is_click)

@@ -183,7 +183,8 @@ class Follower:
                 self._gateway, frame, lambda owner, name: self._attribute(owner, steps.Attribute(name))
             ).evaluate(tree)
         evaluate = partial(eval, step.source, expressions.namespace(frame))
-        return self._gateway.once(frame, step, partial(self._gateway.run_labelled, "the expression", evaluate))
+        run = partial(self._gateway.run_labelled, "the expression", evaluate, is_watch=step.is_watch)
+        return self._gateway.once(frame, step, run)
 
     def _listed(self, owner: object, step: steps.Listed) -> Any:
         # In a later copy a set may be in another order, and names that hold an address may differ.

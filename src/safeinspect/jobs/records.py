@@ -61,6 +61,7 @@ class Member(NamedTuple):
     extended: bool = False  # it was clicked, and has the larger limits
     has_parts: bool = False  # its text can be put together from the values that it holds
     is_proxy: bool = False  # it answers for another value's class
+    is_watch: bool = False  # it is an expression whose calls the user wrote
 
     @classmethod
     def labelled(cls, label: str) -> Member:

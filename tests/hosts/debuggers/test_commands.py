@@ -60,6 +60,10 @@ main()
 """
 
 
+def typing_into(client, debugger):
+    return (lambda code: client.evaluate(code, "repl")) if debugger.kind == "debugpy" else client.console
+
+
 @pytest.mark.linux
 def test_a_crash_costs_one_answer_and_the_rest_happens_once(debug, tmp_path):
     client = debug(MODEL)
@@ -76,7 +80,7 @@ def test_a_crash_costs_one_answer_and_the_rest_happens_once(debug, tmp_path):
 @pytest.mark.linux
 def test_entering_it_again_runs_it(debug, debugger):
     client = debug(MODEL)
-    enter = client.console if debugger.name.startswith("pycharm") else lambda code: client.evaluate(code, "repl")
+    enter = typing_into(client, debugger)
     enter("print(model.name)")
     enter("model.calls.append(1)")
     enter("print(model.name)")
@@ -87,10 +91,9 @@ def test_entering_it_again_runs_it(debug, debugger):
 
 
 @pytest.mark.linux
-@pytest.mark.debuggers("debugpy", "pycharm")
 def test_what_the_editor_repeats_for_a_watch_or_a_copy_is_not_insisting(debug, debugger):
     client = debug(MODEL)
-    client.console("model.name") if debugger.kind == "pycharm" else client.evaluate("model.name", "repl")
+    typing_into(client, debugger)("model.name")
     assert "<crash:" in client.evaluate("model.name", "clipboard").text
     assert all("<crash:" in client.evaluate("len(model.name)", "watch").text for _ in range(3))
     assert client.finish() == 0
@@ -195,3 +198,9 @@ def test_a_watch_is_a_look_unless_its_calls_have_an_outside_effect(debug, mode):
     assert client.children(result)["0"].text == "b'ab'"
     assert client.finish() == 0
     assert "calls [] left [0, 1, 2, 3, 4] b'cdef'" in client.stdout
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_watch_that_computes_is_not_timed_out_by_the_guards_own_slowness(debug):
+    client = debug("first = 1  # BREAK", env={"SAFEINSPECT_MODE": "guard", "SAFEINSPECT_TIMEOUT": "2"})
+    assert client.evaluate("sum(abs(each) for each in range(3_000_000))", "watch").text == "4499998500000"

@@ -16,28 +16,33 @@ def program(values, preamble=""):
 
 
 def test_built_in_values_need_no_fork(debug):
-    """Nor do dataclasses and plain instances that hold only such values."""
+    """Nor do dataclasses and plain instances that hold only such values, or members that are proved pure."""
     values = [
         *("[1, 2.5, 'text', None]", "{'key': (1, b'x')}", "{1, 2}", "range(9)", "bytearray(3)", "2j", "len", "int"),
         *("collections.deque([1])", "collections.defaultdict(list, a=[1])", "collections.OrderedDict(a=1)"),
         *("Point(1)", "Plain()", "Plain().method", "KeyError('id')", "dataclasses", "list(range(100_000))"),
+        *("Pure()", "[Pure(), Pure().method]"),
     ]
     preamble = (
         "import collections, dataclasses\n"
         "@dataclasses.dataclass\nclass Point:\n    x: int\n"
         "class Plain:\n    def method(self): pass\n"
+        "class Pure(Plain):\n    size = 3\n    twice = property(lambda self: self.size * 2)\n"
+        "    def __repr__(self):\n        return f'Pure({self.twice})'\n"
     )
     client = debug(program(values, preamble))
     rows = client.locals()
     for name in ("value0", "value1", "value8", "value9", "value16"):
         assert client.children(rows[name])
+    assert rows["value18"].text.count("Pure(6)") == 2
+    assert client.children(rows["value17"])["twice"].text.endswith("6")
     assert client.finish() == 0
     assert "forks 0 round trips 0" in client.stdout
 
 
 def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(debug, debugger):
     """A hover over what the pane shows takes none."""
-    preamble = "class Item:\n    size = property(lambda self: 7)\n    def __repr__(self):\n        return 'Item()'\n"
+    preamble = "class Item:\n    size = property(lambda self: sum([7]))\n    __repr__ = lambda self: 'Item()'.strip()\n"
     client = debug(program(["Item()"] * 40, preamble))
     rows = client.locals()
     assert client.children(rows["value3"])["size"].text.endswith("7")
@@ -63,3 +68,24 @@ def test_the_items_touched_do_not_grow_with_the_container(debug, size):
     assert all("Item(xxx" in row.text for row in client.locals() if row.name.startswith("value"))
     assert client.finish() == 0
     assert int(client.wait_for_output(r"calls (\d+)")[1]) <= 250
+
+
+@pytest.mark.parametrize(
+    ("variables", "why"), [({"SAFEINSPECT_MODE": "static"}, "static mode"), ({"SAFEINSPECT_NEVER": "*.Item"}, "never")]
+)
+def test_the_settings_hold_back_pure_members_too(debug, variables, why):
+    preamble = "class Item:\n    size = property(lambda self: 7)\n    __repr__ = lambda self: 'Item()'\n"
+    client = debug(program(["Item()", "[Item()]"], preamble), env=variables)
+    assert all(why in row.text for row in (client.find("value0"), client.find("value1"), client.find("value0", "size")))
+
+
+@pytest.mark.debuggers("debugpy")
+def test_rows_that_need_no_protection_use_none_of_the_requests_time(debug):
+    preamble = (
+        "import types\nclass Item:\n    __repr__ = lambda self: 'Item()'\n"
+        "class Last:\n    __repr__ = lambda self: 'Last()'.strip()\n"
+    )
+    value = "types.SimpleNamespace(**{f'a{index}': Item() for index in range(20_000)}, z=Last())"
+    client = debug(program([value], preamble), env={"SAFEINSPECT_TIMEOUT": "0.5", "SAFEINSPECT_REQUEST_TIMEOUT": "1"})
+    texts = [row.text for row in client.expand("value0")]
+    assert (texts.count("Item()"), texts.count("Last()")) == (20_000, 1)

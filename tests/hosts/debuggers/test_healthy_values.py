@@ -58,6 +58,14 @@ class Spoken:
     def __len__(self):
         return 7
 
+class Simple:
+    _size = 2
+    size = property(lambda self: self._size)
+    def __repr__(self):
+        return f"{type(self).__name__}({self.size!r})"
+    def __str__(self):
+        return "simple %d" % self.size
+
 class Failing:
     def __repr__(self):
         raise ValueError("no text")
@@ -73,7 +81,7 @@ def main():
     colour, slotted, forwarder, error = Colour.RED, Slotted(), Forwarder(Point(5, 6.0)), KeyError("id")
     stack, spoken, failing, space = Stack([1]), Spoken(), Failing(), types.SimpleNamespace(a=1)
     long_list, long_dict, long_text = list(range(1200)), dict.fromkeys(range(700)), "x" * 100_000
-    loop = []
+    loop, simple, simples = [], Simple(), {"key": [Simple()]}
     loop.append(loop)
     function, cls, _protected = main, Spoken, fractions.Fraction(1, 3)
     print("done")  # BREAK
@@ -89,7 +97,8 @@ def main():
 main()
 """
 PATH_CACHE = r"\(\('path', '_\w+_cached'"
-SAME_SETS = {"PYTHONHASHSEED": "0"}
+# Sets are in the same order, and the limits are the shipped ones.
+AS_SHIPPED = {"PYTHONHASHSEED": "0", "SAFEINSPECT_TIMEOUT": None, "SAFEINSPECT_REQUEST_TIMEOUT": None}
 EXPRESSIONS = (
     *(
         "subject",
@@ -137,7 +146,7 @@ def look(client, depth):
 
 def test_everyday_values(debug, mode):
     """Names, types, text, order, groups and the expression for editing, three levels down."""
-    stock, protected = (debug(EVERYDAY, protected=on, env=SAME_SETS) for on in (False, True))
+    stock, protected = (debug(EVERYDAY, protected=on, env=AS_SHIPPED) for on in (False, True))
     expected, found = look(stock, 2), look(protected, 2)
     if mode == "guard":
         # From 3.12 the stock debugger fills these by reading the getters next to them, which the guard undoes.
@@ -163,7 +172,7 @@ def test_expressions(debug, mode):
 @pytest.mark.libraries
 def test_arrays_and_tables(debug, mode):
     """The debuggers' numpy and pandas plugins still make the rows."""
-    stock, protected = (debug(TABLES, protected=on, env=SAME_SETS) for on in (False, True))
+    stock, protected = (debug(TABLES, protected=on, env=AS_SHIPPED) for on in (False, True))
     expected = look(stock, 1)
     assert len(expected) > 30
     assert differences(look(protected, 1), expected) == []

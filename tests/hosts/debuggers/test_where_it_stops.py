@@ -19,7 +19,7 @@ class Model:
     def name(self):
         return ctypes.string_at(0)
     def __repr__(self):
-        return "Model()"
+        return "Model()".strip()
 
 def pause():
     subject = Model()
@@ -196,7 +196,7 @@ def test_the_second_stop_is_read_ahead_and_is_fresh(debug, debugger):
         class Box:
             size = 3
             def __repr__(self):
-                return f"Box({self.size})"
+                return f"Box({self.size})".strip()
         def main():
             subject = Box()
             subject.size += 1  # BREAK

@@ -70,8 +70,9 @@ def _serve_dap(original: Callable[..., Any], debugger: Any, request: Any, *argum
 def _serve_line(original: Callable[..., Any], *arguments: Any) -> Any:
     source, is_trimmed, temporary_name = DIALECT.evaluation(arguments)
     with pauses.current() as pause, pause.inspector.request():
-        # A watch has a temporary name, and is evaluated again whenever the IDE refreshes its views.
-        prompt = None if temporary_name and is_trimmed else pause.prompt
+        # The IDE evaluates a watch again whenever it refreshes its views.
+        may_be_a_watch = is_trimmed and (temporary_name or not DIALECT.names_watches)
+        prompt = None if may_be_a_watch else pause.prompt
         entry = Entry(results.as_python(as_entered(source)), prompt, is_copy=not is_trimmed)
         with pauses.serving(EVALUATE if is_trimmed else _UNTRIMMED, entry):
             return original(*arguments)

@@ -19,9 +19,25 @@ from safeinspect.hosts.prompt import Entry
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.pause import Inspector, Style, note_change, outside_command
+from safeinspect.static import text
+from safeinspect.static.traits import TraitsCache
 
 _CONSOLE = DIALECT.console_module()
 _CONSOLE_OF_THE_FORK = "_pydevd_bundle.custom.pydevd_ipython_console"  # in PyCharm's own debugpy
+_PLAIN_DATA = text.Reach(100_000)
+_CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
+
+
+class _BuiltInData(TraitsCache):
+    """IPython asks any other value for methods of its own."""
+
+    def has_inert_text(self, value: Any) -> bool:
+        return id(type(value)) in _CONTAINERS
+
+
+def _is_plain_data(value: object) -> bool:
+    survey = text.Survey(value, _PLAIN_DATA, _BuiltInData())
+    return not (survey.active or survey.too_long)
 
 
 def _text(inspector: Inspector, entry: Entry, value: object, pretty: Callable[[], str] | None = None) -> str:
@@ -29,7 +45,9 @@ def _text(inspector: Inspector, entry: Entry, value: object, pretty: Callable[[]
     note_change()
     with outside_command():
         if pretty is not None:
-            shown = pretty() if entry.insists else inspector.call("the result", pretty, asked=True)
+            shown = (
+                pretty() if entry.insists or _is_plain_data(value) else inspector.call("the result", pretty, asked=True)
+            )
             if type(shown) is str:
                 return shown
         return entry.row(inspector, inspector.root(value), Style(bare=True, whole=True)).text

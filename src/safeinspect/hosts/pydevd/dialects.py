@@ -28,6 +28,7 @@ class Pydevd:
     pages_by_offset = False  # whether a path may start with the first item of a page
     executes_expressions = False  # whether a request to run a statement prints the value of an expression
     tests_truth_of_new_value = False  # whether setting a variable to a bare name asks that variable for its truth
+    names_watches = False  # whether the request to evaluate a watch always comes with a temporary name
     has_type_renderers = False
     writes_empty_values = False
 
@@ -117,6 +118,7 @@ class PyCharm(Pydevd):
     pages_by_offset = True
     executes_expressions = True
     tests_truth_of_new_value = True
+    names_watches = True
     has_type_renderers = True
     writes_empty_values = True
 

@@ -87,7 +87,7 @@ def _provides(provider: Any, cls: type) -> bool:
 
 
 class _PydevdFormatter(Formatter):
-    has_pane = True
+    has_pane = takes_proofs = True
 
     def __init__(self) -> None:
         self._has_threads = False

@@ -20,7 +20,8 @@ _allocate_lock = unpatched("_thread", "allocate_lock")
 
 
 class _Thread(_thread._local):
-    requests_seen = 0  # how many had arrived when it last woke
+    requests_seen = 0
+    had_news = False  # at its last sleep. The request that it then served may have been a step, which ends the pause
 
 
 _this_thread = _Thread()
@@ -53,10 +54,11 @@ class _WakeableTime:
         alarm.acquire()
         self._sleepers.append(alarm)
         try:
-            if _this_thread.requests_seen == self._requests:
+            seen, _this_thread.requests_seen = _this_thread.requests_seen, self._requests
+            had_news, _this_thread.had_news = _this_thread.had_news, seen != _this_thread.requests_seen
+            if not (had_news or _this_thread.had_news):
                 alarm.acquire(True, seconds)
         finally:
-            _this_thread.requests_seen = self._requests
             self._sleepers.remove(alarm)
 
     def after_request(self, original: Callable[..., Any], *arguments: Any) -> Any:
