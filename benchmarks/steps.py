@@ -75,7 +75,7 @@ class Benchmark(NamedTuple):
         """For each measure, the time of each side. They take turns, so that a change in the machine meets them all."""
         with contextlib.ExitStack() as stack:
             clients = [stack.enter_context(paused(debugger, self.source, side)) for side in SIDES]
-            for client in clients:
+            for client in clients * (self.rounds > 1):
                 self.measures[-1](client)  # a warm-up
             for measure in self.measures:
                 times = [[measure(client) for client in clients] for _ in range(self.rounds)]
@@ -108,14 +108,13 @@ BENCHMARKS = [
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
     Benchmark("running between breakpoints", programs.WORK, (work,), 15, min),
-]
-# Each is measured at its size and at ten times that.
-SCALING = [
-    ("pure attributes of one object", 20_000, lambda size: stepping([f"Bag({size}, Item)"])),
-    ("attributes whose `__repr__` writes", 20_000, lambda size: stepping([f"Bag({size}, Counted)"])),
-    (
-        "open sockets, and one object that writes",
-        15_000,
-        lambda size: stepping(programs.COUNTED[:1], programs.sockets(size)),
+    *(
+        Benchmark(f"one object with {size:,} attributes, {kind}", stepping([f"Bag({size}, {cls})"]), (step,), 1)
+        for size in (20_000, 200_000)
+        for kind, cls in (("pure", "Item"), ("that write", "Counted"))
+    ),
+    *(
+        Benchmark(f"one that writes, and {size:,} open sockets", stepping(programs.COUNTED[:1], programs.sockets(size)))
+        for size in (1_500, 15_000)
     ),
 ]

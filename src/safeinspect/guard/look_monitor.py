@@ -167,12 +167,14 @@ class LookMonitor(RecursionMonitor):
             if self._watchdog is not None:
                 return None
         transaction = self._transaction
-        if code.is_uneventful and transaction.committed and not (self._overtime or self._excuses_on_hold):
+        is_programs = not code.is_tools and (
+            transaction.committed or transaction.follows(frame.f_back) or not doors.is_helper(frame)
+        )
+        is_stepped = is_programs and not transaction.committed
+        if code.is_uneventful and not (is_stepped or self._overtime or self._excuses_on_hold):
             return None
         hook: Hook = self._trace_frame
-        if not code.is_tools and (
-            transaction.committed or transaction.follows(frame.f_back) or not doors.is_helper(frame)
-        ):
+        if is_programs:
             hook, refusal = transaction.enter(frame, code.facts, hook)
             if refusal:
                 self._refuse(frame, refusal)

@@ -116,7 +116,7 @@ class Evaluator:
 
         if customised or not inert_type:
             return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row)
-        if survey.active:
+        if survey.active and (formatter.shows_text(value, style) or not self._traits.has_inert_probes(value)):
             return self.gateway.run(value, "__repr__", Purpose.TEXT, make_row, survey.is_pure)
         return make_row()
 

@@ -60,6 +60,10 @@ class Formatter:
         """Whether this is a helper object of the host's, whose text is harmless."""
         return False
 
+    def shows_text(self, value: object, style: Style) -> bool:
+        """False if the host will ask for the text later. The value's type is inert."""
+        return True
+
     def group(self, value: object) -> str:
         return ""
 

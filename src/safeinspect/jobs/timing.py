@@ -18,7 +18,8 @@ from safeinspect.static.blame import Site
 EXTENDED_TIME = 20
 EXTENDED_MEMORY = 4
 _SHORTEST_SLICE = 0.01
-_FREE_SECONDS = 0.002  # of each answer, so that a request has the time for any number of quick ones
+_FREE_SECONDS = 0.002
+_MOST_FREE_REQUESTS = 4
 _LONGEST_RUN = 256  # jobs; those after one that ends a copy are sent again
 _MOST_REMEMBERED = 10_000
 _SHORT_TRIES = 10
@@ -95,7 +96,14 @@ class Allowance:
 
     def __init__(self, settings: Settings) -> None:
         self.seconds = request_seconds(settings)
+        self._free_left = self.seconds * _MOST_FREE_REQUESTS
         self._overtime_left = settings.timeout * EXTENDED_TIME
+
+    def charge(self, seconds: float) -> None:
+        """For one answer. Its start is free, so that a request has the time for thousands of quick ones."""
+        free = min(seconds, _FREE_SECONDS, self._free_left)
+        self._free_left -= free
+        self.seconds -= seconds - free
 
     def excuse_overtime(self, seconds: float) -> None:
         """One slow member that could not be stopped must not cost its siblings their time."""
@@ -121,7 +129,7 @@ def schedule(
         pace = Pace(timeout, short if hurried else timeout, since + left)
         for result in runner([jobs[index][0] for index in islice(waiting, _LONGEST_RUN)], pace):
             before, since = since, monotonic()
-            allowance.seconds -= max(since - before - _FREE_SECONDS, 0)
+            allowance.charge(since - before)
             index = waiting.popleft()
             job, member = jobs[index]
             results[index] = result.blaming(member) if type(result) is Failure else result

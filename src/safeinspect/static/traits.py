@@ -108,10 +108,12 @@ class TraitsCache(dict[int, Traits]):
 
     def has_pure_text(self, value: object) -> bool:
         """Whether a row for this value runs only Python code that is proved to do nothing but read."""
+        return self.has_inert_probes(value) and purity.has_pure_text(value)
+
+    def has_inert_probes(self, value: object) -> bool:
+        """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""
         traits = self.of(value)
-        if not traits.inert_probes or not traits.is_plain or _may_be_an_array(static.instance_dict(value)):
-            return False
-        return purity.has_pure_text(value)
+        return traits.inert_probes and traits.is_plain and not _may_be_an_array(static.instance_dict(value))
 
     def has_inert_names(self, value: object) -> bool:
         """Whether `dir` runs no code."""

@@ -41,15 +41,14 @@ def test_built_in_values_need_no_fork(debug):
 
 
 def test_a_step_over_objects_takes_one_fork_and_a_round_trip_for_each_request(debug, debugger):
-    """A hover over what the pane shows takes none."""
+    """A hover over what the pane shows takes none. PyCharm asks for a member's text after its type."""
     preamble = "class Item:\n    size = property(lambda self: sum([7]))\n    __repr__ = lambda self: 'Item()'.strip()\n"
     client = debug(program(["Item()"] * 40, preamble))
     rows = client.locals()
     assert client.children(rows["value3"])["size"].text.endswith("7")
     assert client.evaluate("value3.size").text.endswith("7")
     assert client.finish() == 0
-    # PyCharm asks for the text of each listing separately.
-    assert f"forks 1 round trips {4 if debugger.name.startswith('pycharm') else 2}" in client.stdout
+    assert f"forks 1 round trips {3 if debugger.kind == 'pycharm' else 2}" in client.stdout
 
 
 @pytest.mark.parametrize("size", [20_000, 200_000])

@@ -190,7 +190,7 @@ def test_what_is_stored_under_an_awkward_key_or_name_comes_from_the_program(debu
     assert client.finish() == 0
 
 
-def test_the_second_stop_is_read_ahead_and_is_fresh(debug, debugger):
+def test_the_second_stop_is_read_ahead_and_is_fresh(debug):
     """Its rows are made before the IDE asks, with one fork."""
     client = debug("""
         class Box:
@@ -209,4 +209,4 @@ def test_the_second_stop_is_read_ahead_and_is_fresh(debug, debugger):
     client.resume_to_stop()
     assert client.find("subject").text.endswith("Box(4)")
     assert client.finish() == 0
-    assert f"forks 2 round trips {4 if debugger.name.startswith('pycharm') else 2}" in client.stdout
+    assert "forks 2 round trips 2" in client.stdout

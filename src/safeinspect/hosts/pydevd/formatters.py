@@ -265,8 +265,11 @@ class LineFormatter(_PydevdFormatter):
     def item_name(self, key_text: str, key_id: int) -> str:
         return f"{key_text} ({key_id})"
 
+    def shows_text(self, value: object, style: Style) -> bool:
+        return not dict(style.options).get("deferred") or stock(pydevd_xml.should_evaluate_full_value)(value)
+
     def row(self, value: object, style: Style) -> Row:
-        full = not dict(style.options).get("deferred") or stock(pydevd_xml.should_evaluate_full_value)(value)
+        full = self.shows_text(value, style)
         markup = stock(pydevd_xml.var_to_xml)(value, "", not style.whole, "", full, **self._renderer_option())
         found = dict(_XML_ATTRIBUTE.findall(markup))
         type_name, module, shown = (html.unescape(found.pop(key, "")) for key in ("type", "qualifier", "value"))
