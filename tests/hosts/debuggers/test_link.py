@@ -1,6 +1,10 @@
 """The waits that are taken out of the debugger's link."""
 
+import sysconfig
+
 import pytest
+
+from safeinspect.cli.clients import Program, Setup
 
 OPTION = """
 import pydevd, socket
@@ -35,3 +39,28 @@ def test_a_request_wakes_the_paused_thread(debug):
     client.step_over()
     assert client.find("first").text == "1"
     assert client.finish() == 0
+
+
+@pytest.mark.libraries
+@pytest.mark.debuggers("pycharm")
+def test_a_pause_lets_greenlets_run_where_the_debuggers_own_sleep_does(debugger, new_client, write):
+    """Patched before the debugger is loaded, its reader and its writer are greenlets of the paused thread."""
+    path = write(f"""
+        import sys
+        sys.path.append({sysconfig.get_path("purelib")!r})
+        from gevent import monkey
+        monkey.patch_all()
+        import pydevd_pycharm
+        def main():
+            answer = 42
+            pydevd_pycharm.settrace("127.0.0.1", port=int(sys.argv[1]))
+            print(answer)
+        main()
+    """)
+    client = new_client()
+    client.spawn(Program(path, [debugger.python], [str(client.port)]))
+    client.accept(Setup())
+    client.wait_for_stop()
+    assert client.locals()["answer"].text == "42"
+    client.resume()
+    client.wait_for_output("42")  # Even the stock debugger never lets this program end.

@@ -47,7 +47,8 @@ class _WakeableTime:
         return getattr(self._time, name)
 
     def sleep(self, seconds: float) -> None:
-        if sys._getframe(1).f_code is not self._poller:
+        # A patched sleep may be what lets the debugger's reader run, as gevent's is where that is a greenlet.
+        if sys._getframe(1).f_code is not self._poller or type(self._time.sleep) is not types.BuiltinFunctionType:
             self._time.sleep(seconds)
             return
         alarm = _allocate_lock()
