@@ -80,3 +80,18 @@ def test_a_program_that_handles_sigchld_gets_no_copy_that_it_would_notice(member
 def test_a_check_says_what_it_could_not_watch_for(run_python):
     result = run_python(NO_SECCOMP + "from safeinspect.testing import check\nprint(check(object()))")
     assert "Not checked: effects inside native code" in result.stdout
+
+
+def test_with_no_filter_a_refusal_leaves_the_guard_on_for_the_next_member(members):
+    program = """
+import os
+class Subject:
+    first = property(lambda self: os.listdir("/proc/self/task"))
+    second = property(lambda self: os.mkdir("made"))
+subject = Subject()
+def after():
+    return os.path.exists("made")
+"""
+    found = members(NO_SECCOMP + program)
+    assert all(found[name].startswith("<not evaluated:") for name in ("first", "second"))
+    assert not found["after"]

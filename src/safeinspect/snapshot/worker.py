@@ -207,7 +207,9 @@ class Worker(Gate):
         failure = failures.fail(self._member, cause, trace)
         calls = [site for site in trace if not blame.is_tool_file(site.path)]
         is_own_effect = isinstance(cause, Refusal) and calls and _thread.get_ident() == self._thread
-        if self._may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
+        # With no kernel filter it is the guard that contains a job, and the abandoned one has left it unusable.
+        may_spoil = self._may_spoil and Gap.NATIVE_EFFECTS not in self._platform.gaps
+        if may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
             self._spoiled_by = cause, calls
             self._go_on_spoiled(failure)
         self._send(Reply(failure, last=True))
