@@ -433,3 +433,19 @@ def test_forget_without_permission(folder, monkeypatch, capsys):
     output = capsys.readouterr()
     assert output.out == ""
     assert str(folder) in output.err
+
+
+@pytest.mark.parametrize(
+    ("crash", "blamed"), [("segfault()", []), ("with attempting('app.B.b'): segfault()", ["app.B.b"])]
+)
+def test_a_batch_does_not_blame_a_look_that_has_ended(run, folder, crash, blamed):
+    result = run(f"""
+        from safeinspect.guard.crashes.record import batch
+        with batch():
+            with attempting("app.A.healthy"):
+                pass
+            {crash}
+    """)
+    assert result.returncode != 0
+    assert members() == blamed
+    assert not list(folder.glob("*.look"))

@@ -73,6 +73,12 @@ def write_marker(marker: FileIO, looks: dict[int, tuple[str, str]]) -> None:
     marker.write(b"".join([_FORMAT_LINE, *lines, b"\n"]))
 
 
+def void_marker(marker: FileIO) -> None:
+    """Say that no thread is looking at anything, by putting the empty line first."""
+    marker.seek(len(_FORMAT_LINE))
+    marker.write(b"\n")
+
+
 def remove_marker(marker: FileIO) -> None:
     """Close the marker and delete it. Windows insists on that order, so it is emptied first there."""
     try:
@@ -156,7 +162,7 @@ def _settle(path: str) -> list[tuple[str, str]]:
 
 def _culprits(marker_body: bytes) -> list[tuple[str, str]]:
     header, _, report = marker_body.partition(b"\n\n")
-    if not any(sign in report for sign in _SIGNS_OF_A_CRASH):
+    if marker_body.startswith(b"\n") or not any(sign in report for sign in _SIGNS_OF_A_CRASH):
         return []
     looks = {int(thread, 16): _parse(rest) for thread, rest in (line.split(b"\t", 1) for line in header.split(b"\n"))}
     for thread, look in looks.items():

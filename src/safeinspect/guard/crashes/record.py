@@ -43,8 +43,8 @@ class _Process:
         if not (self.looks or self.batches):
             steps += self.undo
             self.marker, self.undo = None, []
-        elif self.looks and self.marker is not None:
-            steps.append(self.update_marker)
+        elif self.marker is not None:
+            steps.append(self.update_marker if self.looks else partial(files.void_marker, self.marker))
         while steps:
             try:  # noqa: SIM105 (suppress needs frames, and there may be none to spare)
                 steps.pop()()
@@ -117,7 +117,7 @@ class attempting:
 
 
 class batch:
-    """A context whose looks share one marker, since making a file is slow. Between two it still names the first."""
+    """A context whose looks share one marker, since making a file is slow. Between two it names nothing."""
 
     def __enter__(self) -> None:
         self._process = _this_process()
