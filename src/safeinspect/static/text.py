@@ -45,7 +45,7 @@ class Survey(Walk[None]):
 
     def is_pure(self) -> bool:
         """Whether all the code that would run is proved to do nothing but read."""
-        return not self._has_active_keys and all(map(self._traits.has_pure_text, self.active))
+        return not self._has_active_keys and self._traits.have_pure_text(self.active)
 
     def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader

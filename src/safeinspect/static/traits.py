@@ -23,6 +23,7 @@ _ASKED_OF_A_CLASS = ("__iter__", "__len__", "__get__", "__set__", "__delete__", 
 _ITEM_HOOKS = frozenset({"__len__", "__iter__", "__getitem__", "__bool__", "items", "keys"})
 _KEY_HOOKS = frozenset({"__hash__", "__eq__", "__lt__", "__gt__"})
 _ALL_HOOKS = _METACLASS_HOOKS | _PROBE_HOOKS | _TEXT_HOOKS | _ITEM_HOOKS | _KEY_HOOKS | {"__dir__"}
+_SPARE_PROOFS = 256
 _SEQUENCES = (str, bytes, bytearray, list, tuple, dict, set, frozenset)
 
 
@@ -85,6 +86,12 @@ class Traits:
 
 
 class TraitsCache(dict[int, Traits]):
+    _spare_proofs = _SPARE_PROOFS
+
+    def clear(self) -> None:
+        super().clear()
+        self._spare_proofs = _SPARE_PROOFS
+
     def of(self, value: object) -> Traits:
         cls = type(value)
         traits = self.get(id(cls))
@@ -106,9 +113,15 @@ class TraitsCache(dict[int, Traits]):
             return False
         return not static.is_a(value, types.ModuleType) or _is_plain_module(attributes)
 
-    def has_pure_text(self, value: object) -> bool:
-        """Whether a row for this value runs only Python code that is proved to do nothing but read."""
-        return self.has_inert_probes(value) and purity.has_pure_text(value)
+    def have_pure_text(self, values: list[object]) -> bool:
+        """Whether a row that shows these values runs only Python code that is proved to do nothing but read.
+
+        A proof is far slower than the call, and has no time limit. So a request has one for each row, and few to spare.
+        """
+        if len(values) - 1 > self._spare_proofs:
+            return False
+        self._spare_proofs -= len(values[1:])
+        return all(self.has_inert_probes(value) and purity.has_pure_text(value) for value in values)
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""

@@ -88,3 +88,11 @@ def test_rows_that_need_no_protection_use_none_of_the_requests_time(debug):
     client = debug(program([value], preamble), env={"SAFEINSPECT_TIMEOUT": "0.5", "SAFEINSPECT_REQUEST_TIMEOUT": "1"})
     texts = [row.text for row in client.expand("value0")]
     assert (texts.count("Item()"), texts.count("Last()")) == (20_000, 1)
+
+
+def test_many_elements_are_left_to_a_copy_which_is_quicker_than_proving_each(debug):
+    preamble = "class Cell:\n    __repr__ = lambda self: 'Cell()'\n"
+    client = debug(program(["[[Cell() for _ in range(50)] for _ in range(50)]"], preamble))
+    assert sum("Cell()" in row.text for row in client.expand("value0")) == 50
+    assert client.finish() == 0
+    assert "forks 1 " in client.stdout
