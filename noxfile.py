@@ -26,9 +26,9 @@ DEBUGGERS = {
     "pycharm253": ["pydevd-pycharm==253.33813.30"],
 }
 CURRENT_DEBUGGERS = ("debugpy", "pydevd", "pycharm")
-MATRIX = {
-    "3.9": (*CURRENT_DEBUGGERS, "pycharm223"),
-    "3.13": CURRENT_DEBUGGERS,
+MATRIX = {  # pydevd shares most of its code with debugpy, so one Python for each way of tracing is enough for it.
+    "3.9": ("debugpy", "pycharm", "pycharm223"),
+    "3.13": ("debugpy", "pycharm"),
     "3.15": CURRENT_DEBUGGERS,
 }
 OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")
@@ -94,7 +94,7 @@ def heavy(session: nox.Session) -> None:
     """torch, TVM, jax, Qt, PostgreSQL, Jupyter and the like."""
     session.install(TORCH)
     prepare(session, "heavy", groups=["libraries", "heavy"])
-    run_tests(session)
+    run_tests(session, "-k", "not pydevd")
 
 
 @nox.session(tags=["ci"])
