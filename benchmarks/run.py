@@ -13,8 +13,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import calls
 import steps
 
-DEBUGGERS = ("debugpy", "pycharm")
-
 
 def print_head(*titles):
     print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
@@ -37,14 +35,14 @@ def main(words):
         return not words or any(word in title for word in words)
 
     print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores")
-    for debugger in DEBUGGERS:
+    for debugger in steps.MEASURED:
         print_head(f"{debugger}, in ms", *steps.SIDES)
         for benchmark in steps.BENCHMARKS:
-            if is_chosen(benchmark.title):
+            if is_chosen(benchmark.title) and debugger in benchmark.debuggers:
                 print_steps(benchmark, debugger)
     print_head("Other work", "Result")
     if is_chosen(title := "the program's peak memory while looking at 100 MB values"):
-        print_row(title, ", ".join(f"{steps.peak_memory(debugger)} in {debugger}" for debugger in DEBUGGERS))
+        print_row(title, ", ".join(f"{steps.peak_memory(name)} in {name}" for name in steps.MEASURED))
     for title, measure in calls.BENCHMARKS:
         if is_chosen(title):
             print_row(title, measure())

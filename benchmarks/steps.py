@@ -15,6 +15,7 @@ from programs import stepping
 from harness.environments import DEBUGGERS
 from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
+MEASURED = ("debugpy", "pycharm")
 SET_THE_OPTION = """
 import pydevd, socket
 pydevd.get_global_debugger().writer.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -70,6 +71,7 @@ class Benchmark(NamedTuple):
     measures: tuple[Callable, ...] = (steps_in_a_row, step_after_a_rest)
     rounds: int = 5
     summary: Callable = statistics.median
+    debuggers: tuple[str, ...] = MEASURED
 
     def milliseconds(self, debugger):
         """For each measure, the time of each side. They take turns, so that a change in the machine meets them all."""
@@ -98,6 +100,10 @@ def peak_memory(debugger):
         return f"{peak() - before:.1f} MB more"
 
 
+def attributes(size, kind, cls):
+    return Benchmark(f"one object with {size:,} attributes, {kind}", stepping([f"Bag({size}, {cls})"]), (step,), 1)
+
+
 BENCHMARKS = [
     Benchmark("40 built-in values", stepping(programs.BUILT_IN)),
     Benchmark("40 objects with a pure `__repr__` and property", stepping(programs.OBJECTS)),
@@ -107,12 +113,12 @@ BENCHMARKS = [
     Benchmark("a list of 20 objects whose text is refused", stepping(*programs.REFUSED)),
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
-    Benchmark("running between breakpoints", programs.WORK, (work,), 15, min),
-    *(
-        Benchmark(f"one object with {size:,} attributes, {kind}", stepping([f"Bag({size}, {cls})"]), (step,), 1)
-        for size in (20_000, 200_000)
-        for kind, cls in (("pure", "Item"), ("that write", "Counted"))
-    ),
+    Benchmark("running between breakpoints", programs.WORK, (work,), 40, min),
+    attributes(20_000, "pure", "Item"),
+    # debugpy's adapter ends the session at a reply of 16 MB, with or without safeinspect.
+    attributes(100_000, "pure", "Item")._replace(debuggers=("debugpy",)),
+    attributes(200_000, "pure", "Item")._replace(debuggers=("pycharm",)),
+    attributes(20_000, "that write", "Counted"),
     *(
         Benchmark(f"one that writes, and {size:,} open sockets", stepping(programs.COUNTED[:1], programs.sockets(size)))
         for size in (1_500, 15_000)
