@@ -26,11 +26,9 @@ DEBUGGERS = {
     "pycharm253": ["pydevd-pycharm==253.33813.30"],
 }
 CURRENT_DEBUGGERS = ("debugpy", "pydevd", "pycharm")
-MATRIX = {  # pydevd shares most of its code with debugpy, so one Python for each way of tracing is enough for it.
-    "3.9": ("debugpy", "pycharm", "pycharm223"),
-    "3.13": ("debugpy", "pycharm"),
-    "3.15": CURRENT_DEBUGGERS,
-}
+MATRIX = {"3.9": ("debugpy", "pycharm223"), "3.13": ("debugpy", "pycharm"), "3.15": ("debugpy", "pycharm")}
+# These start many debug sessions each, and depend little on the version of Python.
+LEFT_OUT_OF_MATRIX = ("cli/test_*", "*/test_allow.py", "*/test_data_viewers.py", "*/test_link.py", "*/test_pycharm_*")
 OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")
 TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
 WORKERS = 3  # For two cores, since a debug session spends much of its time waiting.
@@ -76,8 +74,7 @@ def workflows(session: nox.Session) -> None:
 def matrix(session: nox.Session) -> None:
     """The tests that need no library, on the other Pythons."""
     prepare(session, "matrix", debuggers=MATRIX.get(session.python, CURRENT_DEBUGGERS))
-    # The commands start many sessions each, and add little on another Python.
-    run_tests(session, "--ignore-glob=tests/cli/test_*")
+    run_tests(session, *(f"--ignore-glob=tests/{pattern}" for pattern in LEFT_OUT_OF_MATRIX))
 
 
 @nox.session(tags=["ci"], python="3.12", **CONDA_FORGE)
@@ -109,6 +106,7 @@ def benchmarks(session: nox.Session) -> None:
     """The protected debuggers against the stock ones. Run it on an idle machine."""
     session.install(TORCH)
     prepare(session, "benchmarks", groups=["libraries"], debuggers=("debugpy", "pycharm"))
+    session.run("python", "-m", "compileall", "-qq", "src")  # Or each copy might compile its modules.
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 
