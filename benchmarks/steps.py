@@ -114,6 +114,7 @@ BENCHMARKS = [
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
     Benchmark("running between breakpoints", programs.WORK, (work,), 40, min),
+    Benchmark("a list of 100 lists of 200 pure objects", stepping([programs.GRID]), (step,), 3),
     attributes(20_000, "pure", "Item"),
     # debugpy's adapter ends the session at a reply of 16 MB, with or without safeinspect.
     attributes(100_000, "pure", "Item")._replace(debuggers=("debugpy",)),
