@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import sys
 from typing import Any, NamedTuple
@@ -72,6 +73,10 @@ class Formatter:
         shown = static.exact_text(repr(value))
         shown = shown if style.whole else text.cut(shown, self.text_limit)
         return Row(static.name_of(cls), static.module_of(cls), shown, is_expandable(value))
+
+    def around_getter(self) -> contextlib.AbstractContextManager[object]:
+        """What the host's own listing puts round each `getattr`."""
+        return contextlib.nullcontext()
 
     def error_text(self, lister: str, name: str, error: Exception) -> str | None:
         """What a listing shows for a member that raised; None if it leaves the member out."""

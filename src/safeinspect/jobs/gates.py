@@ -33,6 +33,7 @@ class NeedsCode(Exception):
 class Gate:
     """Lets nothing through, except what a `live` rule asks for."""
 
+    runs_code = False
     is_open = False  # whether everything runs in the program, but for what a `never` rule names
     is_click = False  # whether the outcomes are kept for the rest of the pause
     wants_proofs = True  # whether a proof of purity costs less than the gate does
@@ -64,7 +65,7 @@ class ClosedGate(Gate):
 class OpenGate(Gate):
     """For a look that was refused for an effect which the user allows."""
 
-    is_open = True
+    runs_code = is_open = True
 
 
 class ClickGate(OpenGate):
@@ -73,6 +74,8 @@ class ClickGate(OpenGate):
 
 class GuardGate(Gate):
     """For a look in the live process."""
+
+    runs_code = True
 
     def __init__(self, pace: Pace) -> None:
         self._pace = pace

@@ -71,6 +71,10 @@ class Gateway:
         member = Member.labelled(label)._replace(origin=self.origin, extended=self.extended, is_watch=is_watch)
         return self._run(member, None, function)
 
+    def may_run(self, owner: object, name: str) -> bool:
+        """False if `run` can only find that the member is pure, is refused or needs another gate."""
+        return self.gate.runs_code or rules.find(settings.current(), owner, name) == rules.LIVE
+
     def once(self, owner: object, question: Hashable, compute: Callable[[], T]) -> T | Raised:
         return self.outcomes.computed(owner, question, compute, clicked=self.gate.is_click)
 

@@ -154,7 +154,8 @@ class Follower:
             return value
         getter, is_pure = lambda: getattr(owner, step.name), partial(purity.has_pure_attribute, owner, step.name)
         run = partial(self._gateway.run, owner, step.name, Purpose.VALUE, getter, is_pure)
-        return self._gateway.once(owner, step, run)
+        with self._formatter.around_getter() if self._gateway.may_run(owner, step.name) else contextlib.nullcontext():
+            return self._gateway.once(owner, step, run)
 
     def _is_empty_cache_slot(self, owner: object, name: str) -> bool:
         """A repr may fill a private slot, as pathlib's does. It is read where the repr ran, as a debugger shows it."""

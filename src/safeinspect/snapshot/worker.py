@@ -43,6 +43,7 @@ _ONLY_IN_THE_PROGRAM = (Reason.GPU, Reason.UNFORKED_MEMORY)
 class Worker(Gate):
     """The gate of a copy: it lets everything through, having first written down what is about to run."""
 
+    runs_code = True
     wants_proofs = False
 
     def __init__(

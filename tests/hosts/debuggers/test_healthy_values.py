@@ -202,3 +202,42 @@ def test_objects_are_freed_as_soon_as_without_a_look(debug, mode):
     assert client.evaluate("basket.discount", "hover").failed
     assert client.finish() == 0
     assert "freed True" in client.stdout
+
+
+@pytest.mark.usefixtures("generous_limits")
+@pytest.mark.parametrize("action", ["error", "always"])
+def test_a_deprecated_member_is_read_in_silence(debug, mode, action):
+    """The debuggers ignore its warning. At the second stop a copy has been made before any request."""
+    client = debug(
+        f"""
+        import warnings
+
+        def deprecated(self):
+            warnings.warn("use length", DeprecationWarning)
+            return 3
+
+        class Shelf:
+            size = property(deprecated)
+
+            def __repr__(self):
+                return "Shelf()".strip()
+
+        class Ruled:
+            size = property(deprecated)
+
+        def work():
+            shelf, ruled = Shelf(), Ruled()
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter({action!r})
+                for _ in range(2):
+                    filters = list(warnings.filters)  # BREAK
+                print("caught", len(caught), warnings.filters == filters, filters[0][0])
+
+        work()
+        """,
+        env={"SAFEINSPECT_LIVE": "*.Ruled.size"},
+    )
+    for move_on in (client.resume_to_stop, client.finish):
+        assert [client.find(name, "size").text.removeprefix("int: ") for name in ("shelf", "ruled")] == ["3", "3"]
+        move_on()
+    assert f"caught 0 True {action}" in client.stdout

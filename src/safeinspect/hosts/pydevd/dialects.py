@@ -29,6 +29,7 @@ class Pydevd:
     executes_expressions = False  # whether a request to run a statement prints the value of an expression
     tests_truth_of_new_value = False  # whether setting a variable to a bare name asks that variable for its truth
     names_watches = False  # whether the request to evaluate a watch always comes with a temporary name
+    silences_requests = True  # whether warnings are ignored for the whole of a look, and not only in getters
     has_type_renderers = False
     writes_empty_values = False
 
@@ -119,6 +120,7 @@ class PyCharm(Pydevd):
     executes_expressions = True
     tests_truth_of_new_value = True
     names_watches = True
+    silences_requests = False
     has_type_renderers = True
     writes_empty_values = True
 

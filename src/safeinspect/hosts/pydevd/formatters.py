@@ -10,6 +10,7 @@ import re
 import sys
 import threading
 import types
+import warnings
 from itertools import islice
 from typing import Any
 from urllib.parse import unquote
@@ -118,6 +119,9 @@ class _PydevdFormatter(Formatter):
             return ""
         return _GROUPS.get(stock(pydevd_resolver.get_var_scope)("name", value, "", False), "")
 
+    def around_getter(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext() if DIALECT.silences_requests else pydevd_resolver.suppress_warnings()
+
     def error_text(self, lister: str, name: str, error: Exception) -> str | None:
         return members.error_text(lister, error)
 
@@ -163,6 +167,8 @@ class _PydevdFormatter(Formatter):
     def prepare_copy(self) -> None:
         # With no debugger, pydevd's hooks on threads, timers and output do nothing.
         pydevd_constants.GlobalDebuggerHolder.global_dbg = None
+        if DIALECT.silences_requests:  # This copy may have been made outside one, with warnings as errors.
+            warnings.simplefilter("ignore")
         # Its frame evaluator takes more stack for each call than the copy's recursion budget allows for.
         stop = getattr(sys.modules.get("_pydevd_frame_eval.pydevd_frame_eval_main"), "stop_frame_eval", None)
         if stop is not None:
