@@ -42,6 +42,29 @@ def test_fifty_hanging_members_do_not_starve_a_healthy_one(members):
     assert found["zebra"] == "'healthy'"
 
 
+def test_paging_is_excused_but_not_for_ever(members):
+    """A copy pays for each page that it touches, and a virtual machine can make that several times as slow."""
+    found = members(
+        """
+        import mmap, time
+        def page(seconds):
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                mmap.mmap(-1, 8 << 20, flags=mmap.MAP_PRIVATE | 0x8000).close()  # MAP_POPULATE
+            return "ready"
+        class Table:
+            big = property(lambda self: page(1.2))
+            endless = property(lambda self: page(10))
+            idle = property(lambda self: time.sleep(1.9))
+        subject = Table()
+        """,
+        env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "30"},
+    )
+    assert found["big"] == "'ready'"
+    assert found["endless"].startswith("<timeout: Table.endless took over 1 s")
+    assert found["idle"].startswith("<timeout: Table.idle took over 1 s")
+
+
 def test_a_slow_value_gets_only_a_short_try_next_time_and_can_recover(members):
     """With its full time, the second look would have shown the value."""
     found = members(

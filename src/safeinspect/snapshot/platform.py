@@ -67,6 +67,10 @@ class Platform:
         """How long a child has been ready to run while the processors were busy with others."""
         return 0
 
+    def seconds_in_kernel(self, pid: int) -> float:
+        """How long the system has worked for a child, chiefly to copy its pages and find it new ones."""
+        return 0
+
     def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
         """The threads of a child or of this process by their native ids, with None for one that waits for no lock."""
         return {}

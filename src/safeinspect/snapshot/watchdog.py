@@ -16,6 +16,7 @@ from safeinspect.snapshot.copy import Copy
 from safeinspect.snapshot.platform import Wait
 
 _POLL_SECONDS = 0.005
+_MOST_KERNEL_SECONDS = 1.0  # excused; well within what a check's sandbox adds to the timeout
 _SILENT_SECONDS = 2.0  # outside the program's code; only a copy that is stopped or broken takes this long
 
 
@@ -35,7 +36,7 @@ _STALE = Setback(failures.fail(UNKNOWN_MEMBER, Refusal(Reason.NOT_IN_A_COPY)), i
 
 def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
     platform, pid = copy.platform, copy.process.pid
-    timed, due, growth_before, queued_before = -1.0, 0.0, 0.0, 0.0
+    timed, due, growth_before, queued_before, in_kernel_before = -1.0, 0.0, 0.0, 0.0, 0.0
     waits: list[Wait] = []
     while True:
         try:
@@ -48,13 +49,16 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
             copy.is_spoiled |= reply.spoils
             crashed = type(reply.result) is Failure and isinstance(reply.result.cause, Crash)
             return Setback(reply.result) if crashed else reply
-        now, queued = monotonic(), platform.seconds_queued(pid)
+        now, queued, in_kernel = monotonic(), platform.seconds_queued(pid), platform.seconds_in_kernel(pid)
         deadline, seconds = copy.page.times()
         if deadline != timed:
-            timed, growth_before, queued_before, waits = deadline, copy.growth, queued, []
+            timed, growth_before, waits = deadline, copy.growth, []
+            queued_before, in_kernel_before = queued, in_kernel
             due = deadline or now + _SILENT_SECONDS
-        # A busy machine is not the value's fault, as far as the request has the time.
-        grace = max(0, min(queued - queued_before, pace.deadline - due))
+        # Neither a busy machine nor slow paging is the value's fault, as far as the request has the time.
+        # An endless loop can live in the kernel too, so that excuse at most doubles the value's time.
+        excused = queued - queued_before + min(in_kernel - in_kernel_before, seconds, _MOST_KERNEL_SECONDS)
+        grace = max(0, min(excused, pace.deadline - due))
         copy.measure()
         limit = settings.current().memory_mb * (timing.EXTENDED_MEMORY if seconds > pace.timeout else 1)
         too_large = bool(deadline) and copy.growth > limit

@@ -126,6 +126,9 @@ class LinuxPlatform(Platform):
     def seconds_queued(self, pid: int) -> float:
         return proc.seconds_queued(pid)
 
+    def seconds_in_kernel(self, pid: int) -> float:
+        return proc.seconds_in_kernel(pid)
+
     def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
         return proc.waits(pid or "self")
 

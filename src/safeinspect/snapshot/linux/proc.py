@@ -15,6 +15,7 @@ from safeinspect.static.interruptions import Suppress
 ROOT = "/proc"
 
 _FUTEX_WAITS = (0, 9)
+_TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _Buffer = ctypes.c_char * (1 << 14)
 
 
@@ -56,6 +57,11 @@ def private_megabytes(pid: int | str) -> float:
 def seconds_queued(pid: int) -> float:
     fields = read(f"{pid}/schedstat").split()
     return int(fields[1]) / 1e9 if fields else 0
+
+
+def seconds_in_kernel(pid: int) -> float:
+    fields = read(f"{pid}/stat").rpartition(b")")[2].split()  # from the state on: the name before it may hold spaces
+    return int(fields[12]) / _TICKS_PER_SECOND if fields else 0
 
 
 def waits(pid: int | str) -> dict[int, Wait | None]:
