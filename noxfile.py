@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 
 import nox
@@ -17,6 +18,7 @@ CONDA_FORGE = {"venv_backend": "micromamba", "venv_params": ["--channel", "conda
 
 DEBUGGERS = {
     "debugpy": ["debugpy>=1.8,<2"],
+    "imitation": ["debugpy==1.8.23"],  # Of PyCharm's fork. It is made by editing this release's source.
     "pydevd": ["pydevd>=3,<4"],
     "pycharm": ["pydevd-pycharm"],
     # pkg_resources, which this setuptools still has, hides plugins from old debuggers.
@@ -26,13 +28,38 @@ DEBUGGERS = {
     "pycharm253": ["pydevd-pycharm==253.33813.30"],
 }
 CURRENT_DEBUGGERS = ("debugpy", "pydevd", "pycharm")
-MATRIX = {"3.9": ("debugpy", "pycharm223"), "3.13": ("debugpy", "pycharm"), "3.15": ("debugpy", "pycharm")}
-# These start many debug sessions each, and depend little on the version of Python.
-LEFT_OUT_OF_MATRIX = ("cli/test_*", "*/test_allow.py", "*/test_data_viewers.py", "*/test_link.py", "*/test_pycharm_*")
+MATRIX = {
+    "3.9": ("debugpy", "pycharm223"),
+    "3.10": ("debugpy",),
+    "3.13": ("debugpy",),
+    "3.14": ("debugpy",),
+    "3.15": ("debugpy", "pycharm"),
+}
+# What depends on the version of Python.
+VERSION_TESTS = ("api", "cpython/test_capabilities.py", "guard", "static", "hosts/debuggers/test_recursion.py")
+# And what depends on it less. The Pythons that are PARTLY_TESTED leave it to their neighbours.
+MORE_VERSION_TESTS = (
+    *("snapshot", "startup/test_interpreter_start.py", "hosts/terminal/test_pdb.py"),
+    *("hosts/terminal/test_pdb_floor.py", "cpython/test_other_interpreters.py"),
+    *(f"hosts/debuggers/test_{name}.py" for name in ("crashes_and_hangs", "healthy_values")),
+)
+PARTLY_TESTED = ("3.10", "3.13", "3.14")
+# To fit into CI's time, slow tests are not repeated where their result is unlikely to differ.
+WHAT_DEPENDS_ON_THE_VERSION = "not test_sqlite and not test_limits"
+WHAT_DEPENDS_ON_THE_DEBUGGER = "not test_allow and not test_what_counts_as_a_query and not test_libraries"
+# A test of both modes then runs in guard mode alone. The other tests run in the default, which is the snapshot.
+ONE_MODE = "not [snapshot-"
 OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")
 TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
 WORKERS = 3  # For two cores, since a debug session spends much of its time waiting.
 WINDOWS_PYTHON = "3.11"
+CRASHING_PYTHONS = (("linux-64", "3.9"), ("linux-64", "3.15"), ("linux-aarch64", "3.11"), ("win-64", WINDOWS_PYTHON))
+# A process is slow to start under Wine, so CI runs only the tests that depend most on the system.
+WINE_TESTS = (
+    *("api", "cli/setup", "cli/test_demo.py::test_guard_mode"),
+    *(f"guard/test_{name}.py" for name in ("crash_record", "guard_sessions", "look", "stack", "survival")),
+)
+OLD_ENOUGH_FOR_WINE = ("numpy<2", "pydantic<2.7")  # Later ones call system functions that Wine 8 lacks.
 # No offer to install Mono or Gecko, and no crash dialogue to wait for.
 QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=d"}
 
@@ -40,17 +67,28 @@ QUIET_WINE = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg
 @nox.session(tags=["ci"])
 def tests(session: nox.Session) -> None:
     """The everyday tests: debugpy, PyCharm and the light libraries, on the Python that runs nox."""
-    prepare(session, "default", groups=["libraries"])
-    run_tests(session, "-k", "not pydevd")
+    imitated = ("imitation",) if sys.version_info >= (3, 10) else ()  # Its release of debugpy needs that.
+    prepare(session, "default", groups=["libraries"], debuggers=(*CURRENT_DEBUGGERS, *imitated))
+    run_tests(session, "-k", "not pydevd and not imitation")
 
 
 @nox.session(tags=["ci"], venv_backend="none")
 def pydevd(session: nox.Session) -> None:
     """The same under pydevd, which shares most of its code with debugpy. It uses the environment of `tests`."""
-    python = Path(".nox/tests", "Scripts/python.exe" if os.name == "nt" else "bin/python")
-    if not python.exists():
-        session.error("run the session `tests` first, which builds the environment")
-    session.run(python, "-m", "pytest", "-n", str(WORKERS), "-k", "pydevd", *session.posargs, external=True)
+    run_in_everyday_environment(session, "-k", f"pydevd and {WHAT_DEPENDS_ON_THE_DEBUGGER} and {ONE_MODE}")
+
+
+@nox.session(tags=["ci"], venv_backend="none")
+def imitation(session: nox.Session) -> None:
+    """The debuggers' tests under an imitation of PyCharm's fork of debugpy, also in the environment of `tests`."""
+    chosen = f"imitation and {WHAT_DEPENDS_ON_THE_DEBUGGER} and ({ONE_MODE} or test_healthy_values or test_recursion)"
+    run_in_everyday_environment(session, "-k", chosen, "tests/hosts/debuggers")
+
+
+@nox.session(tags=["ci"], venv_backend="none")
+def renames(session: nox.Session) -> None:
+    """A session with each of the debuggers' internals renamed in turn, also in the environment of `tests`."""
+    run_in_everyday_environment(session, "--suite=renames", "-m", "not exhaustive", "tests/renames")
 
 
 @nox.session(tags=["ci"])
@@ -72,9 +110,11 @@ def workflows(session: nox.Session) -> None:
 
 @nox.session(tags=["ci"], python=list(MATRIX), **CONDA_FORGE)
 def matrix(session: nox.Session) -> None:
-    """The tests that need no library, on the other Pythons."""
+    """The tests that depend on the version, on the other Pythons. `-- tests` runs all that need no library."""
     prepare(session, "matrix", debuggers=MATRIX.get(session.python, CURRENT_DEBUGGERS))
-    run_tests(session, *(f"--ignore-glob=tests/{pattern}" for pattern in LEFT_OUT_OF_MATRIX))
+    chosen = VERSION_TESTS + MORE_VERSION_TESTS * (session.python not in PARTLY_TESTED)
+    usual = ["-k", WHAT_DEPENDS_ON_THE_VERSION, *(f"tests/{path}" for path in chosen)]
+    run_tests(session, *([] if session.posargs else usual))
 
 
 @nox.session(tags=["ci"], python="3.12", **CONDA_FORGE)
@@ -91,7 +131,8 @@ def heavy(session: nox.Session) -> None:
     """torch, TVM, jax, Qt, PostgreSQL, Jupyter and the like."""
     session.install(TORCH)
     prepare(session, "heavy", groups=["libraries", "heavy"])
-    run_tests(session, "-k", "not pydevd")
+    # The ORMs' long comparison with the stock debugger runs under one debugger.
+    run_tests(session, "-k", "not pydevd and not (debugpy and test_rows_are_the_stock_debuggers)")
 
 
 @nox.session(tags=["ci"])
@@ -101,11 +142,18 @@ def spyder(session: nox.Session) -> None:
     run_tests(session, workers=2)
 
 
+@nox.session(tags=["ci"])
+def notebooks(session: nox.Session) -> None:
+    """Jupyter kernels, IPython, ipdb and pudb."""
+    prepare(session, "notebooks", groups=["notebooks"], debuggers=())
+    run_tests(session, "--dist=loadgroup")
+
+
 @nox.session(python="3.11", venv_backend="venv")
 def benchmarks(session: nox.Session) -> None:
     """The protected debuggers against the stock ones. Run it on an idle machine."""
     session.install(TORCH)
-    prepare(session, "benchmarks", groups=["libraries"], debuggers=("debugpy", "pycharm"))
+    prepare(session, "benchmarks", groups=["libraries", "notebooks"], debuggers=("debugpy", "pycharm"))
     session.run("python", "-m", "compileall", "-qq", "src")  # Or each copy might compile its modules.
     session.run("python", "benchmarks/run.py", *session.posargs)
 
@@ -135,28 +183,32 @@ def vscode(session: nox.Session) -> None:
 
 @nox.session(tags=["ci"])
 def wine(session: nox.Session) -> None:
-    """The core and guard mode under debugpy, on Windows CPython, run by the Wine that is on PATH."""
-    # Two levels down, or it would take the session's pyvenv.cfg for its own.
-    windows = root_of(session) / "windows/python"
-    debugpy = windows / "debuggers/debugpy"
+    """Windows CPython, run by the Wine that is on PATH. Arguments choose other everyday tests: `-- tests` is all."""
     session.env.update(WINEPREFIX=str(root_of(session) / "prefix"), **QUIET_WINE)
-    if not (windows / "python.exe").exists():
-        create = ("micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", "--platform", "win-64")
-        session.run_install(*create, "--prefix", windows, f"python={WINDOWS_PYTHON}", external=True)
-    if not (debugpy / "Scripts/python.exe").exists():
-        run_in_wine(session, windows / "python.exe", "-m", "venv", "--without-pip", debugpy)
-    for_windows = ("--python-platform", "windows", "--python-version", WINDOWS_PYTHON, "--editable", ".")
-    for prefix, packages in ((windows, ["--group", "test"]), (debugpy, DEBUGGERS["debugpy"])):
-        install(session, python_of(session), "--target", str(prefix / "Lib/site-packages"), *for_windows, *packages)
+    python = prepare_windows(session, with_libraries=bool(session.posargs))
+    usual = ["--suite=matrix", *(f"tests/{path}" for path in WINE_TESTS)]
+    runs = [session.posargs] if session.posargs else [usual, ["--suite=wine", "tests/wine"]]
     # A stack overflow ends a process with code 0 under Wine, so only a report proves that pytest reached its end.
     report = root_of(session) / "report.xml"
-    shared = ["tests/api", "tests/config", "tests/static", "tests/guard", "tests/startup/test_terminal_path.py"]
-    for tests in (["--suite=matrix", *shared], ["--suite=wine"]):
+    for tests in runs:
         report.unlink(missing_ok=True)
-        pytest = ("-m", "pytest", "-n", "2", f"--junit-xml={report}")
-        run_in_wine(session, windows / "python.exe", *pytest, *tests, *session.posargs)
-        if not report.exists():
+        command = in_wine(python, "-m", "pytest", "-n", "2", f"--junit-xml={report}", *tests)
+        if session.run(*command, external=True) and not report.exists():  # With --install-only nothing runs.
             session.error("pytest ended before its last test")
+
+
+@nox.session(tags=["ci"])
+def crashes(session: nox.Session) -> None:
+    """An extension that crashes, on old and new Pythons, on arm64 under qemu, and on Windows under Wine."""
+    prepare(session, "crashes", debuggers=())
+    session.env.update(WINEPREFIX=str(root_of(session) / "prefix"), **QUIET_WINE)
+    for platform, version in CRASHING_PYTHONS:
+        # Two levels down, or it would take the session's pyvenv.cfg for its own.
+        prefix = root_of(session) / "targets" / f"{platform}_{version}"
+        if not (prefix / "conda-meta").exists():
+            create = ("micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", "--platform", platform)
+            session.run_install(*create, "--prefix", prefix, f"python={version}", external=True)
+    run_tests(session, workers=2)
 
 
 @nox.session(tags=["ci"])
@@ -185,6 +237,38 @@ def add_debugger(session: nox.Session, name: str) -> None:
         session.run_install(python_of(session), "-m", "venv", "--without-pip", folder)
     install(session, python, "--editable", ".", *DEBUGGERS[name])
     session.run_install(python_of(session), "tests/harness/lend_libraries.py", python)
+    if name == "imitation":
+        session.run_install(python_of(session), "tests/harness/imitation/build.py", folder)
+
+
+def prepare_windows(session: nox.Session, with_libraries: bool) -> Path:
+    """Build what `tests` builds on Windows, and return its Python. uv cannot start in Wine, so it works outside."""
+    # Two levels down, or it would take the session's pyvenv.cfg for its own.
+    base, tests = root_of(session) / "windows/python", root_of(session) / "windows/tests"
+    if not (base / "python.exe").exists():
+        create = ("micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", "--platform", "win-64")
+        session.run_install(*create, "--prefix", base, f"python={WINDOWS_PYTHON}", external=True)
+    python = tests / "Scripts/python.exe"
+    wheels = ("--python-platform", "windows", "--python-version", WINDOWS_PYTHON)
+    libraries = ("--group", "libraries", *OLD_ENOUGH_FOR_WINE) if with_libraries else ()
+    environments = {
+        tests: ["--group", "test", "distlib", *libraries, *wheels],
+        tests / "debuggers/debugpy": [*DEBUGGERS["debugpy"], *wheels],
+        tests / "debuggers/pycharm": DEBUGGERS["pycharm"],  # It has no wheel, and runs without its compiled parts.
+    }
+    for folder, packages in environments.items():
+        if not (folder / "Scripts/python.exe").exists():
+            session.run_install(*in_wine(base / "python.exe", "-m", "venv", "--without-pip", folder), external=True)
+            if folder != tests:
+                lend = ("tests/harness/lend_libraries.py", folder / "Scripts/python.exe")
+                session.run_install(*in_wine(python, *lend), external=True)
+        target = ("--target", str(folder / "Lib/site-packages"))
+        install(session, python_of(session), *target, "--editable", ".", *packages)
+    if not python.with_name("safeinspect.exe").exists():  # From outside, uv writes a script for Linux.
+        make = "from distlib.scripts import ScriptMaker; import sys; ScriptMaker(None, sys.argv[1]).make(sys.argv[2])"
+        script = "safeinspect = safeinspect.cli.main:main"
+        session.run_install(*in_wine(python, "-c", make, python.parent, script), external=True)
+    return python
 
 
 def install(session: nox.Session, python: Path, *arguments: str) -> None:
@@ -205,9 +289,16 @@ def run_tests(session: nox.Session, *options: str, workers: int = WORKERS) -> No
     session.run("python", "-m", "pytest", "-n", str(workers), *options, *session.posargs)
 
 
-def run_in_wine(session: nox.Session, *command: str | Path) -> None:
+def run_in_everyday_environment(session: nox.Session, *options: str) -> None:
+    python = Path(".nox/tests", "Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        session.error("run the session `tests` first, which builds the environment")
+    session.run(python, "-m", "pytest", "-n", str(WORKERS), *options, *session.posargs, external=True)
+
+
+def in_wine(*command: str | Path) -> list[str | Path]:
     # Windows Python cannot start with a Unix file or terminal as a standard stream, but it can with pipes.
-    session.run("bash", "-o", "pipefail", "-c", ': | wine "$@" 2>&1 | cat', "wine", *command, external=True)
+    return ["bash", "-o", "pipefail", "-c", ': | wine "$@" 2>&1 | cat', "wine", *command]
 
 
 def root_of(session: nox.Session) -> Path:

@@ -45,6 +45,7 @@ BUILT_IN = ["{'a': 1, 'b': [2]}", *(["1", "2.5", "'text' * 9", "[1, 2, 3]", "(No
 OBJECTS = [f"Item({size})" for size in range(40)]
 COUNTED = [f"Counted({size})" for size in range(40)]
 REFUSED = ["REMOTES[0]", "REMOTES"], "REMOTES = [Remote(size) for size in range(20)]"
+MANY_REFUSED = ["[Remote(size) for size in range(500)]"]
 GRID = "[[Item(column) for column in range(200)] for row in range(100)]"
 GIGABYTE = "BALLAST = bytearray(b'x') * 2**30"
 LIBRARIES = (

@@ -13,6 +13,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import calls
 import steps
 
+import notebooks
+
 
 def print_head(*titles):
     print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
@@ -38,8 +40,12 @@ def main(words):
     for debugger in steps.MEASURED:
         print_head(f"{debugger}, in ms", *steps.SIDES)
         for benchmark in steps.BENCHMARKS:
-            if is_chosen(benchmark.title) and debugger in benchmark.debuggers:
+            if is_chosen(benchmark.title):
                 print_steps(benchmark, debugger)
+    if is_chosen(title := "a notebook with 200 variables"):
+        print_head(f"{title}, in ms", *notebooks.SIDES)
+        for view, (stock, *ours) in notebooks.milliseconds():
+            print_row(view, f"{stock:,.0f}", *(f"{time:,.0f} ({time / stock:.1f}x)" for time in ours))
     print_head("Other work", "Result")
     if is_chosen(title := "the program's peak memory while looking at 100 MB values"):
         print_row(title, ", ".join(f"{steps.peak_memory(name)} in {name}" for name in steps.MEASURED))

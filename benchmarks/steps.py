@@ -12,8 +12,8 @@ from typing import NamedTuple
 import programs
 from programs import stepping
 
+from harness.clients import Program, Setup, marked_breakpoints
 from harness.environments import DEBUGGERS
-from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
 MEASURED = ("debugpy", "pycharm")
 SET_THE_OPTION = """
@@ -71,7 +71,6 @@ class Benchmark(NamedTuple):
     measures: tuple[Callable, ...] = (steps_in_a_row, step_after_a_rest)
     rounds: int = 5
     summary: Callable = statistics.median
-    debuggers: tuple[str, ...] = MEASURED
 
     def milliseconds(self, debugger):
         """For each measure, the time of each side. They take turns, so that a change in the machine meets them all."""
@@ -100,10 +99,6 @@ def peak_memory(debugger):
         return f"{peak() - before:.1f} MB more"
 
 
-def attributes(size, kind, cls):
-    return Benchmark(f"one object with {size:,} attributes, {kind}", stepping([f"Bag({size}, {cls})"]), (step,), 1)
-
-
 BENCHMARKS = [
     Benchmark("40 built-in values", stepping(programs.BUILT_IN)),
     Benchmark("40 objects with a pure `__repr__` and property", stepping(programs.OBJECTS)),
@@ -111,15 +106,13 @@ BENCHMARKS = [
     Benchmark("one pure object in a process holding 1 GB", stepping(programs.OBJECTS[:1], programs.GIGABYTE)),
     Benchmark("one that writes, in that process", stepping(programs.COUNTED[:1], programs.GIGABYTE)),
     Benchmark("a list of 20 objects whose text is refused", stepping(*programs.REFUSED)),
+    Benchmark("a list of 500 such objects, expanded", stepping(programs.MANY_REFUSED), (step,)),
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
-    Benchmark("running between breakpoints", programs.WORK, (work,), 40, min),
+    Benchmark("running between breakpoints", programs.WORK, (work,), 15, min),
     Benchmark("a list of 100 lists of 200 pure objects", stepping([programs.GRID]), (step,), 3),
-    attributes(20_000, "pure", "Item"),
-    # debugpy's adapter ends the session at a reply of 16 MB, with or without safeinspect.
-    attributes(100_000, "pure", "Item")._replace(debuggers=("debugpy",)),
-    attributes(200_000, "pure", "Item")._replace(debuggers=("pycharm",)),
-    attributes(20_000, "that write", "Counted"),
+    Benchmark("one object with 20,000 attributes, pure", stepping(["Bag(20_000, Item)"]), (step,), 1),
+    Benchmark("one object with 1,000 attributes that write", stepping(["Bag(1000, Counted)"]), (step,)),
     *(
         Benchmark(f"one that writes, and {size:,} open sockets", stepping(programs.COUNTED[:1], programs.sockets(size)))
         for size in (1_500, 15_000)

@@ -1,3 +1,3 @@
-"""Loads the harness; docs/development.md describes it."""
+"""Loads the harness; docs/internals/development.md describes it."""
 
 pytest_plugins = ["harness.selection", "harness.isolation", "harness.fixtures", "harness.postgres"]

@@ -32,6 +32,23 @@ def test_orphans_fail_the_test(inner_pytest):
     assert "processes were left running" in result.stdout
 
 
+@pytest.mark.falls_back  # The inner test's report is in this one's output.
+def test_a_request_that_was_left_to_the_debugger_fails_the_test(inner_pytest):
+    source = """
+        import sys, pytest
+        from harness import run
+        LINE = "safeinspect: a request was answered without protection, except from endless recursion (KeyError)"
+        def test_by_accident():
+            run(sys.executable, "-c", f"print({LINE!r})")
+        @pytest.mark.falls_back
+        def test_on_purpose():
+            test_by_accident()
+    """
+    result = inner_pytest(source)
+    assert "2 passed, 1 error" in result.stdout
+    assert "ERROR at teardown of test_by_accident" in result.stdout
+
+
 def test_selection_and_isolation(inner_pytest):
     """Markers deselect, a skip fails, and no setting is inherited."""
     source = """

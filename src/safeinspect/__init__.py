@@ -4,7 +4,7 @@ PYTEST_DONT_REWRITE: this package is imported before pytest starts, which pytest
 """
 
 # Every interpreter start imports this file, so the public names are loaded on first use.
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Placeholder",
@@ -56,7 +56,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        home = __import__(f"{__name__}.{_HOMES[name]}", fromlist=[name])
+        home = boot = __import__(f"{__name__}._boot", fromlist=[name])
+        if _HOMES[name] != "_boot":
+            home = boot.load_late(lambda: __import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]))
         value = globals()[name] = getattr(home, name)
         return value
 

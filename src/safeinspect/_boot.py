@@ -1,4 +1,9 @@
-"""Waiting for a debugger to be imported. This runs at every interpreter start, so it imports next to nothing."""
+"""Waiting for a tool to be imported or used. This runs at every interpreter start, so it imports next to nothing.
+
+A debugger such as debugpy is imported in order to be used, and its host is loaded there and then. But pytest, doctest
+and many libraries import pdb or IPython only in case they need it. The host for such a tool waits for the first call of
+one method, so that those programs load nothing more of ours.
+"""
 
 import os
 import sys
@@ -10,12 +15,18 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# For each trigger module: the module whose HOST protects that tool, and whether it waits for install().
+# For each trigger module: the module whose HOST protects that tool, and the method that it waits for, if any.
 _HOSTS = {
-    "_pydevd_bundle.pydevd_extension_utils": ("safeinspect.hosts.pydevd", False),
-    "pdb": ("safeinspect.hosts.pdb", True),
-    "spyder_kernels.console.kernel": ("safeinspect.hosts.spyder", False),
+    "_pydevd_bundle.pydevd_extension_utils": ("safeinspect.hosts.pydevd", ""),
+    "_pydev_bundle.pydev_console_utils": ("safeinspect.hosts.pydevd", ""),
+    "pdb": ("safeinspect.hosts.pdb", "Pdb.setup"),  # doctest makes a Pdb for every test, but only a stop sets it up.
+    "spyder_kernels.console.kernel": ("safeinspect.hosts.spyder", ""),
+    "IPython.core.interactiveshell": ("safeinspect.hosts.ipython", "InteractiveShell.__init__"),
+    "pudb.var_view": ("safeinspect.hosts.pudb", "FrameVarInfoKeeper.__init__"),
 }
+
+_OFTEN_MOCKED: "tuple[str, ...]" = ("os", "os.path", "time")
+_AT_START = {name: dict(vars(sys.modules[name])) for name in _OFTEN_MOCKED if name in sys.modules}
 
 # True after install(), False after uninstall().
 _requested: "bool | None" = None
@@ -32,10 +43,13 @@ def start() -> None:
     """Wait for the trigger modules."""
     if is_enabled() and _TriggerFinder not in sys.meta_path:
         sys.meta_path.insert(0, _TriggerFinder)
+        for trigger, (host, method) in _HOSTS.items():
+            if method and trigger in sys.modules:  # Another start-up file has imported it.
+                _wait_for_use(sys.modules[trigger], method, host)
 
 
 def install(**settings: object) -> None:
-    """Protect pydevd, Spyder and pdb, whether they are imported before or after this call.
+    """Protect the debuggers and IPython, whether they are imported before or after this call.
 
     Keyword arguments are settings. They beat pyproject.toml and the environment, and last until changed.
     """
@@ -71,16 +85,49 @@ def activate(host: str) -> None:
     _tell(host, lambda host: host.activate())
 
 
+def load_late(load: "Callable[[], Any]") -> "Any":
+    """Call a function that imports our modules, whatever the program has done to Python by now."""
+    from safeinspect.base import late_loading
+
+    return late_loading.run(load, _AT_START)
+
+
 def _tell(module: str, action: "Callable[[Any], object]") -> None:
     """A failure costs one line on stderr and leaves the debugger as it was."""
+
+    def tell() -> None:
+        action(__import__(module, fromlist=["HOST"]).HOST)
+
     try:
         if is_enabled():
-            action(__import__(module, fromlist=["HOST"]).HOST)
+            waits_for_use = any(method for host, method in _HOSTS.values() if host == module)
+            load_late(tell) if waits_for_use else tell()
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         if sys.stderr and reason not in _reported:
             _reported.add(reason)
             sys.stderr.write(f"safeinspect: protection is off: {reason}\n")
+
+
+def _wait_for_use(module: "ModuleType", method: str, host: str) -> None:
+    """Have the first call of this method switch the host on."""
+    from functools import wraps  # Each of these tools has imported it.
+
+    class_name, _, name = method.partition(".")
+    owner: Any = getattr(module, class_name, None)
+    original: Any = getattr(owner, name, None)
+    if not isinstance(owner, type) or original is None:
+        return  # A program may have a `pdb` of its own, for the Protein Data Bank.
+
+    @wraps(original)
+    def first_use(*arguments: object, **keywords: object) -> object:
+        is_in_place = vars(owner).get(name) is first_use  # Otherwise something has wrapped it since.
+        if is_in_place:
+            setattr(owner, name, original)
+        activate(host)
+        return (getattr(owner, name) if is_in_place else original)(*arguments, **keywords)
+
+    setattr(owner, name, first_use)
 
 
 def _loaded_hosts() -> "list[Any]":
@@ -94,7 +141,7 @@ class _TriggerFinder:
     def find_spec(
         cls, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _HOSTS or (_HOSTS[name][1] and not _requested):
+        if name not in _HOSTS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :] if cls in sys.meta_path else ():
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -119,4 +166,8 @@ class _NotifyingLoader:
     def exec_module(self, module: "ModuleType") -> None:
         self._spec.loader = module.__loader__ = self._loader
         self._loader.exec_module(module)
-        _tell(_HOSTS[self._spec.name][0], lambda host: host.on_import(module))
+        host, method = _HOSTS[self._spec.name]
+        if method:
+            _wait_for_use(module, method, host)
+        else:
+            _tell(host, lambda host: host.on_import(module))

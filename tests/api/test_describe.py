@@ -8,12 +8,7 @@ import safeinspect
 from safeinspect import Placeholder, describe
 from safeinspect.config import settings
 
-
-@pytest.fixture(autouse=True)
-def _fresh_settings(generous_limits):
-    settings.reset()
-    yield
-    settings.reset()
+pytestmark = pytest.mark.usefixtures("generous_limits", "forget_settings")
 
 
 @dataclasses.dataclass

@@ -1,12 +1,11 @@
 """The clients against the stock debuggers: every other debugger test rests on these."""
 
-import os
 import signal
 
 import pytest
 
 from harness import ends
-from safeinspect.cli.clients import ClientError, Debugger, Died, Hung, Program, Refused, Setup, marked_breakpoints
+from harness.clients import ClientError, Died, Hung, Program, Refused, Setup, marked_breakpoints
 
 SHAPES = """
     class Point:
@@ -134,17 +133,6 @@ def test_ending_without_a_stop(stock):
     """Waiting for a stop that never comes reports the exit code and the output."""
     with pytest.raises(Died, match=r"(?s)exited with code 3 before a stop.*farewell"):
         stock("print('farewell')\nraise SystemExit(3)")
-
-
-def test_installed_debugger(debugger, write):
-    """With no folder given, the client uses the debugger that the interpreter imports."""
-    path = write("import os\npass  # BREAK")
-    with Debugger(debugger.kind).client() as client:
-        client.launch(Program(path, [debugger.python], env={"SAFEINSPECT": "0"}), Setup(marked_breakpoints(path)))
-        client.wait_for_stop()
-        if os.name == "posix":  # On Windows a virtual environment's python.exe only starts the real one.
-            assert client.evaluate("os.getpid()").text.endswith(str(client.pid))
-        assert client.finish() == 0
 
 
 def test_missing_interpreter(new_client, write):

@@ -31,7 +31,7 @@ def test_snapshot_mode(debugger, cache_dir):
     result = demo(debugger, SAFEINSPECT="0")
     assert result.returncode == 0, result.stdout + result.stderr
     stock, protected = columns(result.stdout)
-    assert "The program died of SIGSEGV." in stock
+    assert "The program died of SIGSEGV." in stock.partition("closed")[0]  # It leads with a case that kills stock.
     assert "The debugger hung" in stock
     assert "The program was changed: it printed \"body: b''\"." in stock
     assert protected.count("The program ran on") == 4
@@ -44,15 +44,15 @@ def test_snapshot_mode(debugger, cache_dir):
 
 
 @pytest.mark.debuggers("debugpy")
-def test_guard_mode_is_truthful(debugger):
-    """Guard mode stops the recursion, and the demo admits to what it cannot stop."""
+def test_guard_mode(debugger):
+    """Guard mode stops the recursion and survives the crash."""
     result = demo(debugger, "recursion", "crash", SAFEINSPECT_MODE="guard")
     assert result.returncode == 0, result.stdout + result.stderr
     _, protected = columns(result.stdout)
     assert "safeinspect is in guard mode" in " ".join(result.stdout.split())
     assert "closed = <recursion: Cursor.__getattr__" in protected
-    assert "The program died of" in protected
-    assert result.stdout.count("Guard mode runs the code in the live program") == 1
+    assert "size = <crash: SIGSEGV in Model.size" in protected
+    assert "The program died of" not in protected
 
 
 @pytest.mark.debuggers("debugpy")

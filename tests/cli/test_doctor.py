@@ -8,9 +8,12 @@ import sys
 import pytest
 
 from harness import ROOT, run
+from harness.altering import altered_copy
 from harness.ways_in import Interpreter
-from safeinspect.cli.doctor import launches, project_python
-from safeinspect.cli.doctor.findings import Check, UnusableError
+from safeinspect.cli.doctor import discovery, launches
+from safeinspect.cli.doctor.findings import Check
+from safeinspect.cli.interpreter import UnusableError, choose
+from safeinspect.cli.main import main
 
 DEFAULT_MODE = "snapshot" if sys.platform == "linux" else "guard"
 NO_ENVIRONMENT = dict.fromkeys(("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV"))
@@ -43,7 +46,7 @@ def check(doctor, debugger):
 @pytest.fixture(scope="module")
 def bare_python(tmp_path_factory):
     """An interpreter in which nothing is installed."""
-    folder = tmp_path_factory.mktemp("bare") / "the venv"
+    folder = tmp_path_factory.mktemp("bare") / "R&D venv"
     run(sys.executable, "-m", "venv", "--without-pip", folder).check_returncode()
     return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
@@ -51,6 +54,15 @@ def bare_python(tmp_path_factory):
 def only_problem(found):
     (problem,) = found["problems"]
     return f"{problem['what']} {problem['fix']}"
+
+
+@pytest.mark.falls_back
+@pytest.mark.parametrize("internal", ["_TYPE_RESOLVE_HANDLER", "get_description"], ids=["every look", "one request"])
+def test_a_debugger_that_answers_by_itself(check, debugger, internal, tmp_path):
+    """Even if the hostile member reads as a placeholder, doctor fails and names the fault."""
+    found = check(folder=altered_copy(debugger, tmp_path / "altered", rf"\b{internal}\b", "renamed"))
+    assert not found["protected"]
+    assert internal in only_problem(found)
 
 
 def test_installed_debugger(doctor, debugger):
@@ -305,17 +317,23 @@ def test_which_interpreter_under_pipx(write, tmp_path, monkeypatch, variables, h
     for name in NO_ENVIRONMENT:
         monkeypatch.setenv(name, variables.get(name, ""))
     try:
-        outcome = project_python.choose(tmp_path)[0]
+        outcome = choose(tmp_path)[0]
     except UnusableError as error:
-        outcome = error.problem.what
+        outcome = str(error)
     assert expected in outcome
 
 
-def test_no_debugger(doctor, bare_python):
-    """With nothing to check, doctor fails and says how to get a debugger."""
-    result = doctor("--python", bare_python)
-    assert result.returncode == 1
-    assert "pip install debugpy" in result.stdout or "NOT protected" in result.stdout  # This machine may have PyCharm.
+def test_no_debugger(bare_python, tmp_path, monkeypatch, capsys):
+    """With nothing to check, doctor fails and says how to get a debugger. This machine's editors are not searched."""
+    monkeypatch.setattr(discovery, "_VSCODE_EXTENSION_FOLDERS", {})
+    monkeypatch.setattr(discovery, "_PYCHARM_HOMES", ())
+    monkeypatch.setattr(discovery, "_PYCHARM_UPLOAD", (str(tmp_path), "helpers"))
+    monkeypatch.chdir(tmp_path)
+    assert main(["doctor", "--json", "--python", str(bare_python)]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert report["debuggers"] == []
+    quote = '"' if os.name == "nt" else "'"
+    assert only_problem(report).endswith(f"or run: {quote}{bare_python}{quote} -m pip install debugpy")
 
 
 @pytest.mark.parametrize(

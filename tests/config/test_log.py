@@ -11,11 +11,10 @@ HEAD = rf"\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d safeinspect\[{os.getpid()}\] "
 
 
 @pytest.fixture(autouse=True)
-def file(tmp_path):
+def file(tmp_path, forget_settings):
     path = tmp_path / "looks.log"
     settings.configure({"log": path})
-    yield path
-    settings.reset()
+    return path
 
 
 def test_appends(file):

@@ -12,13 +12,11 @@ REPORT = "from safeinspect.config import settings; print(settings.current().time
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
+def project(tmp_path, monkeypatch, forget_settings):
     monkeypatch.setattr(pyproject, "project_folders", lambda: [str(tmp_path)])
     file = tmp_path / "pyproject.toml"
     file.touch()
-    settings.reset()
-    yield file
-    settings.reset()
+    return file
 
 
 def write_table(file, *lines):
@@ -86,11 +84,11 @@ def test_priority(project, monkeypatch):
     assert found.problems == ()
 
 
-def test_allow(project, monkeypatch):
+def test_allow(project, monkeypatch, forget_settings):
     """Each source replaces the words of the one before. A bad word is reported, and allows none of its neighbours."""
 
     def read():
-        settings.reset()
+        forget_settings()
         return settings.current()
 
     assert read().allow == ()
@@ -184,11 +182,23 @@ def test_quoted_variable(monkeypatch):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 def test_files_as_people_save_them(project, encoding, newline):
-    """The encoding and the line ends make no difference."""
+    """A byte order mark, another encoding's accent in a comment and the line ends make no difference."""
     project.write_bytes(newline.join(["[tool.safeinspect]", "# José", "timeout = 3"]).encode(encoding))
     assert (settings.current().timeout, settings.current().problems) == (3, ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+def test_wide_encodings(project, encoding, forget_settings):
+    """TOML is UTF-8. The cause is named, but only if the file is meant for us."""
+    project.write_text("[tool.safeinspect]\ntimeout = 3", encoding=encoding)
+    assert settings.current().problems == (
+        f"{project} is UTF-16 or UTF-32 text and must be saved as UTF-8; it is ignored",
+    )
+    forget_settings()
+    project.write_text("[project]\ndependencies = ['safeinspect']", encoding=encoding)
+    assert settings.current().problems == ()
 
 
 @pytest.mark.parametrize(
@@ -234,13 +244,13 @@ def test_broken_file_without_our_table(project, content):
     assert settings.current().problems == ()
 
 
-def test_no_toml_parser(project, monkeypatch):
+def test_no_toml_parser(project, monkeypatch, forget_settings):
     """A missing parser matters only to a file that has our table."""
     for name in ("tomllib", "tomli", "pip._vendor.tomli"):
         monkeypatch.setitem(sys.modules, name, None)
     project.write_text("[project]\ndependencies = ['safeinspect']")
     assert settings.current().problems == ()
-    settings.reset()
+    forget_settings()
     write_table(project, "timeout = 3")
     assert "pip install tomli" in settings.current().problems[0]
 
@@ -280,9 +290,11 @@ class TestWhichFile:
         write_table(tmp_path / "other" / "pyproject.toml", "timeout = 9")
         (tmp_path / "shop" / "bin").mkdir()
 
-    def test_scripts_folder(self, tmp_path):
-        """The script's project counts, wherever it was started from."""
-        script = tmp_path / "shop" / "bin" / "app.py"
+    @pytest.mark.parametrize("folder", ["bin", "pydev", "debugpy"])
+    def test_scripts_folder(self, tmp_path, folder):
+        """The script's project counts, wherever it was started from and whatever its folder is called."""
+        script = tmp_path / "shop" / folder / "app.py"
+        script.parent.mkdir(exist_ok=True)
         script.write_text(REPORT)
         assert run(sys.executable, script, cwd=tmp_path / "other").stdout == "7.0\n"
 
@@ -293,11 +305,12 @@ class TestWhichFile:
         tool += "; runpy.run_path('bin/app.py', run_name='__main__')"
         assert run(sys.executable, "-c", tool, cwd=tmp_path / "shop").stdout == "7.0\n"
 
-    @pytest.mark.parametrize("tool", ["lib/site-packages/pytest/__main__.py", "helpers/pydev/pydevd.py"])
+    @pytest.mark.parametrize("tool", ["lib/site-packages/pytest/__main__.py", "helpers/pydev/runner.py"])
     def test_tools_folder(self, tmp_path, tool):
         """When the main script is a tool's, the working directory counts."""
         script = tmp_path / "other" / tool
         script.parent.mkdir(parents=True)
+        script.with_name("pydevd.py").touch()
         script.write_text(REPORT)
         assert run(sys.executable, script, cwd=tmp_path / "shop" / "bin").stdout == "7.0\n"
 
@@ -315,7 +328,6 @@ class TestWhichFile:
             import os
             os.chdir(os.path.join(os.path.dirname(__file__), "..", "..", "other"))
             from safeinspect.config import settings
-            settings.reset()
             print("done")  # BREAK
         """
         client = debug(write(source, "shop/bin/app.py"), protected=False)

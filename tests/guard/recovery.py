@@ -9,9 +9,9 @@ from typing import NamedTuple
 from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal
 from safeinspect.guard import recursion, runner
-from safeinspect.guard.look_monitor import Terms
 from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.guard.transaction.state import Transaction
+from safeinspect.guard.transaction.terms import Terms
 
 MOST_OBJECTS = 400
 SHARED = (type, types.ModuleType, types.FunctionType)
@@ -24,31 +24,41 @@ class Outcome(NamedTuple):
     value: object
 
 
-def look(function, owner=None, member="", stop_at=None):
-    """One look, stopped before step `stop_at` if it may be stopped then."""
+def look(function, owner=None, member="", stop_at=None, before_undo=None):
+    """One look, stopped before step `stop_at` if it may be stopped then.
+
+    `before_undo` is called where a row would be made: the function has ended, and its writes may still be in place.
+    """
     step, close = Transaction.step, Transaction.close
     seen = types.SimpleNamespace(steps=0, committed=False)
 
     def counted(transaction, frame, offset):
         seen.steps += not transaction.committed
         refusal = step(transaction, frame, offset)
-        return Refusal(Reason.NOT_REACHED) if seen.steps == stop_at and transaction.may_stop() else refusal
+        # A look that has logged or imported may be stopped only if it has done no more, and no twin shows that state.
+        if seen.steps != stop_at or (transaction._has_lasting_effect and not transaction._has_written()):
+            return refusal
+        return refusal or (Refusal(Reason.NOT_REACHED) if transaction.take_back() else None)
 
-    def noted(transaction):
+    def noted(transaction, ended_well):
+        close(transaction, ended_well)
         seen.committed = transaction.committed
-        close(transaction)
 
     Transaction.step, Transaction.close = counted, noted
     stopped, overlay = False, Overlay()
     try:
-        value = runner.run_on(Terms(100, 100, owner, member, overlay), function, member)
+        value = runner.look(Terms(100, owner=owner, member=member, overlay=overlay), function, member)
     except recursion.Stopped as error:
         stopped, value = True, error.placeholder
     except Exception as error:
         value = type(error)
     finally:
         Transaction.step, Transaction.close = step, close
+        if before_undo is not None:
+            before_undo()
+        journal = overlay.last
         overlay.undo()
+        seen.committed |= journal is not None and not journal.is_undone
     return Outcome(seen.steps, seen.committed, stopped, value)
 
 

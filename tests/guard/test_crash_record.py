@@ -1,4 +1,5 @@
 import argparse
+import functools
 import os
 import shutil
 import sys
@@ -59,9 +60,19 @@ def run(write):
     return run
 
 
-@pytest.fixture(params=["", "faulthandler.enable()\n"], ids=["faulthandler off", "faulthandler on"])
+# The record has handlers of its own, for a process in which those that survive a crash cannot be used.
+OWN_HANDLERS = "from safeinspect.guard.crashes import survival; survival.switch_off()\n"
+SET_UPS = {
+    "faulthandler off": "",
+    "faulthandler on": "faulthandler.enable()\n",
+    "own handlers, faulthandler off": OWN_HANDLERS,
+    "own handlers, faulthandler on": OWN_HANDLERS + "faulthandler.enable()\n",
+}
+
+
+@pytest.fixture(params=SET_UPS)
 def run_either_way(request, run):
-    return lambda code: run(request.param + dedent(code))
+    return lambda code: run(SET_UPS[request.param] + dedent(code))
 
 
 def members():
@@ -75,6 +86,7 @@ def members():
         "segfault()",
         "os.abort()",
         pytest.param("signal.raise_signal(signal.SIGBUS)", marks=pytest.mark.posix),
+        pytest.param("signal.raise_signal(signal.SIGTRAP)", marks=pytest.mark.posix),
         # Wine ends an overflowing thread before any handler has run.
         pytest.param("overflow()", marks=pytest.mark.posix),
     ],
@@ -301,17 +313,58 @@ def test_gevent(run):
     assert members() == ["shop.Model.name"]
 
 
-def test_without_ctypes(run_python):
-    """faulthandler alone is enough."""
+WRAPPED = """
+import functools, safeinspect
+safeinspect.install(mode="guard", timeout=20, request_timeout=100)
+
+class Model:
+    def __repr__(self):
+        nowhere = ctypes.c_char.from_address(8)
+        on_thread(lambda: nowhere.value)
+
+class Label:
+    def __repr__(self):
+        return str(ctypes.c_int(7).value)
+    def method(self):
+        pass
+
+Model.method = Label.method
+"""
+
+
+@pytest.mark.parametrize("wrapper", ["functools.partial(print, {})", "{}.method", "[1, {{2: {}}}]"])
+def test_value_behind_a_wrapper_is_blamed(run, wrapper):
+    """The next run holds back that value, also inside the wrapper, and shows the same wrapper round any other."""
+    code = WRAPPED + "".join(
+        f"print(safeinspect.describe({wrapper.format(value)}, 0).text, flush=True)\n"
+        for value in ("Label()", "Model()")
+    )
+    first, second = run(code), run(code)
+    assert first.returncode != 0
+    assert members() == ["__main__.Model.__repr__"]
+    healthy, held_back = second.stdout.splitlines()
+    assert (second.returncode, healthy) == (0, first.stdout.strip())
+    assert "Model.__repr__" in held_back
+    assert "ended an earlier run" in held_back
+
+
+def test_old_entries_for_wrappers_are_ignored(run, folder):
+    """An earlier release blamed the wrapper's class, in every program."""
+    entries = [("functools.partial.__repr__", functools.__file__), ("builtins.method.__repr__", "")]
+    folder.mkdir(parents=True)
+    lines = [f"{member}\t{file.encode('unicode_escape').decode()}\n" for member, file in entries]
+    (folder / "old.crash").write_text("".join(["safeinspect crash record 1\n", *lines]))
+    result = run(WRAPPED + "print(safeinspect.describe([functools.partial(print, Label()), Label().method], 0).text)")
+    assert result.stdout == "[functools.partial(<built-in function print>, 7), <bound method Label.method of 7>]\n"
+
+
+def test_standard_class_is_blamed_in_one_program_only(run):
     code = """
-    import os, sys
-    sys.modules["ctypes"] = None
-    from safeinspect.guard.crashes.record import attempting
-    with attempting("shop.Model.name"):
-        os.abort()
+    print(has_crashed("ctypes.c_char.value"), flush=True)
+    with attempting("ctypes.c_char.value"):
+        segfault()
     """
-    run_python(code)
-    assert members() == ["shop.Model.name"]
+    assert [run(code, script).stdout for script in ("a.py", "a.py", "b.py")] == ["False\n", "True\n", "False\n"]
 
 
 def test_near_the_recursion_limit(run_either_way, folder):

@@ -1,5 +1,7 @@
 """After a look the program is untouched, or as the stock debugger would have left it."""
 
+import pytest
+
 from harness import walk
 
 
@@ -43,3 +45,38 @@ def test_no_getter_is_left_half_way(guarded):
     walk(client, [rows["settings"], rows["reader"]], depth=1)
     assert client.finish() == 0
     assert client.stdout.split()[-3:] == ["True", "300000", "2"]
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_committed_look_gets_its_reply_from_a_paused_worker(debug):
+    """The debugger lets the other threads go when a request is slow. If cut short, its reply would go astray."""
+    client = debug(
+        """
+        import contextvars, queue, threading
+
+        trace, requests, replies = contextvars.ContextVar("trace"), queue.Queue(), queue.Queue()
+
+        def serve():
+            while True:
+                replies.put("answer to " + requests.get())
+
+        def ask(question):
+            trace.set(question)
+            requests.put(question)
+            return replies.get()
+
+        class Client:
+            status = property(lambda self: ask("status"))
+
+        def main():
+            threading.Thread(target=serve, daemon=True).start()
+            subject = Client()
+            print(ask("balance"))  # BREAK
+
+        main()
+        """,
+        env={"SAFEINSPECT_MODE": "guard", "PYDEVD_UNBLOCK_THREADS_ON_VARIABLES_TIMEOUT": 0.5},
+    )
+    assert "answer to status" in client.find("subject", "status").text
+    assert client.finish() == 0
+    assert "answer to balance" in client.stdout

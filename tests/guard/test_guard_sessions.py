@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import walk
-from safeinspect.cli.clients import Died
+from harness.clients import Died
 
 
 def test_recursion_and_endless_code(guarded):
@@ -94,7 +94,7 @@ def test_waits_effects_and_caches(guarded):
         def main():
             subject = Subject()
             subject._prices.append(5)  # BREAK
-            print(subject.total, subject.memoised, subject._near.recv(9), os.path.exists("made"))
+            print(f"{subject.total} {subject.memoised} {subject._near.recv(9)} {os.path.exists('made')}")
             print("clicked", os.path.exists("made"))  # BREAK
 
         main()
@@ -148,14 +148,20 @@ def test_an_exception_breakpoint_does_not_fire_inside_a_look(guarded):
 
 
 def test_crash_once_never_twice(guarded):
-    """The second run names the member, runs no other native code of its class, shows the rest and survives."""
+    """A fatal crash: the second run names the member, runs no other native code of its class, and shows the rest."""
     program = """
-        import ctypes, faulthandler, os
+        import ctypes, threading
+
+        def crash_a_worker():
+            nowhere = ctypes.c_char.from_address(8)  # Native code commits the look, so the thread is not refused.
+            worker = threading.Thread(target=lambda: nowhere.value)
+            worker.start()
+            worker.join()
 
         class Model:
             handle = 7
-            name = property(lambda self: faulthandler._read_null() if os.name == "nt" else ctypes.string_at(0))
-            title = property(lambda self: faulthandler._sigsegv())
+            name = property(lambda self: crash_a_worker())
+            title = property(lambda self: ctypes.string_at(0))
             doubled = property(lambda self: self.handle * 2)
 
         def main():
@@ -259,8 +265,8 @@ def test_healthy_values_read_as_in_the_stock_debugger(guarded, debug):
 
 
 @pytest.mark.heavy
-def test_a_native_class_ends_only_one_run(guarded):
-    """Three members of an unopened Parquet reader crash."""
+def test_a_native_class_crashes_only_once(guarded):
+    """Three members of an unopened Parquet reader would crash."""
     program = """
         import pyarrow.parquet
 
@@ -270,10 +276,10 @@ def test_a_native_class_ends_only_one_run(guarded):
 
         main()
     """
-    with pytest.raises(Died):
-        guarded(program).expand("subject")
     client = guarded(program)
-    assert client.expand("subject")["metadata"].lazy
+    rows = client.expand("subject")
+    assert sum(row.text.startswith("<crash: SIGSEGV") for row in rows) == 1
+    assert rows["metadata"].lazy
     assert client.finish() == 0
 
 
@@ -362,7 +368,7 @@ def test_few_rows_of_everyday_objects_are_placeholders(guarded, debug, write):
 
     ours, stock = pane(guarded(program)), pane(debug(program, protected=False))
     hidden = [path for path, row in ours.items() if re.match("<(not evaluated|timeout|recursion|raised):", row.text)]
-    print(len(hidden), "of", len(stock), hidden)  # the figure in docs/guarantees.md
+    print(len(hidden), "of", len(stock), hidden)  # the figure in docs/internals/guard.md
     assert len(stock) > 700
     assert len(hidden) < len(stock) / 100
 
@@ -387,3 +393,23 @@ def test_half_built_torch_objects(guarded):
     assert rows["built",].text.endswith("int")
     assert "tensor([1., 1.])" in rows["tensor",].text
     assert client.finish() == 0
+
+
+@pytest.mark.heavy
+def test_the_text_of_an_interactive_ibis_table_waits_for_a_click(guarded):
+    client = guarded("""
+        import ibis
+
+        def main():
+            ibis.options.interactive = True
+            store, statements = ibis.sqlite.connect(), []
+            store.con.execute("create table tickets (number integer)")
+            table = store.table("tickets", database="main")
+            store.con.set_trace_callback(statements.append)
+            print("before", len(statements), "after", len(repr(table)) > 0 < len(statements))  # BREAK
+
+        main()
+    """)
+    assert "runs a query" in client.find("table").text
+    assert client.finish() == 0
+    assert "before 0 after True" in client.stdout

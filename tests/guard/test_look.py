@@ -131,6 +131,8 @@ def test_waits_and_outside_effects_are_refused(check):
         far.sendall(b"payload")
         pathlib.Path("data").write_text("one\\ntwo\\n")
         file, jobs, database = open("data"), queue.Queue(), sqlite3.connect(":memory:")
+        heard, begun, older = sqlite3.connect(":memory:"), sqlite3.connect(":memory:"), database.cursor()
+        heard.set_trace_callback([].append), begun.execute("begin")
         jobs.put("job")
         box = types.SimpleNamespace(lock=held, file=file, get_lock=lambda: held)
         unstarted = threading.Thread()
@@ -152,9 +154,15 @@ def test_waits_and_outside_effects_are_refused(check):
             "calls os.": ["os.mkdir('made')", "os.remove('data')", "os.chdir('..')", "os.environ['MADE'] = '1'"],
             "starts a process": ["subprocess.run([sys.executable, '-V'])", "os.system('echo')"],
             "starts a thread": ["unstarted.start()"],
-            "queries the database": ["database.execute('create table made (a)')", "with database: pass"],
+            "queries the database": [
+                "database.execute('create table made (a)')", "with database: pass",
+                "database.cursor().execute('create table made (a)')", "sqlite3.Cursor(database).execute('vacuum')",
+                "database.execute(f'select {len(jobs.queue)}')", "heard.execute('select 1')",
+                "begun.execute('select 1')", "older.execute('select 1')",
+                "database.execute('select 1').execute('create table made (a)')",
+            ],
             "runs an event loop": ["asyncio.run(None)"],
-            "would end the process": ["os._exit(1)", "os.abort()"],
+            "would end the process": ["os._exit(1)"],
         }
         for why, statements in refused.items():
             for statement in statements:
@@ -163,10 +171,11 @@ def test_waits_and_outside_effects_are_refused(check):
                 shown = look(getter)
                 assert str(shown).startswith(f"<not evaluated: {why}"), (statement, shown)
                 assert not free.locked(), statement
+        assert str(look(lambda: os.abort())).startswith("<crash: SIGABRT")
         assert (near.recv(9), file.read(), jobs.get_nowait()) == (b"payload", "one\\ntwo\\n", "job")
         assert thread.is_alive() and held.locked() and condition.acquire(blocking=False)
         assert not os.path.exists("made") and "MADE" not in os.environ
-        near.close(), far.close(), file.close(), database.close()
+        near.close(), far.close(), file.close(), database.close(), heard.close(), begun.close()
     """)
 
 
@@ -243,6 +252,23 @@ def test_the_programs_signal_handlers_are_left_alone(check):
 
         assert look(lambda: -Interrupted() or 42) == 42
         assert os.path.isdir("made")
+    """)
+
+
+@pytest.mark.linux
+def test_no_thread_of_ours_can_start_after_a_look(check):
+    """It would abort a program that is exiting. One that has ended has no Python state, but may still be listed."""
+    check("""
+        import ctypes
+        api = ctypes.pythonapi
+        api.PyInterpreterState_Get.restype = api.PyInterpreterState_ThreadHead.restype = ctypes.c_void_p
+        newest_state = lambda: api.PyInterpreterState_ThreadHead(ctypes.c_void_p(api.PyInterpreterState_Get()))
+        sys.setswitchinterval(60)
+        own = newest_state()
+        for _ in range(50):
+            assert look(lambda: type("Committing", (), {}) and 1) == 1
+            sum(range(100_000))  # The GIL stays here, so a thread that is late would now be waiting for it.
+            assert newest_state() == own
     """)
 
 

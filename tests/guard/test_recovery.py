@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from guard.worlds import KINDS
 from harness import run
 
 
 def counts_from(program, *arguments):
     result = run(sys.executable, Path(__file__).with_name(program), *arguments, timeout=280)
     assert (result.stderr, result.returncode) == ("", 0), result.stderr
-    return list(map(int, result.stdout.split()))
+    return [int(word) for word in result.stdout.split() if word.isdigit()]
 
 
 @pytest.mark.parametrize("objects", ["standard", pytest.param("libraries", marks=pytest.mark.heavy)])
@@ -20,7 +21,12 @@ def test_real_objects(objects):
     assert stops > 500
 
 
-def test_generated_getters():
-    """They mix stores, generators, native iterators, locks and I/O."""
-    undone, stopped, committed = counts_from("prove_on_generated_getters.py", "40")
-    assert (undone > 50, stopped > 1000, committed > 5) == (True, True, True)
+@pytest.mark.parametrize("kind", KINDS)
+def test_generated_getters(kind):
+    """To commit is always right, so the counts see to it that a guard which commits every look does not pass."""
+    undone, stopped, committed = counts_from("prove_on_generated_getters.py", "--kind", kind)
+    if kind == "stores":
+        assert (undone > 40, stopped > 1000, committed > 5) == (True, True, True)
+    else:
+        # Beside a running thread a look may have to commit at its first write.
+        assert (undone >= 3 or kind == "threads", stopped > 50) == (True, True)

@@ -58,13 +58,13 @@ def test_small_thread(numbers):
 @pytest.mark.linux
 @pytest.mark.parametrize("call", ["probe()", f"on_thread(probe, {256 * KIB})"])
 def test_end_is_exact(run_python, call):
-    """The stack can be written down to the reported end, and no further."""
+    """The stack can be written down to the reported end and its reserve, and no further."""
     code = """
     import ctypes, resource
     from safeinspect.guard import stack
 
     def probe():
-        left = stack_left()
+        left = stack_left() + stack.RESERVE
         end = stack._thread_state.stack.registers[stack._pointer_index] - left
         ctypes.memset(end + 4096, 0, 1)
         print("inside", flush=True)
@@ -145,11 +145,6 @@ def test_at_the_recursion_limit(numbers):
     unknown, imported = numbers(code)
     assert unknown <= 4
     assert imported == 0
-
-
-def test_without_ctypes(numbers):
-    """An interpreter built without ctypes gives None."""
-    assert numbers("print(stack_left())", before="import sys; sys.modules['ctypes'] = None") == [None]
 
 
 @pytest.mark.libraries

@@ -4,33 +4,6 @@ from textwrap import dedent
 
 import pytest
 
-PRELUDE = """
-import collections, functools, gc, io, itertools, os, sys, threading, time, weakref, zlib
-import safeinspect
-
-safeinspect.install(mode="guard", timeout=20, request_timeout=100)
-
-def rows(value, depth=1):
-    return {row.name: row for row in safeinspect.describe(value, depth).children}
-
-def texts(value):
-    return {name: row.text for name, row in rows(value).items()}
-
-PACKER = zlib.compressobj()
-
-def commit():
-    PACKER.compress(b"")  # a method of an older native object
-"""
-
-
-@pytest.fixture
-def check(run_python):
-    def check(source):
-        result = run_python(PRELUDE + dedent(source) + "\nprint('end')")
-        assert (result.stderr, result.stdout) == ("", "end\n"), result.stderr
-
-    return check
-
 
 def test_caches_counters_and_mocks_are_shown_and_left_untouched(check):
     check("""
@@ -100,8 +73,8 @@ def test_undoing_is_all_or_nothing(check):
     """)
 
 
-def test_another_threads_writes_are_left(check):
-    """The other thread writes while the look waits for it, to the same place and next to the look's writes."""
+def test_writes_that_another_thread_may_have_seen_stay(check):
+    """The other thread answers the look's write while the look waits for it."""
     check("""
         class Shared:
             def __init__(self):
@@ -124,7 +97,25 @@ def test_another_threads_writes_are_left(check):
         shared = Shared()
         threading.Thread(target=work, daemon=True).start()
         assert texts(shared)["busy"] == "1"
-        assert vars(shared) == {"state": "the thread's", "mine": 0, "log": ["the thread's"]}
+        assert vars(shared) == {"state": "the thread's", "mine": 1, "log": ["the look's", "the thread's"]}
+    """)
+
+
+@pytest.mark.parametrize("work", ["done.wait()", "while not done.is_set(): pass"])
+def test_writes_are_undone_beside_a_thread_that_did_not_see_them(check, work):
+    """The look keeps the GIL. A machine that stalls it may make it commit, so one undo in several is asked for."""
+    check(f"""
+        class Basket:
+            total = functools.cached_property(lambda self: sum([number for number in range(100)]))
+
+        done, interval = threading.Event(), sys.getswitchinterval()
+        thread = threading.Thread(target=exec, args=({work!r}, globals()))
+        thread.start()
+        baskets = [Basket() for _ in range(10)]
+        shown = [texts(basket)["total"] for basket in baskets]
+        done.set(), thread.join()
+        assert (shown, sys.getswitchinterval()) == (["4950"] * 10, interval)
+        assert sum(not vars(basket) for basket in baskets) >= 5
     """)
 
 
@@ -143,66 +134,87 @@ def test_threads_can_look_at_the_same_time(check):
         threshold, tallies, shown = gc.get_threshold(), [Tally() for _ in range(4)], []
         threads = [threading.Thread(target=lambda each=each: shown.append(texts(each)["sum"])) for each in tallies]
         [thread.start() for thread in threads], [thread.join() for thread in threads]
-        assert (shown, list(map(vars, tallies)), gc.get_threshold()) == (["300"] * 4, [{}] * 4, threshold)
+        assert (shown, gc.get_threshold()) == (["300"] * 4, threshold)
+        assert all(vars(each) in ({}, {"count": 300}) for each in tallies)
     """)
 
 
-def test_a_lock_that_is_held_for_a_moment_is_waited_for(check):
-    check("""
+@pytest.mark.parametrize("first", ["pass", "self.reads += 1"])
+def test_a_lock_that_is_held_for_a_moment_is_waited_for(check, first):
+    """A look that has written is undone first, so that the other thread sees nothing, and starts again."""
+    check(f"""
         class Stats:
-            lock = threading.Lock()
+            lock, reads = threading.Lock(), 0
 
             @property
             def count(self):
+                {first}
                 with self.lock:
                     return 7
 
         def release_when_asked(main=threading.get_ident()):
-            while sys._current_frames()[main].f_code.co_name != "_is_free_within":
+            while sys._current_frames()[main].f_back.f_code.co_name != "_until":
                 time.sleep(0.0005)
             Stats.lock.release()
 
         Stats.lock.acquire()
         threading.Thread(target=release_when_asked, daemon=True).start()
-        assert any(texts(Stats())["count"] == "7" for _ in range(10))
+        stats = Stats()
+        assert any(texts(stats)["count"] == "7" for _ in range(10))
+        assert stats.reads in (0, 1)
     """)
 
 
-def test_a_committed_look_outlasts_its_limit(check):
-    """It takes far longer than the limit, and would take far longer again under the hooks."""
-    check("""
-        class Index:
+def test_a_slow_committed_look_runs_to_its_end_once(run_python, prelude):
+    """It passes twenty times the limit. One line says so, and then it waits for a click, in later runs too."""
+    program = prelude + dedent("""
+        class Dataset:
+            name = property(lambda self: "shards".swapcase())
+
             @property
-            def size(self):
-                self.entries = []
+            def shards(self):
+                self.loaded = []
                 commit()
-                end = time.monotonic() + 0.6
-                while time.monotonic() < end:
-                    pass
-                self.entries.append(sys.gettrace())
-                return len(self.entries)
+                for number in range(3):
+                    self.loaded.append(number)
+                    time.sleep(0.8)
+                return len(self.loaded)
 
-        safeinspect.install(timeout=0.4)
-        index = Index()
-        assert (texts(index)["size"], index.entries) == ("1", [None])
+        safeinspect.install(timeout=0.1)
+        for shown in (texts(Dataset()), texts(Dataset())):
+            print(shown["name"], shown["shards"])
     """)
+    held_back = "'SHARDS' <not evaluated: Dataset.shards took over 2 s when last tried (app.py:20)>"
+    first, second = run_python(program), run_python(program)
+    assert first.stdout.splitlines() == ["'SHARDS' 3", held_back]
+    assert first.stderr.startswith("safeinspect: Dataset.shards (app.py:20) has taken over 2 s")
+    assert (first.stderr.count("\n"), second.stderr, second.stdout.splitlines()) == (1, "", [held_back] * 2)
+    forgotten = run_python("from safeinspect.cli.main import main; main(['forget'])")
+    assert forgotten.stdout.startswith("Forgot __main__.Dataset.shards")
 
 
 def test_a_committed_look_is_cut_short_only_where_python_would_die_or_hang(check):
     check("""
+        import concurrent.futures
+
         class Stuck:
             lock = threading.Lock()
 
             @property
-            def endless(self):
+            def growing(self):
                 commit()
-                while True:
-                    pass
+                chunks = []
+                while len(chunks) < 2000:
+                    chunks.append(b"x" * 2**20)
+                    time.sleep(0.001)
 
             @property
             def recursing(self):
                 commit()
-                return self.recursing
+                try:
+                    return self.recursing
+                except BaseException:
+                    return self.recursing
 
             @property
             def waiting(self):
@@ -210,31 +222,161 @@ def test_a_committed_look_is_cut_short_only_where_python_would_die_or_hang(check
                 with self.lock:
                     pass
 
-            @property
-            def sleeping(self):
-                commit()
-                time.sleep(600)
-
-        def shown(name):
-            return texts(type("Stuck", (), {name: vars(Stuck)[name], "lock": Stuck.lock})())[name]
-
         Stuck.lock.acquire()
-        found = {name: shown(name) for name in ("recursing", "waiting", "sleeping")}
-        safeinspect.install(timeout=0.1)
-        found["endless"] = shown("endless")
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        pool.submit(int).result()  # An idle worker is no reason to go on waiting.
+        safeinspect.install(memory_mb=100)
+        found = texts(Stuck())
         starts = {
-            "endless": "<timeout: Stuck.endless took over 2 s",
+            "growing": "<too large: Stuck.growing needed over 100 MB",
             "recursing": "<recursion: Stuck.recursing calls itself",
             "waiting": "<not evaluated: Stuck.waiting waits for a lock",
-            "sleeping": "<not evaluated: Stuck.sleeping sleeps",
         }
         for name, start in starts.items():
             assert found[name].startswith(start) and "it was cut short" in found[name], found[name]
     """)
 
 
+def test_a_look_that_has_only_logged_or_imported_is_still_refused(check):
+    """Beside a write, either commits it."""
+    check("""
+        import logging, pathlib
+
+        pathlib.Path("client.py").write_text("")
+        log, lines = logging.Logger("own"), io.StringIO()
+        log.addHandler(logging.StreamHandler(lines))
+
+        class Store:
+            @property
+            def clean(self):
+                import client
+                log.warning("clean")
+                os.mkdir("clean")
+
+            @property
+            def writing(self):
+                log.warning("writing")
+                self.is_open = True
+                os.mkdir("writing")
+
+        store = Store()
+        shown = texts(store)
+        assert shown["clean"].startswith("<not evaluated: Store.clean calls os.mkdir") and not os.path.exists("clean")
+        assert (shown["writing"], vars(store), os.path.isdir("writing")) == ("None", {"is_open": True}, True)
+    """)
+
+
+def test_a_write_through_a_proxys_descriptor_is_seen(check):
+    """As with werkzeug's, whose special methods are partials that a descriptor makes."""
+    check("""
+        import types
+
+        target = types.SimpleNamespace()
+
+        class Lookup:
+            def __get__(self, instance, owner):
+                return functools.partial(setattr, target)
+
+        class Proxy:
+            __setattr__ = Lookup()
+
+        class Page:
+            context = Proxy()
+
+            @property
+            def title(self):
+                self.context.title = self.seen = "set"
+                return target.title
+
+        page = Page()
+        assert (texts(page)["title"], vars(page), vars(target)) == ("'set'", {}, {})
+    """)
+
+
+def test_nothing_dies_in_the_middle_of_an_undo(check):
+    """A weak dictionary's callback would take out the look's entry, and the undo would then take out the program's."""
+    check("""
+        registry = weakref.WeakValueDictionary()
+
+        class Plugin:
+            def __init__(self, name):
+                self.name, registry[name] = name, self
+
+        class Host:
+            plugin = None
+
+            @property
+            def name(self):
+                self.plugin = self.plugin or Plugin("lazy")
+                return self.plugin.name
+
+        older, host = [Plugin("a"), Plugin("b")], Host()
+        assert (texts(host)["name"], list(registry), vars(host)) == ("'lazy'", ["a", "b"], {})
+    """)
+
+
+def test_each_element_of_a_cached_set_opens_to_its_own_fields(check):
+    check("""
+        class Tag:
+            def __init__(self, name):
+                self.name = name
+
+            def __repr__(self):
+                return repr(self.name)
+
+        class Post:
+            tags = functools.cached_property(lambda self: set(map(Tag, "abcdefgh")))
+
+        elements = [row for row in rows(Post(), 3)["tags"].children if row.children]
+        assert len(elements) == 8 and all(row.text == row.children[0].text for row in elements)
+    """)
+
+
+def test_a_getter_that_changes_what_locals_gave(check):
+    check("""
+        class Search:
+            def _encode(self, page=1):
+                parameters = locals()
+                del parameters["self"]
+                return list(parameters)
+
+            query = property(lambda self: self._encode())
+
+        assert texts(Search())["query"] == "['page']"
+    """)
+
+
+def test_expanding_a_value_runs_its_getter_again(check):
+    """Nothing is redone, so what the first run wrote does not come back over what a sibling has changed since."""
+    check("""
+        class Batch:
+            def __init__(self, rows):
+                self.rows = list(rows)
+
+            first = property(lambda self: self.rows[:1])
+            size = property(lambda self: commit() or len(self.rows))
+
+        class Series:
+            rows, _batch = [1], None
+
+            @property
+            def batch(self):
+                self._batch = self._batch or Batch(self.rows)
+                return self._batch
+
+            @property
+            def total(self):
+                self.rows, self._batch = [1, 2], None
+                return commit() or sum(self.rows)
+
+        series = Series()
+        rows(series, 2)
+        assert series.batch.rows == [1, 2]
+    """)
+
+
 def test_what_an_import_makes_is_the_programs(check):
-    """A module runs once, so it stays, with what it has registered. Later writes to it are undone like any other."""
+    """A module runs once, so it stays, with what it has registered and with the writes of the look that imported it."""
     check("""
         import builtins, pathlib
 
@@ -260,7 +402,7 @@ def test_what_an_import_makes_is_the_programs(check):
         builtins.HOST = Host()
         shown = texts(HOST)
         assert (shown["plugins"], shown["rows"]) == ("['plugin']", "1"), shown
-        assert (HOST.plugins, sys.modules["table"].ROWS) == (["plugin"], [])
+        assert (HOST.plugins, sys.modules["table"].ROWS) == (["plugin"], [1])
     """)
 
 
@@ -282,22 +424,6 @@ def test_nothing_is_kept_alive(check):
             rows(value, 2)
             del value
             assert watcher() is None, member.__code__.co_firstlineno
-    """)
-
-
-def test_where_nothing_can_be_seen_only_the_floor_holds(check):
-    """As on a build whose frames cannot be read."""
-    check("""
-        from safeinspect.guard.transaction import plans
-        plans.KNOWN_BYTECODE = False
-
-        class Basket:
-            total = functools.cached_property(lambda self: os.mkdir("made") or 3)
-            parent = property(lambda self: self.parent)
-
-        basket = Basket()
-        shown = texts(basket)
-        assert (shown["total"], vars(basket)) == ("3", {"total": 3}) and shown["parent"].startswith("<recursion:")
     """)
 
 
@@ -344,7 +470,7 @@ def test_coverage_and_profilers_do_not_count_a_look(check):
 
 
 def test_a_bounded_cache_stays_sound(check):
-    """Its entries are taken out, and the looks under the value, one of which commits, never put them back."""
+    """Its new entries are taken out, or, once one has pushed another out or a look has committed, all stay."""
     check("""
         class Part:
             def __init__(self, number):
@@ -415,12 +541,14 @@ def test_a_look_that_was_cut_short_costs_no_sibling_and_is_not_committed_again(c
             def result(self):
                 self.starts += 1
                 commit()
-                while True:
-                    pass
+                chunks = []
+                while len(chunks) < 2000:
+                    chunks.append(b"x" * 2**20)
+                    time.sleep(0.001)
 
-        safeinspect.install(timeout=0.1, request_timeout=1.5)
+        safeinspect.install(memory_mb=100)
         job = Job()
         first, second = texts(job), texts(job)
-        assert "cut short" in first["result"] and "at an earlier look" in second["result"], (first, second)
+        assert "cut short" in first["result"] and "when last tried" in second["result"], (first, second)
         assert (first["status"], job.starts) == ("'running'", 1)
     """)

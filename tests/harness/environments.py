@@ -5,7 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from safeinspect.cli.clients import Debugger
+from harness import unprotected
+from harness.clients import Debugger
 
 ROOT = Path(__file__).parents[2]
 PREFIX = Path(sys.prefix)
@@ -21,8 +22,8 @@ class DebuggerEnvironment:
 
     @property
     def kind(self):
-        """One of "debugpy", "pydevd" and "pycharm"."""
-        return self.name.rstrip("0123456789")
+        """One of "debugpy", "pydevd" and "pycharm". The imitation of PyCharm's fork is a debugpy."""
+        return "debugpy" if self.name == "imitation" else self.name.rstrip("0123456789")
 
     @property
     def python(self):
@@ -35,7 +36,9 @@ class DebuggerEnvironment:
 
     def client(self, timeout=30, run_timeout=120):
         """A client with limits that a busy machine meets. It can debug any interpreter of this version."""
-        return Debugger(self.kind, self.folder).client(timeout, run_timeout)
+        client = Debugger(self.kind, self.folder).client(timeout, run_timeout)
+        unprotected.watch(lambda: client.output)
+        return client
 
     def refresh_start_up_files(self):
         """An editable install links to the source but copies these."""

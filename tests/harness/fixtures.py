@@ -6,9 +6,9 @@ import textwrap
 
 import pytest
 
+from harness.clients import Program, Setup, marked_breakpoints
 from harness.environments import DEBUGGERS
 from harness.processes import run
-from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
 
 @pytest.fixture

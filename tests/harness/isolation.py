@@ -1,4 +1,4 @@
-"""Each test starts from a clean environment and must leave no process behind."""
+"""Each test starts from a clean environment, must leave no process behind, and must keep its protection."""
 
 import compileall
 import contextlib
@@ -9,8 +9,11 @@ import sys
 import psutil
 import pytest
 
+from harness import unprotected
 from harness.environments import DEBUGGERS, ROOT
+from harness.imitation import build as imitation
 from harness.processes import ends
+from safeinspect.config import settings
 
 PR_SET_CHILD_SUBREAPER = 36
 FOREIGN_VARIABLES = ("SAFEINSPECT", "PYDEVD_", "DEBUGPY_", "PYTHONPATH", "PYTHONBREAKPOINT", "NO_COLOR", "FORCE_COLOR")
@@ -22,6 +25,8 @@ def pytest_configure(config):
         compileall.compile_dir(ROOT / "src", quiet=2)
         for environment in DEBUGGERS.values():
             environment.refresh_start_up_files()
+        if "imitation" in DEBUGGERS:
+            imitation.build(DEBUGGERS["imitation"].prefix)
     if sys.platform == "linux":
         # Orphans become our children, so the watchdog finds them without looking at anyone else's processes.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -47,6 +52,27 @@ def generous_limits(cache_dir, monkeypatch):
     """On a busy machine a healthy value can take longer than the default limits."""
     monkeypatch.setenv("SAFEINSPECT_TIMEOUT", "5")
     monkeypatch.setenv("SAFEINSPECT_REQUEST_TIMEOUT", "30")
+
+
+@pytest.fixture
+def forget_settings(cache_dir, monkeypatch):
+    """This process reads its settings afresh in this test, and again after each call of forget_settings()."""
+
+    def forget():
+        for name, empty in (("_arguments", {}), ("_surroundings", None), ("_current", None)):
+            monkeypatch.setattr(settings, name, empty)
+
+    forget()
+    return forget
+
+
+@pytest.fixture(autouse=True)
+def no_request_falls_back(request):
+    """A test's own assertions would often hold all the same, since healthy values then read as before."""
+    yield
+    reports = unprotected.take_reports()
+    if reports and not request.node.get_closest_marker("falls_back"):
+        pytest.fail("\n".join(reports), pytrace=False)
 
 
 @pytest.fixture(autouse=True)

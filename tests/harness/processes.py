@@ -7,12 +7,14 @@ import time
 import psutil
 import pytest
 
+from harness import unprotected
+
 
 def run(*command, env=None, cwd=None, input="", timeout=120):
     """Run a command to its end and return the CompletedProcess. `env` changes ours; None removes a variable."""
     environment = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     try:
-        return subprocess.run(
+        result = subprocess.run(
             [str(word) for word in command],
             env=environment,
             cwd=cwd,
@@ -24,6 +26,8 @@ def run(*command, env=None, cwd=None, input="", timeout=120):
         )
     except subprocess.TimeoutExpired as expired:
         pytest.fail(f"{command} was still running after {timeout} s\n{expired.stdout}\n{expired.stderr}")
+    unprotected.watch(lambda: result.stdout + result.stderr)
+    return result
 
 
 def ends(pid, timeout=10):

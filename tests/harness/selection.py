@@ -10,7 +10,18 @@ from harness.environments import DEBUGGERS, built_for_suite
 
 TESTS = Path(__file__).parents[1]
 # A test belongs to one of these by its marker or by its folder. All other tests make up "default" and "matrix".
-SPECIAL_SUITES = ("heavy", "releases", "spyder", "torchdata", "vscode", "packaging", "wine")
+SPECIAL_SUITES = (
+    "crashes",
+    "heavy",
+    "notebooks",
+    "releases",
+    "renames",
+    "spyder",
+    "torchdata",
+    "vscode",
+    "packaging",
+    "wine",
+)
 
 
 def pytest_addoption(parser):
@@ -88,7 +99,7 @@ def _is_python(since=(3,), before=(4,)):
 def _fits_debugger(item):
     name = item.callspec.params.get("debugger") if hasattr(item, "callspec") else None
     for mark in item.iter_markers("debuggers"):
-        unknown = set(mark.args) - {"debugpy", "pydevd", "pycharm", "pycharm223"}
+        unknown = set(mark.args) - {"debugpy", "imitation", "pydevd", "pycharm", "pycharm223"}
         if unknown:
             raise pytest.UsageError(f"{item.nodeid}: there is no debugger named {unknown.pop()!r}")
         if name in DEBUGGERS and not {name, DEBUGGERS[name].kind} & set(mark.args):

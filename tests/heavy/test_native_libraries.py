@@ -2,7 +2,7 @@
 
 import pytest
 
-from safeinspect.cli.clients import Died
+from harness.clients import Died
 
 pytestmark = pytest.mark.usefixtures("generous_limits")
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from safeinspect.cli.clients import Setup, marked_breakpoints
+from harness.clients import Setup, marked_breakpoints
 
 pytestmark = [pytest.mark.linux, pytest.mark.usefixtures("generous_limits")]
 

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 
 from harness import run
+from harness.clients import Debugger, Program, Setup, marked_breakpoints
 from harness.ways_in import PROGRAM, Interpreter, is_protected, launch_options, succeed
 from safeinspect import __version__
-from safeinspect.cli.clients import Debugger, Program, Setup, marked_breakpoints
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def protects(write):
 
     def protects(kind, interpreter, folder=None):
         path = write(PROGRAM)
-        with Debugger(kind, folder).client(30, 120) as client:
+        with Debugger(kind, folder or interpreter.site_packages).client() as client:
             client.launch(Program(path, [interpreter.python]), Setup(marked_breakpoints(path)))
             client.wait_for_stop()
             protected = is_protected(client)
@@ -63,7 +63,7 @@ def test_wheel_contents(built):
 @pytest.mark.parametrize("form", ["wheel", "sdist", "git", "editable"])
 @pytest.mark.usefixtures("generous_limits")
 def test_each_form(built, env, protects, tmp_path, form):
-    """Each way to install gives a working plugin, command and demo outside the checkout."""
+    """Each way to install gives a working plugin, doctor and demo outside the checkout."""
     requirement = {
         "wheel": [f"{built.wheel}[demo]"],
         "sdist": [f"{built.sdist}[demo]"],
@@ -73,6 +73,7 @@ def test_each_form(built, env, protects, tmp_path, form):
     uv_pip(env, "install", *requirement)
     assert protects("debugpy", env)
     assert __version__ in succeed(env.python, "-m", "safeinspect", "--version", cwd=tmp_path)
+    succeed(env.scripts / "safeinspect", "doctor", "--python", env.python, cwd=tmp_path)
     assert "<recursion:" in succeed(env.scripts / "safeinspect", "demo", "recursion", cwd=tmp_path)
 
 

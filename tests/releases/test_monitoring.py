@@ -5,8 +5,8 @@ import textwrap
 import pytest
 
 from harness import DEBUGGERS
+from harness.clients import Program, Setup, marked_breakpoints
 from harness.ways_in import NODE
-from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
 MONITORING = {"USE_LOW_IMPACT_MONITORING": "1", "WRAPT_DISABLE_EXTENSIONS": "1"}
 PROXIES = """\

@@ -160,7 +160,7 @@ def test_a_value_that_has_crashed_is_not_run_when_the_next_fork_fails(run_python
     """Copying its text asks again, in another style."""
     result = run_python("""
         import os, safeinspect
-        from safeinspect.pause import Formatter, Inspector, Style
+        from safeinspect.inspection import Formatter, Inspector, Style
         class Module:
             def __repr__(self):
                 os.abort()

@@ -188,3 +188,16 @@ def test_a_new_value_at_the_address_of_a_slow_one_gets_its_full_time(members, sl
     )
     assert "<timeout:" in found["after"]
     assert found["repr"].strip("[]") == "Job()"
+
+
+def test_a_recursion_after_a_collection(members):
+    """The class that a copy raises for it is referred to only from C."""
+    found = members("""
+import gc
+class Node:
+    def descend(self):
+        return self.descend()
+    depth = property(lambda self: (gc.collect(), [type("Filler", (), {}) for _ in range(99)], self.descend()))
+subject = Node()
+""")
+    assert found["depth"].startswith("<recursion: Node.descend calls itself")

@@ -67,6 +67,9 @@ BLOCKED = {
     "os.read(reader, 1)": "uses a pipe",
     "libc.write(writer, b'x', 1)": "uses a pipe",
     "open('fifo').read()": "uses a pipe",
+    "libc.open(b'fifo', os.O_NONBLOCK)": "uses a pipe",
+    "libc.openat(os.open('.', 0), b'fifo', os.O_NONBLOCK)": "uses a pipe",
+    "libc.open(b'/dev/ptmx', os.O_NOCTTY)": "uses a device",
     "file.write(b'x')": "writes to a file",
     "file.truncate(0)": "writes to a file",
     "buffered.flush()": "writes to a file",
@@ -105,6 +108,37 @@ def test_reading_and_talking_are_allowed_and_leave_no_mark(members):
     found = members(subject_with("file.read()", "open('folder/file').read()", "shared[0]", "chatty()", "near.close()"))
     assert [found[f"member{index:02}"] for index in range(5)] == ["b'payload'", "'payload'", "0", "5", "None"]
     assert (found["after"], found["stdout"], found["stderr"]) == (UNTOUCHED, [], "")
+
+
+@pytest.mark.parametrize(("getter", "expected"), [("len(str(self))>0", "True"), ("log.tell()", "5")])
+def test_a_watched_folder_hears_nothing_of_the_programs_open_files(members, getter, expected):
+    found = members(f"""
+        import ctypes, os, select
+        os.mkdir("folder")
+        log, libc = open("folder/log", "w"), ctypes.CDLL(None)
+        log.write("entry"), log.flush()
+        events = libc.inotify_init()
+        assert libc.inotify_add_watch(events, b"folder", 0xFFF) > 0
+        class Order:
+            value = property(lambda self: {getter})
+        subject, after = Order(), lambda: select.select([events], [], [], 0)[0]
+    """)
+    assert (found["value"], found["after"]) == (expected, [])
+
+
+def test_a_getter_that_reads_a_watched_file_is_heard_once_as_in_stock(members):
+    found = members("""
+        import ctypes, os, pathlib
+        os.mkdir("folder")
+        pathlib.Path("folder/name").write_text("Ada")
+        libc, IN_OPEN, IN_CLOSE_NOWRITE = ctypes.CDLL(None), 0x20, 0x10
+        events = libc.inotify_init1(os.O_NONBLOCK)
+        libc.inotify_add_watch(events, b"folder", IN_OPEN | IN_CLOSE_NOWRITE)
+        class Profile:
+            name = property(lambda self: pathlib.Path("folder/name").read_text())
+        subject, after = Profile(), lambda: os.read(events, 4096).count(b"name")
+    """)
+    assert (found["name"], found["after"]) == ("'Ada'", 2)
 
 
 def test_without_a_kernel_filter_the_guard_works_inside_the_copy(members):
@@ -164,13 +198,14 @@ def test_a_peer_sees_a_stream_end_while_the_copy_lives(members):
     """A thread that is still running may close a descriptor during the pause."""
     found = members("""
         import os, socket
-        from safeinspect.pause import Formatter, Inspector
+        from safeinspect.inspection import Formatter, Inspector
         near, far = socket.socketpair()
         inspector = Inspector(Formatter())
-        inspector.call("anything", os.getpid)
-        near.close()
-        far.settimeout(20)
-        subject = [far.recv(1)]
+        with inspector.request():
+            inspector.perform("anything", os.getpid)
+            near.close()
+            far.settimeout(20)
+            subject = [far.recv(1)]
         inspector.close()
     """)
     assert found["repr"] == "[b'']"
@@ -180,7 +215,7 @@ def test_a_terminal_hangs_up_while_the_copy_lives(members):
     """A thread may be running another program in it. The copy still has a terminal of that size."""
     found = members("""
         import fcntl, os, select, struct, termios
-        from safeinspect.pause import Formatter, Inspector
+        from safeinspect.inspection import Formatter, Inspector
         master, slave = os.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 7, 99, 0, 0))
         modes = termios.tcgetattr(slave)
@@ -188,9 +223,10 @@ def test_a_terminal_hangs_up_while_the_copy_lives(members):
         def seen():
             return os.isatty(master), tuple(os.get_terminal_size(slave)), termios.tcgetattr(slave)
         inspector = Inspector(Formatter())
-        same = inspector.call("anything", seen) == seen()
-        os.close(master)
-        subject = [same, select.select([slave], [], [], 20)[0] == [slave]]
+        with inspector.request():
+            same = inspector.perform("anything", seen) == seen()
+            os.close(master)
+            subject = [same, select.select([slave], [], [], 20)[0] == [slave]]
         inspector.close()
     """)
     assert found["repr"] == "[True, True]"

@@ -2,11 +2,13 @@
 
 import pytest
 
+from harness.counting import COUNTING
+
 pytestmark = pytest.mark.linux
 
-PROGRAM = """
+PROGRAM = f"""
 import socket, threading
-from safeinspect.snapshot.supervisor import Counts
+{COUNTING}
 
 near, far = socket.socketpair()
 STATE, LOCK = ["idle"], threading.Lock()
@@ -34,7 +36,7 @@ def after():
 def test_like_refusals_share_a_copy(members):
     found = members(PROGRAM + "subject = [Remote() for _ in range(20)]")
     assert all("Remote.__repr__ uses a socket" in found[f"{index}"] for index in range(20))
-    assert found["after"] == 1
+    assert found["after"] == 2  # one for the list's text, and one for its rows
 
 
 @pytest.mark.parametrize("kind", ["Remote", "Locked"])

@@ -9,8 +9,8 @@ def test_values_that_are_read_under_a_lock(members):
     """`keeps` does not give its lock back. A later look sees what the program has written since an earlier one."""
     found = members("""
         import multiprocessing, os
-        from safeinspect.jobs.style import BARE
-        from safeinspect.pause import Formatter, Inspector
+        from safeinspect.inspection import BARE
+        from safeinspect.inspection import Formatter, Inspector
         count, pair = multiprocessing.Value("i", 7), multiprocessing.Array("i", [1, 2])
         lock, event = multiprocessing.Lock(), multiprocessing.Event()
         class Progress:

@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from harness.counting import COUNTING
+
 pytestmark = pytest.mark.linux
 
 JOURNALS = pytest.mark.parametrize("journal", ["DELETE", "WAL"])
@@ -134,30 +136,31 @@ def test_a_write_is_refused_and_no_later_look_sees_it(with_sqlite, journal):
 
 
 @JOURNALS
-def test_a_later_look_in_the_same_pause_sees_a_commit(with_sqlite, journal):
+def test_a_later_look_in_the_same_request_sees_a_commit(with_sqlite, journal):
     """With nothing written, one copy serves them all."""
     found = with_sqlite(
         journal,
-        """
-        from safeinspect.pause import Formatter, Inspector
-        from safeinspect.snapshot.supervisor import Counts
+        f"""
+        from safeinspect.inspection import Formatter, Inspector
+        {COUNTING}
         connection, mapped = create(rows=100), connect()
         mapped.execute("PRAGMA mmap_size=100000000"), total(mapped)
         getters = [lambda: total(connection), lambda: total(mapped), lambda: briefly(total)]
         class Store:
             first, second, third, fourth = (property(lambda self: [each() for each in getters]) for _ in range(4))
 
-        from safeinspect.jobs.style import BARE
+        from safeinspect.inspection import BARE
         inspector = Inspector(Formatter())
         node = inspector.root(Store())
         def text(name):
             return inspector.row(node.attribute(name), BARE).text
-        seen, forks = [text("first")], Counts.forks
-        seen += [text("second"), Counts.forks - forks]
-        elsewhere("UPDATE note SET size = 2")
-        seen.append(text("third"))
-        elsewhere("DELETE FROM note WHERE rowid > 1; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-        seen.append(text("fourth"))
+        with inspector.request():
+            seen, forks = [text("first")], Counts.forks
+            seen += [text("second"), Counts.forks - forks]
+            elsewhere("UPDATE note SET size = 2")
+            seen.append(text("third"))
+            elsewhere("DELETE FROM note WHERE rowid > 1; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+            seen.append(text("fourth"))
         inspector.close()
         subject, after = None, lambda: seen
         """,

@@ -128,7 +128,7 @@ def test_stored_values_are_read_before_getters_change_the_copy(members):
 
 @pytest.mark.parametrize("advice", ["mmap.MADV_DONTFORK", "18"], ids=["missing", "wiped"])
 def test_memory_that_is_not_forked(members, advice):
-    """Text is made again in the program, and a getter waits for a click. The hole is one that the copy could fill."""
+    """Each look is made again in the program. The hole is one that the copy could fill."""
     found = members(f"""
         import mmap, os
         class Buffer:
@@ -141,9 +141,8 @@ def test_memory_that_is_not_forked(members, advice):
                 return f"Buffer({{self.last}})"
         subject = Buffer()
     """)
-    assert (found["repr"], found["random"]) == ("Buffer(7)", "4")
-    assert found["last"].startswith("<not evaluated: Buffer.last uses memory that a copy does not get")
-    assert found["stderr"].count("are read under the guard") == 1
+    assert (found["repr"], found["last"], found["random"]) == ("Buffer(7)", "7", "4")
+    assert found["stderr"].count("are read in the program itself") == 1
 
 
 def test_a_call_into_a_gpu_driver(members):
@@ -165,8 +164,7 @@ def test_a_call_into_a_gpu_driver(members):
                 return f"Trainer({self.loss})"
         subject = Trainer()
     """)
-    assert (found["repr"], found["epoch"]) == ("Trainer(2)", "3")
-    assert found["loss"].startswith("<not evaluated: Trainer.loss uses the GPU")
+    assert (found["repr"], found["epoch"], found["loss"]) == ("Trainer(2)", "3", "2")
 
 
 def test_objects_that_hold_a_value_on_a_device(members, write):
@@ -202,8 +200,39 @@ def test_objects_that_hold_a_value_on_a_device(members, write):
             wrong = property(lambda self: 1 / 0)
         subject, after = Trainer(), lambda: safeinspect.describe(Plain()).children[0].text
     """)
-    assert all("uses the GPU" in found[name] for name in ("total", "native", "last"))
+    assert (found["total"], found["last"]) == ("5", "5")
+    assert "has no len()" in found["native"]
     assert (found["repr"], found["after"]) == ("Trainer(5)", "'ZeroDivisionError: division by zero'")
+
+
+@pytest.mark.parametrize("mode", ["snapshot", "guard"])
+def test_a_capture_by_cupy(run_python, write, mode):
+    """In this stand-in, a kernel is a native call that counts itself."""
+    write(
+        """
+        import ctypes, types
+        stream, launches = types.SimpleNamespace(ptr=1, is_capturing=lambda: True), ctypes.create_string_buffer(9)
+        cuda, launch = types.SimpleNamespace(get_current_stream=lambda: stream), ctypes.CDLL(None).strcat
+        class ndarray:
+            def item(self):
+                return launch(launches, b"+") and 5
+        """,
+        "cupy.py",
+    )
+    source = """
+        import cupy, safeinspect
+        class Meter:
+            def __init__(self):
+                self._losses = [cupy.ndarray()]
+            last = property(lambda self: self._losses[-1].item())
+            size = property(lambda self: sum(1 for _ in self._losses))
+        for _ in range(2):
+            print(*(row.text for row in safeinspect.describe(Meter()).children[1:]), cupy.launches.value, sep="|")
+            cupy.stream.is_capturing = lambda: False
+    """
+    during, after = run_python(source, env={"SAFEINSPECT_MODE": mode}).stdout.splitlines()
+    assert during.startswith("<not evaluated: Meter.last would spoil the CUDA graph")
+    assert (during.split("|")[1:], after) == (["1", "b''"], "5|1|b'+'")
 
 
 @pytest.mark.parametrize("lock", ["Lock", "RLock"])
@@ -321,5 +350,4 @@ def test_memory_that_stops_being_forked_between_two_looks(members, advice, size)
         after = lambda: before
     """)
     assert found["after"] == [["7"] * 3, 1]
-    assert found["middle"].startswith("<not evaluated: Buffer.middle uses memory that a copy does not get")
-    assert found["stderr"] == ""
+    assert found["middle"] == "7"

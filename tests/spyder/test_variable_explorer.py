@@ -101,6 +101,12 @@ del stuck
     assert after["namespace_view"]["counter"]["size"] == 5
 
 
+def test_the_settings_hold_for_a_plain_value(spyder):
+    for setting in ({"SAFEINSPECT_NEVER": "numpy.ndarray"}, {"SAFEINSPECT_MODE": "static"}):
+        rows = spyder(setting).run("import numpy\nvalue = numpy.arange(2)")["namespace_view"]
+        assert rows["value"]["view"].startswith("<not evaluated: ndarray.text")
+
+
 def test_a_crash(spyder):
     """The kernel survives it, after a cell and when the user refreshes the table."""
     kernel = spyder()
@@ -115,12 +121,10 @@ def test_the_stock_kernel_dies(spyder):
     assert ends(kernel.pid, 60)
 
 
-def test_a_crash_under_the_guard_is_not_repeated(spyder):
-    first = spyder({"SAFEINSPECT_MODE": "guard"})
-    first.client.execute(FATAL)
-    assert ends(first.pid, 60)
-    rows = spyder({"SAFEINSPECT_MODE": "guard"}).run(FATAL)["namespace_view"]
-    assert rows["fatal"]["size"].startswith("<not evaluated: Fatal.size")
+def test_a_crash_under_the_guard_is_survived(spyder):
+    kernel = spyder({"SAFEINSPECT_MODE": "guard"})
+    assert kernel.run(FATAL)["namespace_view"]["fatal"]["size"].startswith("<crash: SIGSEGV in Fatal.size")
+    assert kernel.run("answer = 42")["namespace_view"]["answer"]["view"] == "42"
 
 
 @pytest.mark.usefixtures("mode")

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import ROOT
+from harness.clients import Program, Setup, marked_breakpoints
 from harness.ways_in import BOOTSTRAP, NODE, PROGRAM, is_protected, launch_options, project_beside_clone
-from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
 IDE_CONFIGS = ROOT / "ide_configs"
 LAUNCH_JSON = IDE_CONFIGS / "vscode" / "launch.json"

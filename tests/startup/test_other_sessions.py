@@ -1,7 +1,7 @@
 import pytest
 
+from harness.clients import Program, Setup, marked_breakpoints
 from harness.ways_in import BOOTSTRAP, NODE, PROGRAM, is_protected
-from safeinspect.cli.clients import Program, Setup, marked_breakpoints
 
 PARENT = """
     import pathlib, subprocess, sys
@@ -31,6 +31,24 @@ def join_child(parent, debugger, new_client, path):
 
 def following_children(debugger):
     return {"subProcess": True} if debugger.kind == "debugpy" else ["--multiprocess"]
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_followed_subprocess_prints_only_its_own_output(debug, debugger, new_client, write):
+    """debugpy warns there of any module that it takes for part of another pydevd."""
+    child_path = write("print('child')  # BREAK", "child.py")
+    parent = debug(
+        """
+        import subprocess, sys
+        print(subprocess.run([sys.executable, "child.py"], stderr=subprocess.PIPE, text=True).stderr)
+        """,
+        env={"PYDEVD_DISABLE_FILE_VALIDATION": 1},
+        options=following_children(debugger),
+        wait=False,
+    )
+    join_child(parent, debugger, new_client, child_path).resume()
+    assert parent.finish() == 0
+    assert parent.stdout.split() == ["child"]
 
 
 @pytest.mark.debuggers("debugpy")

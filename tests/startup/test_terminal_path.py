@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from harness import run
+from harness.clients import Died
 from harness.ways_in import BOOTSTRAP, PROGRAM, is_protected
-from safeinspect.cli.clients.errors import Died
 
 pytestmark = pytest.mark.debuggers("debugpy")
 

@@ -66,7 +66,7 @@ def sample_with(body):
         *("'<%s %r>' % (self.__class__.__name__, self.name)", "'{} {!r}'.format(self.size, self.name)"),
         *("len(self.items) > 0 and self.items[0]", "self.nothing or self.table['key']", "not self.point"),
         *("self.name if self.nothing is None else self.counted", "self.nothing is not None", "repr(self.point) + 'x'"),
-        "hex(id(self))",
+        *("hex(id(self))", "self.name.title().strip('A')", "', '.join((self.name, 'bo'))"),
     ],
 )
 def test_pure(expression):
@@ -83,6 +83,7 @@ def test_pure(expression):
         *("return self.name * self.big", "return 2 ** self.big", "return 1 << self.big", "return f'{self.loop}'"),
         *("return f'{self.size:{self.big}}'", "return '%*d' % (self.big, 1)", "return '{:{}}'.format(1, self.big)"),
         *("return '%1000000000d' % self.size", "return repr(self.spies)", "return self.keyed[1]"),
+        *("return self.name.center(self.big)", "return ''.join(self.sly)", "return self.name.strip(self.text)"),
         "text = self.name\n    while True: text = text + text",
     ],
 )
@@ -104,7 +105,7 @@ FORMS = (
     *(f"({{}} {symbol} {{}})" for symbol in ("+", "*", "%", "-", "==", "<", "is", "or", "and", ",")),
     *("({})[{}]", "({} if {} else 0)", "(not {})", "({}).size", "({})()", "self.scaled({})", "max({}, {})"),
     *(f"{function}({{}})" for function in ("len", "str", "repr", "abs", "bool", "float", "hex", "type")),
-    "'{{}}'.format({})",
+    *("'{{}}'.format({})", "({}).join({})", "({}).startswith({})"),
 )
 EXPRESSIONS = st.recursive(
     ATOMS, lambda parts: st.builds(str.format, st.sampled_from(FORMS), parts, parts), max_leaves=4

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import run
-from safeinspect.cli.clients import Breakpoint, Died
+from harness.clients import Breakpoint, Died
 
 pytestmark = pytest.mark.usefixtures("generous_limits")
 

@@ -4,6 +4,9 @@ import sys
 
 from _pydevd_bundle.pydevd_extension_api import DebuggerEventHandler
 
+# As a subprocess starts, debugpy warns of any module named `pydev...` whose file is outside its own copy of pydevd.
+globals().pop("__file__", None)
+
 
 class SafeInspect(DebuggerEventHandler):  # type: ignore[misc]
     def on_debugger_modules_loaded(self, **_: object) -> None:

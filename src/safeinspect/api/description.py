@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.pause import DEFAULT_LISTER, Formatter, Inspector, Node, Style
+from safeinspect.inspection import DEFAULT_LISTER, Formatter, Inspector, Node, Row, Style
 
 _ROUTINES = static.ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 _MEMBER = Style(folded=("function",), lister=DEFAULT_LISTER)
@@ -29,7 +29,8 @@ def describe(obj: object, depth: int = 1) -> Description:
         raise ValueError(f"depth must be a whole number of at least 0, not {depth!r}")
     inspector = Inspector(_WithoutMethods())
     try:
-        return _describe(inspector, "", inspector.root(obj), Style(), depth)
+        root = inspector.root(obj)
+        return _describe(inspector, "", root, inspector.row(root, Style()), depth)
     finally:
         inspector.close()
 
@@ -39,16 +40,17 @@ class _WithoutMethods(Formatter):
         return "function" if id(type(value)) in _ROUTINES else ""
 
 
-def _describe(inspector: Inspector, name: str, node: Node, style: Style, depth: int) -> Description:
-    row = inspector.row(node, style)
+def _describe(inspector: Inspector, name: str, node: Node, row: Row, depth: int) -> Description:
     shown = []
     if depth and row.expandable:
         with inspector.request():
+            inspector.recall([node])
             children = inspector.children(node, Style())
             wanted = [(child.node, _MEMBER if child.node.lister else Style()) for child in children]
             rows = inspector.rows(wanted)
-        for child, (_, child_style), child_row in zip(children, wanted, rows):
+            inspector.hold([child.node for child in children])
+        for child, child_row in zip(children, rows):
             if not child_row.folded:
-                shown.append(_describe(inspector, child.name, child.node, child_style, depth - 1))
+                shown.append(_describe(inspector, child.name, child.node, child_row, depth - 1))
     placeholder = row.failure.placeholder if row.failure else None
     return Description(name, row.type_name, row.text, placeholder, tuple(shown))

@@ -21,11 +21,14 @@ class Reason(enum.Enum):
     INPUT = "reads the terminal"
     GPU = "uses the GPU"
     DATABASE = "queries the database"
+    AWAIT = "needs a query that has to be awaited"
+    CAPTURE = "would spoil the CUDA graph that is being captured"
     SHARED_MEMORY = "uses shared memory"
     PROCESS = "starts a process"
     THREAD = "starts a thread"
     SIGNAL = "sends a signal"
     EXIT = "would end the process"
+    ABORT = "would abort the process"  # It is shown as the crash that it would be.
     REGISTRY = "changes the registry"
     WINDOWS_CALL = "calls Windows"
     OS_CALL = "calls os.{}"
@@ -46,19 +49,25 @@ class Reason(enum.Enum):
     CHILD_STATE = "asks after a child process"
     PROCESS_STATE = "reads the state of the process"
     UNFORKED_MEMORY = "uses memory that a copy does not get"
-    NOT_IN_A_COPY = "does not work in a copy"
+    HANDLED_FAULT = "makes a fault that the program handles"
+    WATCHED_FILE = "reads a file that the program watches"
+    NOT_IN_A_COPY = "does not work in a copy of the program"
     # It is likely to crash.
     CRASHED_BEFORE = "ended an earlier run"
     CLASS_CRASHED_BEFORE = "uses native code, and {} ended an earlier run"
+    CLASS_CRASHED = "uses native code, and {} has crashed"
     NEVER_CONSTRUCTED = "belongs to a native object that was never constructed"
     BEING_CONSTRUCTED = "belongs to a native object whose __init__ is still running"
+    # It could not be stopped once, and was slow.
+    SLOW_BEFORE = "took over {} s when last tried"
     # The settings hold it back.
     RULE = "has the rule {!r}"
     STATIC_MODE = "is not run in static mode"
     NOT_REACHED = "was not reached in time"
+    INTERRUPTED = "was interrupted by Ctrl-C"
 
 
-# What the setting `allow` can name. Each refusal that is not in HELD_BACK belongs to "all" too.
+# What the setting `allow` can name. Each refusal that is not in HELD_BACK or NEVER_RUN belongs to "all" too.
 EFFECT_KINDS = {
     "database": {Reason.DATABASE, Reason.QUERY},
     "network": {Reason.SOCKET},
@@ -66,11 +75,17 @@ EFFECT_KINDS = {
     "processes": {Reason.PROCESS, Reason.PIPE, Reason.SIGNAL, Reason.CHILD_WAIT, Reason.CHILD_STATE},
 }
 ALL_EFFECTS = "all"
+LIKELY_TO_CRASH = {
+    *(Reason.CRASHED_BEFORE, Reason.CLASS_CRASHED_BEFORE, Reason.CLASS_CRASHED),
+    *(Reason.NEVER_CONSTRUCTED, Reason.BEING_CONSTRUCTED),
+}
 # In the program these would end it or hang it, so only a click runs them.
 HELD_BACK = {
-    *(Reason.EXIT, Reason.LOCK, Reason.SLEEP, Reason.INPUT, Reason.NOT_REACHED),
-    *(Reason.CRASHED_BEFORE, Reason.CLASS_CRASHED_BEFORE, Reason.NEVER_CONSTRUCTED, Reason.BEING_CONSTRUCTED),
+    *(Reason.EXIT, Reason.LOCK, Reason.SLEEP, Reason.INPUT, Reason.NOT_REACHED, Reason.INTERRUPTED, Reason.SLOW_BEFORE),
+    *LIKELY_TO_CRASH,
 }
+# In the program these could only fail, and might break it, so neither a click nor a setting runs them.
+NEVER_RUN = {Reason.AWAIT, Reason.CAPTURE}
 BY_THE_SETTINGS = {Reason.RULE, Reason.STATIC_MODE}
 IN_MEMORY = {Reason.CACHE, Reason.ITERATOR, Reason.CHANGE, Reason.QUEUE}
 

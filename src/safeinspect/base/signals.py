@@ -6,6 +6,8 @@ import sys
 _IS_LINUX = sys.platform == "linux"
 
 SA_SIGINFO = 4 if _IS_LINUX else 0x40
+SA_ONSTACK = 0x08000000 if _IS_LINUX else 1
+SA_NODEFER = 0x40000000 if _IS_LINUX else 0x10
 SA_RESETHAND = 0x80000000 if _IS_LINUX else 4
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ _SETTRACE: SetTrace = sys.settrace
 class Tool:
     """The part of a host that the lower layers use."""
 
-    own_files: tuple[str, ...] = ()  # how the names of its source files start; they never get the blame
+    own_files: tuple[str, ...] = ()  # how the names or paths of its source files start; they never get the blame
 
     def real_settrace(self) -> SetTrace | None:
         """The interpreter's `sys.settrace`, if the tool has put a function of its own there."""
@@ -24,6 +25,18 @@ class Tool:
     def tracer_kept_out(self) -> contextlib.AbstractContextManager[object]:
         """A block in which the tool does not stop the calling thread, although tracing is on."""
         return contextlib.nullcontext()
+
+    def holds_thread(self, thread_id: int, top: types.FrameType) -> bool:
+        """Whether this thread, with this innermost frame, is the tool's own or is one that it has paused."""
+        return False
+
+    def release_threads_if_slow(self) -> float:
+        """Do as the tool does by itself when a request is slow. Gives the time at which the paused threads will run."""
+        return 0.0
+
+    def has_told_user(self, message: str) -> bool:
+        """Show a line in the tool's console. False if it has none but the terminal."""
+        return False
 
 
 _present: list[Tool] = []
@@ -37,6 +50,20 @@ def register(tool: Tool) -> None:
 
 def owns_file(name: str) -> bool:
     return any(name.startswith(tool.own_files) for tool in _present)
+
+
+def holds_thread(thread_id: int, top: types.FrameType) -> bool:
+    return any(tool.holds_thread(thread_id, top) for tool in _present)
+
+
+def release_threads_if_slow() -> float:
+    return max((tool.release_threads_if_slow() for tool in _present), default=0.0)
+
+
+def tell_user(message: str) -> None:
+    if not any(tool.has_told_user(message) for tool in _present):
+        with contextlib.suppress(Exception):
+            print(f"safeinspect: {message}", file=sys.__stderr__, flush=True)
 
 
 def real_settrace() -> SetTrace:

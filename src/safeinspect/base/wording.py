@@ -5,9 +5,33 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from safeinspect.base import placeholder as kinds
-from safeinspect.base.causes import Cause, Crash, Error, Gap, InternalError, Recursion, Refusal, Timeout, TooLarge
+from safeinspect.base.causes import (
+    LIKELY_TO_CRASH,
+    Cause,
+    Crash,
+    Error,
+    Gap,
+    InternalError,
+    Reason,
+    Recursion,
+    Refusal,
+    Timeout,
+    TooLarge,
+)
 from safeinspect.base.dispatch import assert_never
 from safeinspect.base.placeholder import Placeholder
+
+_WITHOUT_A_CLICK = {
+    Reason.AWAIT: "have the program load it before the breakpoint",
+    Reason.CAPTURE: "step past the capture to see it",
+}
+_AIMS = {
+    Reason.NOT_REACHED: "evaluate it and the rest",
+    Reason.INTERRUPTED: "try again",
+    Reason.EXIT: "let it end the program",
+    **dict.fromkeys((Reason.SLEEP, Reason.SLOW_BEFORE), "wait for it"),
+    **dict.fromkeys((Reason.LOCK, Reason.INPUT), "run it and risk a hang"),
+}
 
 
 def placeholder(
@@ -15,8 +39,22 @@ def placeholder(
 ) -> Placeholder:
     """`earlier` and `cut_short` are as in a `Failure`."""
     kind, detail = _kind_and_detail(cause, label, place)
-    detail += " at an earlier look" if earlier else ""
+    detail += " when last tried" if earlier else ""
     return Placeholder(kind, f"{detail}; it was cut short, and may have changed the program" if cut_short else detail)
+
+
+def with_advice(shown: Placeholder, cause: Cause, gesture: str) -> Placeholder:
+    """For a row in an editor. `gesture` is how the user has it evaluated, and is empty if nothing does that."""
+    reason = cause.reason if isinstance(cause, Refusal) else None
+    if not gesture:
+        advice = _WITHOUT_A_CLICK.get(reason) if reason else None
+    elif isinstance(cause, (Timeout, TooLarge)):
+        advice = f"{gesture} to {'wait longer' if isinstance(cause, Timeout) else 'allow it more'}"
+    elif reason is None or reason in LIKELY_TO_CRASH:
+        advice = f"{gesture} to run it and risk a crash"
+    else:
+        advice = f"{gesture} to {_AIMS.get(reason, 'run it')}"
+    return Placeholder(shown.kind, f"{shown.detail}; {advice}") if advice else shown
 
 
 def not_run(crash: Crash, label: str, place: str, *, can_repeat: bool) -> Placeholder:
@@ -36,8 +74,24 @@ def how_to_allow(refusal: Refusal, label: str, kind: str, rule: str) -> str:
     return f"{label} waits for a click, since it {why}. To run it without one, put {ways} under [tool.safeinspect]."
 
 
+def still_running(label: str, place: str, seconds: float, *, is_remembered: bool) -> str:
+    later = " From now on it waits for a click, until `safeinspect forget`." if is_remembered else ""
+    return f"{label}{place} has taken over {seconds:g} s, and cannot be stopped without harming the program.{later}"
+
+
+def survived(crash: Crash, label: str) -> str:
+    harm = "Native code was cut short and may have damaged it, so restart it when convenient."
+    return f"the program has survived a crash ({crash.ending} in {label}). {harm}"
+
+
+def unprotected(news: str, fault: str, message: str) -> str:
+    """For a tool that is not as expected."""
+    return f"{news} ({fault}: {' '.join(message.split())}). This version of the tool may need a newer safeinspect."
+
+
 def weaker_snapshot(gaps: Collection[Gap]) -> str:
-    return f"the snapshot is weaker here: {'; '.join(gap.value for gap in Gap if gap in gaps)}."
+    losses = "; ".join(gap.value for gap in Gap if gap in gaps)
+    return f"the snapshot is weaker here: {losses}. `safeinspect doctor` shows what still holds."
 
 
 def without_values(cause: Cause) -> Cause:

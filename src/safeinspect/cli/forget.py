@@ -1,4 +1,4 @@
-"""Forget which members crashed earlier debug runs, so that they are evaluated again."""
+"""Forget which members crashed earlier debug runs or were slow in them, so that they are evaluated again."""
 
 from __future__ import annotations
 

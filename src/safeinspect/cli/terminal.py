@@ -1,11 +1,11 @@
-"""Colour and width, as the terminal allows."""
+"""What the user's terminal allows: its colours, its width, and how its shell reads a command."""
 
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
-import subprocess
 import sys
 from typing import Literal
 
@@ -24,7 +24,10 @@ def width() -> int:
 
 def command_line(*words: str) -> str:
     """A command that can be pasted into this system's shell."""
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    if os.name != "nt":
+        return shlex.join(words)
+    # subprocess.list2cmdline leaves `&` and `(` bare, which the shells read as their own. No path can hold a `"`.
+    return " ".join(word if re.fullmatch(r"[\w.:/\\~-]+", word) else f'"{word}"' for word in words)
 
 
 def _shows_colour() -> bool:

@@ -79,6 +79,10 @@ def _is_users_file(path: str) -> bool:
     path = normcase(normpath(path))
     if any(part in launchers.FOLDERS or part.startswith(launchers.NAME_PREFIXES) for part in path.split(os.sep)):
         return False
+    for name, file in launchers.FOLDERS_WITH_FILES.items():
+        above, folder, _ = path.rpartition(os.sep + name + os.sep)
+        if folder and isfile(above + folder + file):
+            return False
     installed = (
         dirname(os.__file__),
         dirname(dirname(__file__)),

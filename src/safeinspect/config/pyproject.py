@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from io import FileIO
 from os.path import dirname, isfile, join
 
@@ -14,11 +13,6 @@ if TYPE_CHECKING:
 
 _PARSERS = ("tomllib", "tomli", "pip._vendor.tomli")
 _MISNAMED_TABLES = ("[safeinspect]", "[tools.safeinspect]")
-# UTF-32 comes first because its little-endian mark begins with UTF-16's.
-_MARKED_ENCODINGS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 def find() -> str:
@@ -38,11 +32,15 @@ def read_table(path: str) -> dict[str, object]:
     """The file's [tool.safeinspect] table, empty if there is none. ValueError says why it cannot be read."""
     try:
         with FileIO(path) as file:
-            text = _decode(file.read())
+            # A stray byte in an author's name should not cost the settings. In one of our values it is rejected later.
+            text = file.read().decode("utf-8", "surrogateescape")
     except OSError as error:
         raise ValueError(f"cannot be read ({error.strerror})") from None
-    if not _mentions_table(text):
+    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if not _mentions_table(text.replace("\0", "")):
         return {}
+    if "\0" in text:
+        raise ValueError("is UTF-16 or UTF-32 text and must be saved as UTF-8")
     loads = _toml_parser()
     try:
         tool = loads(text).get("tool")
@@ -56,13 +54,6 @@ def read_table(path: str) -> dict[str, object]:
         raise ValueError(f"has {misnamed[0]} where [tool.safeinspect] is expected")
     table: dict[str, object] = tables[0] if tables else {}
     return table
-
-
-def _decode(data: bytes) -> str:
-    encoding = next((name for marks, name in _MARKED_ENCODINGS if data.startswith(marks)), "utf-8")
-    # A stray byte in an author's name should not cost the settings. In one of our values it is rejected later.
-    text = data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _bare_lines(text: str) -> list[str]:

@@ -92,7 +92,7 @@ _current: Settings | None = None
 
 
 def current() -> Settings:
-    """The settings in force: the same object until configure() or reset() is called."""
+    """The settings in force: the same object until configure() is called."""
     global _current, _surroundings
     settings = _current
     if settings is None:
@@ -118,12 +118,6 @@ def configure(arguments: dict[str, object]) -> None:
             raise ValueError(f"{key} {error}") from None
     _arguments = {**_arguments, **accepted}
     _current = None
-
-
-def reset() -> None:
-    """Forget install()'s arguments, and read the file and the variables again when next asked."""
-    global _arguments, _current, _surroundings
-    _arguments, _surroundings, _current = {}, None, None
 
 
 def _combine(surroundings: _Surroundings, arguments: dict[str, object]) -> Settings:

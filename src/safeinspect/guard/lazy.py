@@ -1,4 +1,7 @@
-"""Applying the built-in `lazy` rules of `libraries.lazy`."""
+"""Recognising the libraries' values that do real work when they are looked at, such as an unevaluated query.
+
+The rules are data, in `libraries.lazy`. They name classes by package and name, so no library has to be imported.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Choosing where to stop code that is out of time.
+"""Choosing where to stop code that is out of time or memory.
 
 An exception at just any line could skip a `with` block's exit, or cut a clean-up short. So code is stopped only where
 a frame that has been running for a while starts to repeat itself.
@@ -9,8 +9,9 @@ from __future__ import annotations
 import types
 from collections import Counter
 
+from safeinspect.base.causes import Cause
 from safeinspect.base.clock import monotonic
-from safeinspect.guard import bytecode
+from safeinspect.cpython import bytecode
 from safeinspect.static import blame
 
 _EVENTS_BETWEEN_SAMPLES = 2000
@@ -22,9 +23,10 @@ _MOST_SECONDS = 0.5
 
 
 class Overtime:
-    """Is asked at each line and call once the time is up. It holds frames, so it must not outlive the look."""
+    """Is asked at each line and call once a limit is passed. It holds frames, so it must not outlive the look."""
 
-    def __init__(self, base: types.FrameType | None) -> None:
+    def __init__(self, base: types.FrameType | None, cause: Cause) -> None:
+        self.cause = cause
         self._base = base
         self._stops = 0
         self._stops_before: dict[tuple[types.FrameType, int], int] = {}  # when each line first ran

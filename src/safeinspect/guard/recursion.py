@@ -1,4 +1,12 @@
-"""Following the depth of the calls with a profile hook, and ending runaway recursion."""
+"""Ending an endless recursion before it overflows the stack or takes for ever.
+
+Python's own limit is not enough. A program may have raised it beyond what the C stack can hold. And code that catches
+the RecursionError and tries something else, as a `__getattr__` with a fallback does, takes exponential time to fail.
+
+So a profile hook follows the depth, and asks the `Budget` every few levels whether there is still room. When there is
+none, the monitor notes which functions make up the cycle and raises `Abort`. From then on every call of those functions
+is refused, which ends the retries, while any other function may still run, so that `finally` and `with` can clean up.
+"""
 
 from __future__ import annotations
 
@@ -8,10 +16,11 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 from safeinspect.base import tools, wording
-from safeinspect.base.causes import Cause
+from safeinspect.base.causes import Cause, Crash, Reason, Refusal
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.guard.depth import Budget
-from safeinspect.static import blame
+from safeinspect.guard.waits import Wait
+from safeinspect.static import blame, queries
 
 T = TypeVar("T")
 
@@ -23,15 +32,18 @@ _SHALLOW = 100  # levels
 class Stopped(Exception):
     """The code did not run to its end."""
 
-    def __init__(self, cause: Cause, calls: list[blame.Call]) -> None:
-        self.cause = cause
+    def __init__(self, cause: Cause, calls: list[blame.Call], label: str = "") -> None:
+        self._label = label
+        self.has_crashed = isinstance(cause, Crash)  # and was not merely about to
+        self.cause = Crash("SIGABRT") if cause == Refusal(Reason.ABORT) else queries.noting_await(cause, calls)
         self.cut_short = False  # it may have changed something first
+        self.awaited: Wait | None = None  # for a look that could be tried again once this wait is over
         self.trace = blame.sites(calls)
 
     @property
     def placeholder(self) -> Placeholder:
-        """Only a recursion's names the code at fault."""
-        return wording.placeholder(self.cause, cut_short=self.cut_short)
+        """Only a recursion's and a crash's name the code at fault."""
+        return wording.placeholder(self.cause, self._label, cut_short=self.cut_short)
 
 
 class Abort(BaseException):

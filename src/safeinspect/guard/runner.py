@@ -1,4 +1,4 @@
-"""Calling a function under the guard's monitors."""
+"""Calling a function under the guard's monitors. In each of these ways a native crash comes out as Stopped."""
 
 from __future__ import annotations
 
@@ -6,23 +6,28 @@ import _thread
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from safeinspect import static
 from safeinspect.base import tools
 from safeinspect.base.causes import Error
+from safeinspect.cpython.hooks import call_without_hooks, can_set_aside
+from safeinspect.guard import waits
+from safeinspect.guard.crashes.survival import Attempt
 from safeinspect.guard.depth import Budget, headroom
-from safeinspect.guard.hooks import call_without_hooks, hidden_from_monitoring
-from safeinspect.guard.look_monitor import LookMonitor, Terms
+from safeinspect.guard.look_monitor import LookMonitor
 from safeinspect.guard.recursion import Abort, RecursionMonitor, StartMonitor, Stopped
-from safeinspect.guard.waits import COMMITTED_TIME
+from safeinspect.guard.transaction.journal import Overlay
+from safeinspect.guard.transaction.terms import Batch, Terms
 from safeinspect.static import blame
 
 T = TypeVar("T")
 
-LOOK_DEPTH = 10_000
-_COMMAND_DEPTH = 100_000
+# The deepest that a look and a command may recurse, however high the program has set its limit.
+MOST_LEVELS, _MOST_LEVELS_OF_A_COMMAND = 100_000, 1_000_000
 _DEEPEST_NESTING = 6
+_TRIES_FOR_A_LOCK = 3
 
 
 class _Thread(_thread._local):
@@ -33,13 +38,44 @@ class _Thread(_thread._local):
 _this_thread = _Thread()
 
 
-def run(function: Callable[[], T], member: str, *, seconds: float | None = None, disposable: bool = False) -> T:
-    """Call `function`, raising Stopped if it recurses without end. `member` names it in the placeholder.
+def run(
+    function: Callable[[], T],
+    member: str,
+    *,
+    seconds: float | None = None,
+    disposable: bool = False,
+    is_hot: bool = False,
+) -> T:
+    """Call `function`, raising Stopped if it crashes or recurses without end. `member` names it in the placeholder.
 
     With `seconds` it is a look, on the usual terms. Otherwise it may do anything else, but each call is slower.
+    Code that `is_hot` runs too often to arm the thread each time, so its crash is fatal.
     """
-    terms = None if seconds is None else Terms(seconds, seconds * COMMITTED_TIME, disposable=disposable)
-    return run_on(terms, function, member)
+    if is_hot:
+        return _run_monitored(None, function, member)
+    if seconds is None:
+        return run_under(RecursionMonitor, function, member)
+    return look(Terms(seconds, disposable=disposable), function, member)
+
+
+def look(terms: Terms, function: Callable[[], T], member: str) -> T:
+    """Call `function` as a transaction. Raises Stopped if it is refused, or passes a limit."""
+    overlay = terms.overlay or Overlay()
+    try:
+        with Attempt(member), contextlib.nullcontext(terms.batch) if terms.batch else Batch() as batch:
+            batch.hide()
+            whole_terms = terms if terms.overlay and terms.batch else terms._replace(overlay=overlay, batch=batch)
+            for _ in range(_TRIES_FOR_A_LOCK - 1):
+                try:
+                    return _run_monitored(whole_terms, function, member)
+                except Stopped as stopped:
+                    # Its writes are undone now, so it can wait without their being seen, and start again.
+                    if stopped.awaited is None or not waits.briefly(stopped.awaited.is_over):
+                        raise
+            return _run_monitored(whole_terms, function, member)
+    finally:
+        if terms.overlay is None:
+            overlay.undo()
 
 
 def run_at_full_speed(function: Callable[[], T], member: str, *, is_suspect: bool = False) -> T:
@@ -47,13 +83,21 @@ def run_at_full_speed(function: Callable[[], T], member: str, *, is_suspect: boo
 
     Code that `is_suspect` has been seen to recurse, and may be of the kind that catches the error and tries again.
     """
-    with headroom() as budget:
+    with headroom() as budget, Attempt(member):
         if not (is_suspect or budget.may_outgrow_stack()):
             try:
                 return function()
             except RecursionError as error:
                 raise recursion_in(error, member) from None
-        return run_on(None, function, member, RecursionMonitor if is_suspect else StartMonitor)
+        return _run_monitored(None, function, member, RecursionMonitor if is_suspect else StartMonitor)
+
+
+def run_under(
+    monitor_type: type[RecursionMonitor], function: Callable[[], T], member: str, error: type[BaseException] = Abort
+) -> T:
+    """As `run` with no time limit, for a caller that has its own way to end a recursion, or `error` for a crash."""
+    with Attempt(member, error):
+        return _run_monitored(None, function, member, monitor_type)
 
 
 def recursion_in(error: RecursionError, member: str) -> Stopped:
@@ -61,19 +105,19 @@ def recursion_in(error: RecursionError, member: str) -> Stopped:
     return Stopped(blame.recursion(calls, member), calls)
 
 
-def run_on(
+def _run_monitored(
     terms: Terms | None, function: Callable[[], T], member: str, monitor_type: type[RecursionMonitor] = RecursionMonitor
 ) -> T:
-    if _this_thread.looking or _this_thread.nesting >= _DEEPEST_NESTING:
+    if _this_thread.looking or _this_thread.nesting >= _DEEPEST_NESTING or not can_set_aside():
         return function()
-    with Budget(LOOK_DEPTH if terms else _COMMAND_DEPTH) as budget:
+    with Budget(MOST_LEVELS if terms else _MOST_LEVELS_OF_A_COMMAND) as budget:
         budget.fit()
         monitor = LookMonitor(budget, member, terms) if terms else monitor_type(budget, member)
         _this_thread.nesting += 1
         _this_thread.looking = terms is not None
         try:
-            with tools.tracers_kept_out(), hidden_from_monitoring() if terms else contextlib.nullcontext():
-                result = call_without_hooks(lambda: monitor.call(function))
+            with contextlib.nullcontext() if terms else tools.tracers_kept_out():
+                result = call_without_hooks(partial(monitor.call, function))
         except BaseException as error:
             if monitor.stopped is None and static.is_a(error, RecursionError):
                 monitor.note_recursion(blame.calls_in_traceback(error))

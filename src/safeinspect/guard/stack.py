@@ -1,23 +1,30 @@
-"""How much C stack the calling thread has left."""
+"""How much C stack the calling thread has left.
+
+Python's recursion limit counts calls and not bytes, so it says little about a thread with a small stack or a program
+that has raised the limit. The system is asked for the stack's bounds once for each thread. The stack pointer is then
+read by having the C library save the registers. Where that is among them is found by trial, so no processor is named.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
+from collections.abc import Callable
 from io import FileIO
 from types import SimpleNamespace
+from typing import Any
 
 from safeinspect.base.native import system_library, unpatched
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # Room for any architecture's saved registers; aarch64 needs 4,560 bytes.
 _CONTEXT_WORDS = 1280
 # Linux stops a growing stack this far from the mapping below it.
 _LINUX_GUARD_GAP = 1024 * 1024
 _WINDOWS_GUARD_PAGES = 4 * 4096
+# The end of any stack but a small one is kept back, for `crashes/rescue.py` to lend after an overflow.
+RESERVE = 16 * 1024
+SMALLEST_WITH_A_RESERVE = 16 * RESERVE
 
 # Thread ids are reused, so bounds are kept in storage that ends with the thread. Greenlets share their thread's.
 _thread_state = unpatched("_thread", "_local")()
@@ -37,7 +44,13 @@ def stack_left() -> int | None:
     except Exception:
         return None
     # Outside the bounds lies the stack of some coroutine library, whose size we cannot know.
-    return left if 0 <= left <= stack.high - stack.low else None
+    size: int = stack.high - stack.low
+    return max(left - RESERVE * (size >= SMALLEST_WITH_A_RESERVE), 0) if 0 <= left <= size else None
+
+
+def stack_bounds() -> range | None:
+    """The addresses of the stack that this thread is running on."""
+    return None if stack_left() is None else range(_thread_state.stack.low, _thread_state.stack.high)
 
 
 def _measure() -> SimpleNamespace:
@@ -94,27 +107,24 @@ def _find_pointer_index() -> int | None:
     return min(candidates)[1] if candidates else None
 
 
-def _register_saver() -> Callable[[object], object]:
+def _register_saver() -> Any:
     if sys.platform == "win32":
         save = _system.RtlCaptureContext
     else:
         # glibc and macOS scramble the stack pointer in setjmp. musl does not, and has no getcontext.
         save = getattr(_system, "getcontext", None) or _system.setjmp
     save.restype = None
-    saver: Callable[[object], object] = save
-    return saver
+    return save
 
 
 try:
-    import ctypes
-
     _system = system_library()
     _Context = ctypes.c_size_t * _CONTEXT_WORDS
     _capture = _register_saver()
     _RLIMIT_STACK: int
     _stack_rlimit: Callable[[int], tuple[int, int]]
     if sys.platform != "win32":
-        import resource
+        from safeinspect.base.standard import resource
 
         _RLIMIT_STACK, _stack_rlimit = resource.RLIMIT_STACK, resource.getrlimit
         _system.pthread_self.restype = ctypes.c_void_p

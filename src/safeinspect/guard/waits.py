@@ -1,6 +1,8 @@
-"""A look's time, and the waits that would outlast it.
+"""The calls that sleep or take a lock, and whether such a wait can end.
 
-A wait is made here first, with a time limit. If the lock comes free, the look's own call then takes it.
+A hook cannot interrupt a thread that is blocked in native code, so a look that waited for a lock which a paused thread
+holds would hang the debugger. The guard therefore does the wait itself first, in short turns that it can give up. If
+the lock comes free, the guard lets go of it again, and the look's own call then takes it.
 """
 
 from __future__ import annotations
@@ -9,86 +11,68 @@ import _thread
 import sys
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from safeinspect import static
-from safeinspect.base.causes import Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
-from safeinspect.static import blame
+from safeinspect.guard import threads
 
 _allocate_lock = unpatched("_thread", "allocate_lock")
 _Lock = type(_allocate_lock())
-_thread_id = unpatched("_thread", "get_ident")
 
 LOCK_TYPES = static.ids_of(_Lock, _thread.RLock)
 TAKING = frozenset({"acquire", "acquire_lock", "__enter__"})
 RELEASING = frozenset({"release", "release_lock", "__exit__"})
 RESETTING = frozenset({"_release_save", "_acquire_restore", "_at_fork_reinit"})
 
-COMMITTED_TIME = 20  # how much longer than the time limit a committed look may take
-_HOOKED_SHARE = 0.25  # of the time limit; an endless recursion shows itself by then
-_UNDOABLE_SECONDS = 0.25  # a running thread mostly lets go of a lock by then, and a click can wait longer
-_DESERTED_SECONDS = 1.0  # with no thread running for this long, none is going to
+SHORT_SECONDS = 0.25  # a running thread mostly lets go of a lock by then, and a click can wait longer
+_DESERTED_SECONDS = 2.0  # with no thread running for this long, none is going to
 _POLL_SECONDS = 0.02
 _NATIVE = static.ids_of(types.BuiltinFunctionType, types.MethodDescriptorType, type(_thread.RLock().acquire))
-_WAITING_MODULES = ("threading", "queue", "socket", "selectors")
+
+IsReady = Callable[[float], bool]  # it may wait for the seconds that it is given
 
 
-class Clock:
-    """`deadline` is when the hooks have to act: by stopping the look, or, if it is committed, by standing aside."""
+class Wait(NamedTuple):
+    lock: Any  # None for a sleep
+    seconds: float | None  # None if it has no end of its own
 
-    def __init__(self, seconds: float, committed_seconds: float) -> None:
-        now = monotonic()
-        self.deadline = now + seconds
-        self.committed = False
-        self._hooked_seconds = seconds * _HOOKED_SHARE
-        self._end_if_committed = now + max(seconds, committed_seconds)
-
-    def commit(self) -> None:
-        self.committed = True
-        self.deadline = min(self.deadline, monotonic() + self._hooked_seconds)
-
-    def credit(self, seconds: float) -> None:
-        self.deadline += seconds
-        self._end_if_committed += seconds
-
-    def seconds_left(self) -> float:
-        return max((self._end_if_committed if self.committed else self.deadline) - monotonic(), 0)
-
-
-def before(function: Any, arguments: list[Any], keywords: dict[str, Any], clock: Clock) -> Refusal | None:
-    """Why the call is not to be made, if it would wait for longer than the look may."""
-    if id(type(function)) not in _NATIVE:
-        return None
-    name = function.__name__
-    if name == "sleep" and function.__module__ == "time":
-        outlasts = arguments and type(arguments[0]) in (int, float) and arguments[0] >= clock.seconds_left()
-        return Refusal(Reason.SLEEP) if outlasts else None
-    if name not in TAKING:
-        return None
-    lock, *options = arguments if type(function) is types.MethodDescriptorType else (function.__self__, *arguments)
-    if id(type(lock)) not in LOCK_TYPES:
-        return None
-    given = dict(zip(("blocking", "timeout"), options), **keywords)
-    timeout = given.get("timeout", -1)
-    if given.get("blocking", True) in (False, 0) or (type(timeout) in (int, float) and 0 <= timeout <= _longest(clock)):
-        return None
-    return None if until(lambda seconds: _is_free_within(lock, seconds), clock) else Refusal(Reason.LOCK)
-
-
-def until(is_ready: Callable[[float], bool], clock: Clock) -> bool:
-    """`is_ready` may wait for the seconds that it is given. False if the look cannot wait for it."""
-    now = monotonic()
-    end, seen_running = now + _longest(clock), now
-    seconds = 0.0
-    while not is_ready(seconds):
-        now, seconds = monotonic(), _POLL_SECONDS
-        if _is_another_thread_running():
-            seen_running = now
-        if now >= end or now - seen_running >= (_DESERTED_SECONDS if clock.committed else 2 * _POLL_SECONDS):
+    def is_over(self, seconds: float) -> bool:
+        """Whether the lock comes free within this time."""
+        if not (self.lock.acquire(True, seconds) if seconds else self.lock.acquire(False)):
             return False
-    return True
+        self.lock.release()
+        return True
+
+
+def may_wait(function: Any) -> bool:
+    """Whether this may be a native function that sleeps or takes a lock."""
+    return id(type(function)) in _NATIVE and (function.__name__ in TAKING or function.__name__ == "sleep")
+
+
+def wait_in(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Wait | None:
+    """The wait that such a call would begin, if it is a sleep or asks for a lock that is not free."""
+    if function.__name__ == "sleep":
+        is_known = function.__module__ == "time" and arguments and type(arguments[0]) in (int, float)
+        return Wait(None, arguments[0]) if is_known else None
+    lock, *options = arguments if type(function) is types.MethodDescriptorType else (function.__self__, *arguments)
+    given = dict(zip(("blocking", "timeout"), options), **keywords)
+    if id(type(lock)) not in LOCK_TYPES or given.get("blocking", True) in (False, 0):
+        return None
+    timeout = given.get("timeout", -1)
+    wait = Wait(lock, timeout if type(timeout) in (int, float) and timeout >= 0 else None)
+    return None if wait.is_over(0) else wait
+
+
+def briefly(is_ready: IsReady, seconds: float = SHORT_SECONDS) -> bool:
+    """Wait for as long as a look can that may still be refused. False if that was not enough."""
+    return _until(is_ready, monotonic() + min(seconds, SHORT_SECONDS), 0, 2 * _POLL_SECONDS)
+
+
+def while_there_is_hope(is_ready: IsReady, release_time: float) -> bool:
+    """Wait as the stock debugger would, which releases the paused threads at that time. False if it would never end."""
+    return _until(is_ready, sys.float_info.max, release_time, _DESERTED_SECONDS)
 
 
 def pause(seconds: float) -> None:
@@ -98,24 +82,12 @@ def pause(seconds: float) -> None:
     lock.acquire(True, seconds)
 
 
-def _longest(clock: Clock) -> float:
-    return clock.seconds_left() if clock.committed else min(clock.seconds_left(), _UNDOABLE_SECONDS)
-
-
-def _is_free_within(lock: Any, seconds: float) -> bool:
-    if not lock.acquire(True, seconds):
-        return False
-    lock.release()
+def _until(is_ready: IsReady, end: float, release_time: float, deserted_seconds: float) -> bool:
+    last_hope, seconds = max(monotonic(), release_time), 0.0
+    while not is_ready(seconds):
+        now, seconds = monotonic(), _POLL_SECONDS
+        if threads.is_any_at_work():
+            last_hope = max(last_hope, now)
+        if now >= end or now - last_hope >= deserted_seconds:
+            return False
     return True
-
-
-def _is_another_thread_running() -> bool:
-    """A paused thread waits in the debugger's code, as the debugger's own threads do."""
-    this_thread = _thread_id()
-    for thread, top in sys._current_frames().items():
-        frame: types.FrameType | None = top
-        while frame is not None and frame.f_back and frame.f_globals.get("__name__") in _WAITING_MODULES:
-            frame = frame.f_back
-        if thread != this_thread and frame is not None and not blame.is_tool_file(frame.f_code.co_filename):
-            return True
-    return False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 import types
 from typing import TYPE_CHECKING
 
@@ -9,7 +11,7 @@ from safeinspect.base import tools
 from safeinspect.hosts.patches import Patches
 
 if TYPE_CHECKING:
-    from safeinspect.pause import Formatter
+    from safeinspect.inspection import Formatter
 
 
 class Host(tools.Tool):
@@ -26,7 +28,7 @@ class Host(tools.Tool):
 
     def formatter(self) -> Formatter:
         """How the tool shows values."""
-        from safeinspect.pause import Formatter
+        from safeinspect.inspection import Formatter
 
         return Formatter()
 
@@ -48,6 +50,12 @@ class Host(tools.Tool):
             self.deactivate()
             raise
         tools.register(self)
+        if sys.platform == "linux":
+            from safeinspect.inspection import NoSnapshot, load_snapshots
+
+            # Now, before the program can shadow a module or mock a function. A failure is reported at a look.
+            with contextlib.suppress(NoSnapshot):
+                load_snapshots()
 
     def deactivate(self) -> None:
         self.patches.undo()

@@ -23,6 +23,20 @@ def stock(function: Any) -> Any:
     return getattr(function, "_safeinspect_original", function)
 
 
+def name_in(function: Any, name: str, default: object = None) -> Any:
+    """What a name that is not local means to this function."""
+    cell = dict(zip(function.__code__.co_freevars, function.__closure__ or ())).get(name)
+    return function.__globals__.get(name, default) if cell is None else cell.cell_contents
+
+
+def with_names(function: Any, names: dict[str, object]) -> Callable[..., Any]:
+    """A copy of the function to which these names mean something else. Other threads still get the real ones."""
+    code = function.__code__
+    cells = zip(code.co_freevars, function.__closure__ or ())
+    closure = tuple(types.CellType(names[name]) if name in names else cell for name, cell in cells)
+    return types.FunctionType(code, {**function.__globals__, **names}, None, function.__defaults__, closure)
+
+
 class Patches:
     def __init__(self, module_prefixes: tuple[str, ...] = ()) -> None:
         self._module_prefixes = module_prefixes
@@ -44,6 +58,11 @@ class Patches:
     def replace(self, owner: Any, name: str, value: object) -> None:
         self.on_undo(functools.partial(setattr, owner, name, vars(owner)[name]))
         setattr(owner, name, value)
+
+    def shadow_builtin(self, module: types.ModuleType, name: str, function: object) -> None:
+        """Replace a built-in for one module. Each release calls it from other functions, and this reaches them all."""
+        setattr(module, name, function)
+        self.on_undo(functools.partial(delattr, module, name))
 
     def wrap(self, owner: Any, name: str, wrapper: Wrapper, *, everywhere: bool = True) -> None:
         """Wrap a method of a class, or a function of a module under every name that the tool has for it."""

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
-import textwrap
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from safeinspect import static
 from safeinspect.base import wording
 from safeinspect.base.causes import Crash, Reason, Recursion, Timeout, TooLarge
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.pause import Failure, Inspector, Node, Row, Style
+from safeinspect.base.standard import textwrap
+from safeinspect.inspection import Failure, Inspector, Node, Row, Style
 from safeinspect.static import blame, expressions
 
 T = TypeVar("T")
 
 _LABEL = "the command"
-_SUBSCRIPTED = static.ids_of(list, tuple, dict)
 
 
 class Prompt:
@@ -44,6 +40,7 @@ class Entry:
         self.insists = self._prompt.held_back == self._request
         self._prompt.held_back = None
         self._is_rehearsed = self.insists
+        self._objection: Placeholder | None = None
         self.recurses = False  # in the rehearsal, which has less room than the program and so is no proof
 
     @property
@@ -59,7 +56,10 @@ class Entry:
         """
         was_rehearsed, self._is_rehearsed = self._is_rehearsed, True
         code = textwrap.dedent(self._source)
-        if was_rehearsed or frame is None or not expressions.is_active(code) or _is_stored(frame, code):
+        if was_rehearsed:
+            return self._objection  # A debugger may go on to try another way of running the same entry.
+        tree = expressions.parse(code)
+        if frame is None or not expressions.is_active(code) or (tree and inspector.is_stored(frame, tree)):
             return None
 
         def rehearsal() -> None:
@@ -73,7 +73,8 @@ class Entry:
         self._prompt.held_back = self._request
         sites = [site for site in failure.trace if not site.path.startswith("<") and not blame.is_tool_file(site.path)]
         label, place = (sites[0].function, blame.place(sites[0].path, sites[0].line)) if sites else (_LABEL, "")
-        return wording.not_run(failure.cause, label, place, can_repeat=self._can_repeat)
+        self._objection = wording.not_run(failure.cause, label, place, can_repeat=self._can_repeat)
+        return self._objection
 
     def run(self, inspector: Inspector, function: Callable[[], T]) -> T:
         """Raises `Stopped` for an endless recursion."""
@@ -86,29 +87,6 @@ class Entry:
             return row
         self._prompt.held_back = self._request
         return row._replace(text=wording.offering_to_wait(row.text))
-
-
-def _is_stored(frame: types.FrameType, source: str) -> bool:
-    """An inspector is not asked, since it would run a getter that has the rule `live`, and then the command would."""
-    return _stored_value(frame, expressions.parse(source)) is not static.NEEDS_CODE
-
-
-def _stored_value(frame: types.FrameType, tree: ast.expr | None) -> Any:
-    if isinstance(tree, ast.Name):
-        return expressions.look_up(frame, tree.id)
-    if not isinstance(tree, (ast.Attribute, ast.Subscript)):
-        return static.NEEDS_CODE
-    owner = _stored_value(frame, tree.value)
-    if owner is static.ABSENT or owner is static.NEEDS_CODE:
-        return owner
-    with contextlib.suppress(AttributeError, LookupError, TypeError):
-        if isinstance(tree, ast.Attribute):
-            return static.read_attribute(owner, expressions.mangled(owner, tree.attr))
-        key = expressions.constant(frame, tree.slice)
-        compared = [key, *owner] if type(owner) is dict else [key]
-        if id(type(owner)) in _SUBSCRIPTED and static.SCALARS.issuperset(map(id, map(type, compared))):
-            return owner[key]
-    return static.NEEDS_CODE
 
 
 def _needs_patience(failure: Failure) -> bool:

@@ -17,7 +17,7 @@ from safeinspect.config import settings
 from safeinspect.hosts import pdb, single_values, tracebacks
 from safeinspect.hosts.host import Host
 from safeinspect.hosts.patches import Patches, UnexpectedInternals
-from safeinspect.pause import NoSnapshot, load_snapshots
+from safeinspect.inspection import NoSnapshot, load_snapshots
 from safeinspect.static.traits import TraitsCache
 
 

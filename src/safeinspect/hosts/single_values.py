@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts.prompt import Entry
-from safeinspect.pause import Formatter, Inspector, Row, Style
+from safeinspect.inspection import Formatter, Inspector, Row, Style, headroom
 from safeinspect.static import text
 from safeinspect.static.layouts import Layout, stored_items
+from safeinspect.static.text import Walk
 from safeinspect.static.traits import TraitsCache
-from safeinspect.static.walk import Walk
 
 T = TypeVar("T")
 Convert = Callable[[Any], str]
@@ -50,14 +50,13 @@ def is_looking() -> bool:
 
 @contextlib.contextmanager
 def inspecting(formatter: Formatter | None = None) -> Iterator[Inspector]:
-    inspector = Inspector(formatter or Formatter())
-    was_looking, _this_thread.looking = _this_thread.looking, True
-    try:
-        with unseen_by_pdb():
-            yield inspector
-    finally:
-        _this_thread.looking = was_looking
-        inspector.close()
+    with headroom(), contextlib.closing(Inspector(formatter or Formatter())) as inspector:
+        was_looking, _this_thread.looking = _this_thread.looking, True
+        try:
+            with unseen_by_pdb():
+                yield inspector
+        finally:
+            _this_thread.looking = was_looking
 
 
 @contextlib.contextmanager
@@ -78,7 +77,7 @@ def call(label: str, function: Callable[[], T]) -> T | Placeholder:
     if is_looking():
         return function()
     with inspecting() as inspector:
-        return inspector.call(label, function)
+        return inspector.perform(label, function)
 
 
 def shown(

@@ -1,7 +1,8 @@
 """Spyder's Variable Explorer, whose kernel describes every variable after each cell and each step.
 
 It does so through small functions that each ask one thing about one value. Each call that would run the program's code
-becomes a look, so that a bad size costs neither the value's text nor another row.
+becomes a look, so that a bad size costs neither the value's text nor another row. Spyder asks the same of every
+variable that it lists, so the first such call is answered for all of them together.
 """
 
 from __future__ import annotations
@@ -18,12 +19,14 @@ from safeinspect.base.causes import Refusal
 from safeinspect.hosts.host import Host
 from safeinspect.hosts.patches import stock
 from safeinspect.hosts.single_values import inspecting
-from safeinspect.pause import Formatter, Inspector, Row, Style
+from safeinspect.inspection import Formatter, Inspector, Row, Style, note_change
 from safeinspect.static.layouts import stored_items
+from safeinspect.static.plain import is_array
 from safeinspect.static.traits import TraitsCache
 
 _KERNEL, _VIEW = "spyder_kernels.console.kernel", "spyder_kernels.utils.nsview"
 _CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
+_BUILT_IN = static.SCALARS | _CONTAINERS  # No question harms these, since Spyder asks about each item by itself.
 _ITEMS_SHOWN = (10, 5)  # of a container, and of one inside it
 
 
@@ -31,23 +34,17 @@ def _has_inert_type(value: object, traits: TraitsCache) -> bool:
     return traits.of(value).inert_type
 
 
-def _is_plain_array(value: object) -> bool:
-    """Its shape and dtype are stored. Only its text reads the data, which may be unmapped."""
-    return type(value) is static.find_loaded("numpy:ndarray")
-
-
 def _has_inert_dtype(value: object, traits: TraitsCache) -> bool:
     has_none = static.find_in_class(type(value), "dtype")[0] is None
-    return _is_plain_array(value) or (has_none and traits.of(value).inert_type)
+    return is_array(value) or (has_none and traits.of(value).inert_type)
 
 
 def _has_inert_text(value: object, traits: TraitsCache) -> bool:
-    # Spyder asks for each item's text by itself.
-    return id(type(value)) in _CONTAINERS or traits.has_inert_text(value)
+    return traits.has_inert_text(value)
 
 
 def _has_inert_size(value: object, traits: TraitsCache) -> bool:
-    if _is_plain_array(value):
+    if is_array(value):
         return True
     if not traits.of(value).inert_type or static.overrides(type(value), "__len__"):
         return False
@@ -63,6 +60,7 @@ class _Probe(NamedTuple):
     name: str  # what a placeholder and a rule call it, as if it were a member
     is_inert: Callable[[object, TraitsCache], bool]
     fallback: Callable[[object, str], object]  # from the value and the placeholder
+    is_asked_of_all: bool = True  # as against only by the filter, of the variables that get that far
 
 
 _VIEW_PROBES = {
@@ -71,8 +69,8 @@ _VIEW_PROBES = {
     "get_human_readable_type": _Probe("type", _has_inert_dtype, lambda value, _: static.name_of(type(value))),
     "get_type_string": _Probe("python_type", _has_inert_type, lambda *_: "Unknown"),
     "get_numpy_type_string": _Probe("numpy_type", _has_inert_dtype, lambda *_: "Unknown"),
-    "is_supported": _Probe("is_supported", _has_inert_dtype, lambda *_: True),
-    "is_callable_or_module": _Probe("is_callable", _has_inert_type, lambda value, _: callable(value)),
+    "is_supported": _Probe("is_supported", _has_inert_dtype, lambda *_: True, False),
+    "is_callable_or_module": _Probe("is_callable", _has_inert_type, lambda value, _: callable(value), False),
 }
 _KERNEL_PROBES = {
     **{
@@ -128,6 +126,8 @@ class _Refresh:
         self._traits = TraitsCache()
         self._lost: dict[int, str] = {}  # placeholders, for values that have crashed or hung once already
         self._has_looked = False
+        self._rows: dict[tuple[str, int], Row] = {}  # by the question and the value's address
+        self.listed: dict[int, object] = {}  # the variables that Spyder's filter has let through, by address
 
     def expect(self, value: object, depth: int = 0) -> None:
         """Name a value before the first look, so that one copy serves them all."""
@@ -139,19 +139,30 @@ class _Refresh:
             self._inspector.root(value)
 
     def answer(self, probe: _Probe, call: _Call, value: object) -> object:
-        if probe.is_inert(value, self._traits):
+        if self._is_harmless(probe, value):
             return call.on(value)
-        if id(value) in self._lost:
-            return probe.fallback(value, self._lost[id(value)])
         level = call.keywords.get("level")
-        row = self._look(f"{probe.name} at depth {level}" if level else probe.name, call, value)
+        name = f"{probe.name} at depth {level}" if level else probe.name
+        is_new = (name, id(value)) not in self._rows
+        if is_new and id(value) in self._lost:
+            return probe.fallback(value, self._lost[id(value)])
+        if is_new and id(value) in self.listed and probe.is_asked_of_all and not level:
+            others = (each for address, each in self.listed.items() if address not in self._lost)
+            self._look(name, call, [each for each in others if not self._is_harmless(probe, each)])
+        row = self._rows.get((name, id(value)))
+        if row is None or (row.failure is not None and row.failure.postponed):
+            if row is not None:
+                note_change()  # The others have used up its time. That is forgotten, and it gets its own.
+            (row,) = self._look(name, call, [value])
         if row.failure is not None:
-            if not isinstance(row.failure.cause, Refusal):
-                self._lost[id(value)] = row.text
             return probe.fallback(value, row.text)
         return probe.fallback(value, "<raised: {}: {}>".format(*row.error)) if row.error else row.extras[0][1]
 
-    def _look(self, name: str, call: _Call, value: object) -> Row:
+    def _is_harmless(self, probe: _Probe, value: object) -> bool:
+        is_inert = id(type(value)) in _BUILT_IN or probe.is_inert(value, self._traits)
+        return is_inert or self._inspector.is_plain(value, probe.name)
+
+    def _look(self, name: str, call: _Call, values: list[object]) -> list[Row]:
         with _serving(None):
             if not self._has_looked:
                 self._has_looked = True
@@ -159,10 +170,16 @@ class _Refresh:
                 stock(sys.modules[_VIEW].value_to_display)(object())
             if _ANSWERS.calls.get(name) != call:
                 _ANSWERS.calls[name] = call
-                self._inspector.drop_copy()
+                self._inspector.retire_copy()
+            self._inspector.restart_clock()
             # Spyder changes these while it makes a text, and cannot put them back if the guard stops it.
             with getattr(sys.modules.get("numpy"), "printoptions", contextlib.nullcontext)():
-                return self._inspector.row(self._inspector.root(value).resolved(name), Style())
+                rows = self._inspector.rows([(self._inspector.root(each).resolved(name), Style()) for each in values])
+        for value, row in zip(values, rows):
+            self._rows[name, id(value)] = row
+            if row.failure is not None and not isinstance(row.failure.cause, Refusal):
+                self._lost[id(value)] = row.text
+        return rows
 
 
 class _Thread(_thread._local):
@@ -185,19 +202,23 @@ def _serving(refresh: _Refresh | None) -> Iterator[None]:
 def _describe(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     if _this_thread.refresh is not None:
         return original(*arguments, **keywords)
-    with inspecting(_ANSWERS) as inspector, _serving(_Refresh(inspector)):
+    with inspecting(_ANSWERS) as inspector, inspector.request(), _serving(_Refresh(inspector)):
         return original(*arguments, **keywords)
 
 
 def _filter(original: Callable[..., Any], namespace: dict[str, object], *arguments: Any, **keywords: Any) -> Any:
-    if refresh := _this_thread.refresh:
-        for value in list(namespace.values()):
-            refresh.expect(value)
-    return original(namespace, *arguments, **keywords)
+    refresh = _this_thread.refresh
+    if refresh is None:
+        return original(namespace, *arguments, **keywords)
+    for value in list(namespace.values()):
+        refresh.expect(value)
+    listed = original(namespace, *arguments, **keywords)
+    refresh.listed = {id(value): value for value in listed.values()}
+    return listed
 
 
 def _ask(probe: _Probe, position: int, original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    if _this_thread.refresh is None:
+    if _this_thread.refresh is None or id(type(arguments[position])) in _BUILT_IN:
         return original(*arguments, **keywords)
     call = _Call(original, arguments[:position], arguments[position + 1 :], keywords)
     return _this_thread.refresh.answer(probe, call, arguments[position])

@@ -16,7 +16,8 @@ OS_EFFECTS = {
         ("fork", "forkpty", "system", "posix_spawn", "posix_spawnp", "spawnv", "startfile"), Reason.PROCESS
     ),
     **dict.fromkeys(("kill", "killpg"), Reason.SIGNAL),
-    **dict.fromkeys(("_exit", "abort", "execv", "execve"), Reason.EXIT),
+    **dict.fromkeys(("_exit", "execv", "execve"), Reason.EXIT),
+    "abort": Reason.ABORT,
     **dict.fromkeys(("wait", "wait3", "wait4", "waitid", "waitpid"), Reason.CHILD_WAIT),
 }
 # Native functions by module: how the refused names start.
@@ -41,7 +42,7 @@ FUNCTIONS: dict[str, tuple[Reason, tuple[str, ...]]] = {
 QUERIES = frozenset(
     {
         *("fileno", "getblocking", "getpeername", "getsockname", "getsockopt", "gettimeout", "isatty", "readable"),
-        *("seekable", "tell", "writable", "size", "find", "rfind", "cursor", "empty", "qsize", "cipher", "version"),
+        *("seekable", "tell", "writable", "size", "find", "rfind", "empty", "qsize", "cipher", "version"),
         *("getpeercert", "pending", "is_done", "_count", "_get_value", "_is_mine", "_is_zero", "__sizeof__"),
     }
 )
@@ -51,7 +52,9 @@ CLASSES = {
     **dict.fromkeys(("select.poll", "select.epoll", "select.kqueue"), Reason.SOCKET),
     **dict.fromkeys(("_io.FileIO", "_io._WindowsConsoleIO"), Reason.FILE),
     **dict.fromkeys(("_multiprocessing.SemLock", "_thread._ThreadHandle"), Reason.LOCK),
-    **dict.fromkeys(("sqlite3.Connection", "sqlite3.Cursor", "psycopg2.extensions.cursor"), Reason.DATABASE),
+    **dict.fromkeys(("sqlite3.Connection", "sqlite3.Cursor"), Reason.DATABASE),
+    **dict.fromkeys(("psycopg2.extensions.connection", "psycopg2.extensions.cursor"), Reason.DATABASE),
+    **dict.fromkeys(("_duckdb.DuckDBPyConnection", "duckdb.duckdb.DuckDBPyConnection"), Reason.DATABASE),
     "subprocess.Popen": Reason.PROCESS,
     "mmap.mmap": Reason.SHARED_MEMORY,
     "_queue.SimpleQueue": Reason.QUEUE,
@@ -73,24 +76,26 @@ PYTHON_FUNCTIONS = {
     "django.db.models.query:ModelIterable.__iter__": Reason.DATABASE,
     "django.db.backends.base.base:BaseDatabaseWrapper._cursor": Reason.DATABASE,
     "sqlalchemy.engine.base:Connection._execute_context": Reason.DATABASE,
+    "psycopg.connection:Connection.cursor": Reason.DATABASE,
     "psycopg.cursor:Cursor.execute": Reason.DATABASE,
+    "ibis.expr.types.rich:capture_rich_renderable": Reason.QUERY,  # the text of an expression in interactive mode
+    **dict.fromkeys(("ibis.expr.types.core:Expr.execute", "ibis.expr.types.core:Expr.to_pyarrow"), Reason.QUERY),
     **dict.fromkeys(
         ("sqlalchemy.orm.session:Session.execute", "sqlalchemy.orm.session:Session.flush"), Reason.DATABASE
     ),
 }
-# Python functions that a look runs as they are. They report, or keep a table that cannot be told from an empty one.
-EXCUSED = (
+# Python functions that a look runs as they are. The first write a report, which no undo takes back.
+REPORTING = (
     *("logging:Logger.callHandlers", "warnings:_showwarnmsg", "_py_warnings:_showwarnmsg", "traceback:print_exc"),
-    *(
-        "_pydev_bundle.pydev_log:exception",
-        "linecache:updatecache",
-        "re:_compile",
-        "encodings:search_function",
-        "importlib._bootstrap:cb",
-        "_frozen_importlib:cb",
-    ),
+    *("warnings:WarningMessage.__init__", "_py_warnings:WarningMessage.__init__", "_pydev_bundle.pydev_log:exception"),
 )
-# Where such a function runs the program's code, which is watched again.
+# These leave no trace that can be told, such as a table that gives what an empty one would.
+TRACELESS = (
+    "pathlib:Path._opener",  # Python 3.9's. Its caller `open` has been judged, and takes the descriptor.
+    *("linecache:updatecache", "re:_compile", "encodings:search_function", "logging:Logger.isEnabledFor"),
+    *("importlib._bootstrap:cb", "_frozen_importlib:cb"),
+)
+# Where a function that reports runs the program's code, which is watched again.
 CALLING_BACK = ("logging:LogRecord.getMessage",)
 # Packages with which tools put text together. When a tool calls them, they are part of the tool.
 FORMATTING_HELPERS = frozenset(
@@ -101,10 +106,13 @@ FORMATTING_HELPERS = frozenset(
         "inspect",
         "linecache",
         "pprint",
+        "queue",
         "re",
         "tokenize",
         "traceback",
         "urllib",
+        "warnings",
+        "_py_warnings",
         "_pytest",
     }
 )

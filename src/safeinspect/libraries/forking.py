@@ -10,12 +10,22 @@ WITH_THREAD_POOLS = BOUND_TO_THE_PROCESS | {"polars", "pyarrow", "duckdb", "_duc
 TENSOR_CLASSES = ("torch._C:TensorBase", "torch._C:_TensorBase")
 HOST_DEVICES = ("cpu", "meta")
 WRAPPER_TENSOR_HOOK = "__torch_dispatch__"  # a subclass that has it does its operations in Python
+FUNCTION_MODE = "torch.overrides:TorchFunctionMode"
+# What can be asked of a tensor without its device. "__get__" is any getter, such as that of `shape`.
+TENSOR_METADATA = frozenset(
+    {
+        *("__get__", "__len__", "__hash__", "__dir__", "size", "dim", "ndimension", "numel", "nelement", "stride"),
+        *("storage_offset", "element_size", "data_ptr", "get_device", "is_contiguous", "is_floating_point"),
+        *("is_complex", "has_names"),
+    }
+)
+CUPY_ARRAY, CUPY_STREAM = "cupy:ndarray", "cupy:cuda.get_current_stream"
 WITH_DEVICES = BOUND_TO_THE_PROCESS | {"torch"}
 # Methods that give an array's data as something else.
 CONVERSIONS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__", "__complex__")
 _ARRAY_CLASSES = (
     "jax._src.array:ArrayImpl",
-    "cupy:ndarray",
+    CUPY_ARRAY,
     "tensorflow.python.framework.ops:EagerTensor",
     "tensorflow.python.ops.resource_variable_ops:BaseResourceVariable",
     "mlx.core:array",
@@ -23,14 +33,18 @@ _ARRAY_CLASSES = (
 # Functions through which other code reads such a value, which is their first argument.
 DEVICE_READERS = (
     "torch._tensor_str:_str",
+    "jax._src.compiler:compile_or_get_cached",  # It takes the device's client, and would wait for its threads.
     *(f"{cls}.{name}" for cls in _ARRAY_CLASSES for name in (*CONVERSIONS, "get", "__repr__", "__str__", "__format__")),
 )
+# How the paths of the device files begin that the drivers open.
+GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 # The shared libraries through which all others reach a GPU, without their "lib".
 GPU_DRIVERS = (b"cuda", b"nvidia-ml", b"amdhip64", b"hsa-runtime64", b"ze_loader", b"OpenCL")
 # Modules that set `_initialized` once they have used their device, and call `_lazy_init` before each first use.
 DEVICE_MODULES = ("torch.cuda", "torch.xpu")
-# By package and lower-case member. ZeroMQ notices the fork before it makes a system call, and then retries for ever.
-REFUSED_MEMBERS = {("zmq", "events"): Reason.SOCKET}
+# Exceptions that a copy ends at, since making one shows that the call cannot work there. ZeroMQ notices the fork before
+# it touches its descriptors, reports an interruption instead, and is then tried again for ever.
+TELLTALE_ERRORS = {"zmq.error:InterruptedSystemCall": Reason.SOCKET}
 # How the names of shared libraries start, the functions that make their pools serial, and the argument for those.
 POOL_SWITCHES = (
     ((b"libgomp", b"libomp", b"libiomp5"), ("omp_set_max_active_levels",), 0),

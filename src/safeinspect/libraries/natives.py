@@ -19,11 +19,23 @@ CONTAINED_MODULES = frozenset(
         *("sqlalchemy.engine._row_cy", "sqlalchemy.engine._util_cy", "sqlalchemy.sql._util_cy"),
     }
 )
+# Classes of other modules whose getters and operators change nothing, the in-place operators aside.
+COMPUTING_CLASSES = frozenset(
+    {
+        *("numpy.ndarray", "numpy.generic", "numpy.dtype", "numpy.bool", "numpy.bool_", "numpy.int64", "numpy.int32"),
+        *("numpy.float64", "numpy.float32", "torch._C.TensorBase", "torch._C._TensorBase", "torch.Size"),
+        *("torch.dtype", "torch.device"),
+    }
+)
+# Packages whose objects compute and fill caches of their own, but query nothing and use nothing up when looked at.
+COMPUTING_PACKAGES = ("mpmath.", "networkx.", "scipy.", "sklearn.", "sqlalchemy.sql.", "sympy.")
+# Modules that make a class for each of their objects, which nothing looks for among the subclasses of its base.
+MAKING_PRIVATE_CLASSES = ("unittest.mock", "mock.mock")
 # Single functions of other modules that change nothing. A name that ends in * stands for all that start so.
 READING_FUNCTIONS = (
     *("sys:get*", "sys:_get*", "sys:exc_info", "sys:exception", "sys:intern", "sys:is_*", "sys:audit"),
     *("gc:get_referents", "gc:is*", "_locale:localeconv", "_locale:getencoding", "_locale:nl_langinfo"),
-    *("_imp:is_*", "_signal:getsignal", "_opcode:*"),
+    *("_imp:is_*", "_signal:getsignal", "_opcode:*", "_winapi:LCMapStringEx"),
 )
 # Functions and methods of contained modules that change something else than `self`.
 UNCONTAINED = frozenset(
@@ -39,7 +51,7 @@ CHANGING_FUNCTIONS = frozenset(
     {
         *("heapify", "heappop", "heappush", "heappushpop", "heapreplace", "_heapify_max", "_heapreplace_max"),
         *("heapify_max", "heappop_max", "heappush_max", "heappushpop_max", "heapreplace_max", "_heappop_max"),
-        *("insort", "insort_left", "insort_right", "_count_elements"),
+        *("insort", "insort_left", "insort_right", "_count_elements", "_remove_dead_weakref"),
     }
 )
 # Functions and methods that at most keep, compare or describe what they are given, and so use up no iterator.
@@ -71,7 +83,17 @@ IMMUTABLE_CLASSES = frozenset(
         *("type", "code", "property", "mappingproxy", "dict_keys", "dict_values", "dict_items", "immutabledict"),
         *("date", "time", "datetime", "timedelta", "timezone", "tzinfo", "ZoneInfo", "Decimal", "Pattern", "Match"),
         *("Struct", "DirEntry", "MultiDictProxy", "CIMultiDictProxy", "BaseRow", "frozendict"),
-        *("attrgetter", "itemgetter", "ReferenceType", "function", "Scanner", "Encoder", "_Quoter", "_Unquoter"),
+        *(
+            "attrgetter",
+            "itemgetter",
+            "ReferenceType",
+            "weakref",
+            "function",
+            "Scanner",
+            "Encoder",
+            "_Quoter",
+            "_Unquoter",
+        ),
     }
 )
 # Classes of contained modules whose methods act on another object, or whose new instances the program may share.

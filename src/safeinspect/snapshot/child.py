@@ -34,6 +34,10 @@ class Child:
     def pid(self) -> int:
         return self._pids[0] if self._pids else 0
 
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._buffer)
+
     def start(self, main: Callable[[int], NoReturn], wait: Callable[[], None], *, unnoticed: bool) -> None:
         """Fork as `Platform.fork` does, and call `main` in the child with its end of the connection."""
         try:

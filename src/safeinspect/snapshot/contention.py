@@ -10,8 +10,10 @@ from safeinspect import static
 from safeinspect.base import tools
 from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
-from safeinspect.snapshot.libc import WORD, peek
+from safeinspect.cpython import versions
+from safeinspect.cpython.memory import WORD, peek
 from safeinspect.snapshot.platform import Platform, Wait
+from safeinspect.static import blame
 
 _POLL_SECONDS = 0.0001
 _LONGEST_WAIT = 0.1  # a lock that the copy made itself, as a Condition does, is not at that address in the program
@@ -35,7 +37,7 @@ class Lock(NamedTuple):
 
 def lock_behind(platform: Platform, pid: int, wait: Wait) -> Lock:
     # A thread that waits for a PyMutex sleeps on a semaphore of its own, which follows the mutex's address.
-    if sys.version_info >= (3, 13):
+    if versions.LOCKS_ARE_PYMUTEXES:
         mutex = int.from_bytes(platform.read_memory(pid, wait.address - WORD, WORD), sys.byteorder)
         if platform.read_memory(pid, mutex, 1) == bytes([_LOCKED | _HAS_PARKED]):
             return Lock(mutex, 1, is_free_at_zero=True)
@@ -59,6 +61,17 @@ def others_are_running(platform: Platform) -> bool:
     """Whether the program has another thread that can go on by itself. An idle pool's threads cannot."""
     left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
     return any(wait is None or wait.is_timed for thread, wait in platform.waits().items() if thread not in left_out)
+
+
+def state_if_still(platform: Platform) -> object:
+    """A record of the program's other threads, native ones too, that stays the same only as long as none of them runs.
+
+    None if one is running now, or if that cannot be told. A signal handler could run on this very thread.
+    """
+    left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
+    threads = platform.waits()
+    others = {thread: wait for thread, wait in threads.items() if thread not in left_out}
+    return others if threads and all(others.values()) and not blame.signal_handlers() else None
 
 
 def _python_threads(*, of_tools: bool) -> list[Any]:

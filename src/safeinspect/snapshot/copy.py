@@ -6,12 +6,10 @@ import contextlib
 import posix
 import re
 import signal
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from safeinspect.config import settings
-from safeinspect.jobs.evaluator import Evaluator
 from safeinspect.snapshot import channel
 from safeinspect.snapshot.child import Child, Ended
 from safeinspect.snapshot.errors import NoSnapshot
@@ -37,9 +35,12 @@ class Remains(NamedTuple):
 
 
 class Copy:
-    def __init__(self, evaluator: Evaluator, platform: Platform, wait: Callable[[], None], *, may_spoil: bool) -> None:
+    def __init__(
+        self, courier: channel.Courier, platform: Platform, wait: Callable[[], None], *, may_spoil: bool
+    ) -> None:
         """Fork straight after `wait` returns. Raises NoSnapshot."""
-        self.platform = platform
+        self.courier, self.platform = courier, platform
+        self.has_started = False  # whether its greeting has been waited for
         self.is_spoiled = False  # see `Reply.spoils`
         self.growth = 0.0  # in megabytes, when it was last measured
         self._start_megabytes = platform.megabytes()
@@ -53,7 +54,7 @@ class Copy:
                     posix.set_blocking(descriptor, False)
                 self.process = Child(platform)
                 on_failure.callback(self.process.end)
-                worker = Worker(evaluator, platform, their_trace, self.page, may_spoil=may_spoil)
+                worker = Worker(courier, platform, their_trace, self.page, may_spoil=may_spoil)
                 self.process.start(worker.main, wait, unnoticed=True)
             except OSError as error:
                 if is_interruption(error):
@@ -93,8 +94,6 @@ def _check_fork_is_possible(megabytes: float) -> None:
     limit = settings.current().max_process_mb
     if megabytes > limit:
         raise NoSnapshot(f"the process holds more than max_process_mb ({limit} MB)")
-    if "t" in getattr(sys, "abiflags", ""):
-        raise NoSnapshot("this is a free-threaded interpreter")
 
 
 def _parse_trace(written: str) -> list[Site]:

@@ -29,14 +29,12 @@ from itertools import compress
 from operator import methodcaller
 
 from safeinspect.base import tools
-from safeinspect.guard.depth import thread_state
-from safeinspect.snapshot import interpreter
+from safeinspect.cpython import copies, versions
 from safeinspect.snapshot.libc import libc
 
 Step = Callable[[], object]  # a C function, with its arguments
 
 _call = methodcaller("__call__")
-_after_fork_in_child = interpreter.python_api("PyOS_AfterFork_Child")
 _set_signal_mask = partial(libc.pthread_sigmask, int(signal.SIG_SETMASK))
 _SignalSet = ctypes.c_char * 128
 _ALL_SIGNALS = b"\xff" * ctypes.sizeof(_SignalSet)
@@ -57,21 +55,13 @@ def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int], last_s
     The parent takes `last_steps` just before the call, and the child `first_steps` before any other. The child is left
     with all signals blocked and the collector off.
     """
-    thread, mask = thread_state(), _SignalSet()
-    # A thread state starts with the links to its two neighbours.
-    links = (ctypes.c_void_p * 2).from_address(thread)
-    newest_interpreter: list[int] = []
+    mask = _SignalSet()
     in_child: list[Step] = [
         *first_steps,
         gc.freeze,  # the program's garbage has finalisers too
-        partial(setattr, interpreter.NEWEST_THREAD, "value", thread),
-        partial(links.__setitem__, slice(None), (None, None)),
-        partial(newest_interpreter.extend, map(getattr, [interpreter.NEWEST_INTERPRETER], ["value"])),
-        partial(setattr, interpreter.NEWEST_INTERPRETER, "value", interpreter.main_interpreter),
-        partial(setattr, interpreter.CHILD_HANDLERS, "value", None),
-        # From 3.13 the next step releases the import lock, whoever holds it. Before that it makes a new one.
-        *([branch(_imp.lock_held, True, [], [_imp.acquire_lock])] if sys.version_info >= (3, 13) else []),
-        _after_fork_in_child,
+        # The import lock is about to be released, whoever holds it.
+        *([branch(_imp.lock_held, True, [], [_imp.acquire_lock])] if versions.FORK_RELEASES_THE_IMPORT_LOCK else []),
+        *copies.steps_after_fork(),
         partial(_hooks.extend, map(_call, [sys.getprofile, sys.gettrace])),
         partial(sys.setprofile, None),
         partial(tools.real_settrace(), None),
@@ -86,9 +76,7 @@ def fork(system_call: Step, first_steps: Iterable[Step], pids: list[int], last_s
         branch(partial(pids.__getitem__, -1), 0, in_child, in_parent),
     ]
     _all_of(steps)()
-    if pids[-1] == 0:
-        interpreter.NEWEST_INTERPRETER.value = newest_interpreter[0]  # a value may ask after them
-    elif pids[-1] < 0:
+    if pids[-1] < 0:
         pids.pop()
         number = ctypes.get_errno()
         raise OSError(number, os.strerror(number))

@@ -7,9 +7,8 @@ import gc
 import posix
 from collections.abc import Callable
 
-from safeinspect.base.signals import SA_SIGINFO, SignalAction
+from safeinspect.base.signals import SA_NODEFER, SA_SIGINFO, SignalAction
 
-WORD = ctypes.sizeof(ctypes.c_void_p)
 _FAILED_HANDLER = 70
 
 libc = ctypes.PyDLL(None, use_errno=True)
@@ -38,22 +37,7 @@ _on_signal = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void
 
 
 def on_fault(number: int, handler: Callable[[int, int], None]) -> None:
-    """Call `handler(siginfo, context)` at the faulting instruction itself."""
+    """Call `handler(siginfo, context)` at the faulting instruction itself. It may be called again while it runs."""
     _handlers[number] = handler
-    action = SignalAction(handler=ctypes.cast(_on_signal, ctypes.c_void_p), flags=SA_SIGINFO)
+    action = SignalAction(handler=ctypes.cast(_on_signal, ctypes.c_void_p), flags=SA_SIGINFO | SA_NODEFER)
     _sigaction(number, ctypes.byref(action), None)
-
-
-def peek(address: int, size: int) -> bytes:
-    """Up to a page of our own memory, or nothing if it is not mapped. The kernel reads it, so this cannot crash."""
-    ends, buffer = (ctypes.c_int * 2)(), bytearray(size)
-    if not size or libc.pipe(ends):
-        return b""
-    try:
-        if libc.write(ends[1], address, size) != size:
-            return b""
-        libc.read(ends[0], ctypes.byref(ctypes.c_char.from_buffer(buffer)), size)
-        return bytes(buffer)
-    finally:
-        libc.close(ends[0])
-        libc.close(ends[1])

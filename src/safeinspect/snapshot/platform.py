@@ -5,12 +5,12 @@ from __future__ import annotations
 import _signal
 import contextlib
 import posix
-import resource
 import signal
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from safeinspect.base.causes import Gap, Refusal
+from safeinspect.base.standard import resource
 from safeinspect.snapshot.errors import NoSnapshot
 from safeinspect.snapshot.fork import Step, fork
 from safeinspect.snapshot.inside.containment import Exits
@@ -95,6 +95,9 @@ class Platform:
     def libraries(self) -> list[bytes]:
         """The paths of the shared libraries whose thread pools have not heard of the fork."""
         return []
+
+    def note_fault_handlers(self) -> None:
+        """Find out whether the program handles faults of its own, before those handlers are taken away."""
 
     def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         """Have whatever reaches outside the copy end it. `own_memory` is a shared mapping that stays writable."""

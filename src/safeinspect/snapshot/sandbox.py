@@ -12,15 +12,14 @@ import contextvars
 import functools
 import gc
 import os
-import resource
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from safeinspect.base.standard import resource
 from safeinspect.config import settings
-from safeinspect.jobs import timing
 from safeinspect.snapshot import channel, contention
 from safeinspect.snapshot.child import Child, Ended
 from safeinspect.snapshot.errors import SandboxLost
@@ -94,7 +93,9 @@ def _main(
 def _isolate(platform: Platform, connection: int, cut_off: bool) -> None:
     if cut_off:
         # A fresh socket takes each one's place, so that a member that uses it is still seen to have an effect.
-        for number in platform.cut_descriptors(keep=(connection,)).cut:
+        descriptors = platform.cut_descriptors(keep=(connection,))
+        descriptors.wake(descriptors.dormant)
+        for number in descriptors.cut:
             stand_in, _peer = (end.detach() for end in _socket.socketpair())
             os.dup2(stand_in, number)
             os.close(stand_in)
@@ -104,7 +105,6 @@ def _isolate(platform: Platform, connection: int, cut_off: bool) -> None:
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    timing.forget()
     defaults = settings.Settings("", "")
     settings.configure({"memory_mb": defaults.memory_mb, "max_process_mb": _NO_SIZE_LIMIT})
 

@@ -1,4 +1,9 @@
-"""The program's side: give jobs to a copy, replace the copy when it ends, and decide whose fault that was."""
+"""The program's side: give jobs to a copy, replace the copy when it ends, and decide whose fault that was.
+
+A copy takes some milliseconds to make and to set itself up, and each request needs a fresh one. So while one is
+working, the program makes the next, if more requests are expected. That spare is used only if nothing in the program
+can have run since, and is otherwise thrown away.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +11,24 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from safeinspect import timing
 from safeinspect.base.causes import Gap
 from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
-from safeinspect.jobs import timing
-from safeinspect.jobs.evaluator import Evaluator
-from safeinspect.jobs.records import Job
 from safeinspect.snapshot import contention, fork_safety, watchdog
-from safeinspect.snapshot.channel import Reply
+from safeinspect.snapshot.channel import Courier, Reply
 from safeinspect.snapshot.copy import Copy
 from safeinspect.snapshot.errors import NoSnapshot
 from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
+from safeinspect.static.interruptions import Suppress
 
 _MOST_FALSE_STARTS = 3
+_MANY_JOBS, _SECONDS_FOR_MANY_REPLIES = 32, 0.0005
 # Before each further copy, when a writer was in the way. A write in the clock tick of the fork counts as a later one.
 _SECONDS_FOR_A_WRITER = (0.002, 0.01, 0.02)
 
 _sleep = unpatched("time", "sleep")
-
-
-class Counts:
-    """For tests and benchmarks."""
-
-    forks = 0
-    round_trips = 0
 
 
 class _FalseStart(Exception):
@@ -38,20 +36,53 @@ class _FalseStart(Exception):
 
 
 class Supervisor:
-    def __init__(self, evaluator: Evaluator, new_platform: Callable[[], Platform]) -> None:
-        self._evaluator = evaluator
+    def __init__(self, new_platform: Callable[[], Platform], gaps: set[Gap]) -> None:
+        self.used = 0
         self._new_platform = new_platform
+        self._gaps = gaps
         self._copy: Copy | None = None
         self._dying: Copy | None = None
+        self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
+        self._expected = 0
+        self._is_retired = True
         self._may_guess = self._may_spoil = True
-        self.gaps: set[Gap] = set()  # what its copies have not been able to enforce
 
     def stop(self) -> None:
-        """Leave no copy, not even a dead one."""
         try:
+            self.retire()
+            self._copy, self._spare = self._spare and self._spare[0], None
             self._drop()
         finally:
             self._reap()
+
+    def retire(self) -> None:
+        self._is_retired = True
+        self._drop()
+
+    def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
+        self._expected = count
+        self._make_spare(new_courier)
+
+    def _make_spare(self, new_courier: Callable[[], Courier]) -> None:
+        is_wanted = self._spare is None and self.used < self._expected
+        if is_wanted and (threads := contention.state_if_still(self._new_platform())) is not None:
+            with Suppress(NoSnapshot):
+                self._spare = self._fork(new_courier, _no_wait), threads
+
+    def _take_spare(self) -> Copy | None:
+        spare, self._spare = self._spare, None
+        if spare is None or spare[1] == contention.state_if_still(self._new_platform()):
+            return spare and spare[0]
+        self._copy = spare[0]
+        self._drop()
+        return None
+
+    def _fork(self, new_courier: Callable[[], Courier], wait: Callable[[], None]) -> Copy:
+        fork_safety.repeat_imports()
+        platform = self._new_platform()
+        if self._may_guess:
+            platform.allow_guessing()
+        return Copy(new_courier(), platform, wait, may_spoil=self._may_spoil)
 
     def _drop(self) -> None:
         """Kill the copy. The next one need not wait while the kernel frees its memory."""
@@ -68,37 +99,42 @@ class Supervisor:
         if copy is not None:
             copy.close()
 
-    def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
-        """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
+    def run(self, jobs: Sequence[Any], pace: timing.Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         left = len(jobs)
+        self.used, self._is_retired = self.used + self._is_retired, False
         try:
-            reply: Reply | Setback = self._first_reply(jobs, pace)
+            reply: Reply | Setback = self._first_reply(jobs, pace, new_courier)
             # A later job that has a setback is the first of the next run, and so gets a fresh copy.
             while isinstance(reply, Reply):
-                fork_safety.note_imports(reply.imported)
+                if reply.imported:
+                    fork_safety.note_imports(reply.imported)
                 yield reply.result
                 if reply.last or self._copy is None:
                     return
                 left -= 1
                 if not left:
                     return
+                if left > _MANY_JOBS and not self._copy.process.has_unread:
+                    _sleep(_SECONDS_FOR_MANY_REPLIES)  # Waking us for each would take a fifth of the copy's time.
                 reply = self._next_reply(self._copy, pace)
         finally:
             # Whatever interrupted the exchange, the copy's later answers would be taken for those to other jobs.
             if left:
                 self._drop()
 
-    def _first_reply(self, jobs: Sequence[Job], pace: timing.Pace) -> Reply:
+    def _first_reply(self, jobs: Sequence[Any], pace: timing.Pace, new_courier: Callable[[], Courier]) -> Reply:
         """Try the first job until it has an answer, or a failure that is its own."""
         started, wait = monotonic(), _no_wait
         false_starts = stale = stuck = 0
         setback, pauses = None, iter(_SECONDS_FOR_A_WRITER)
         while True:
-            fresh = self._copy is None
+            if self._copy is None and setback is None:
+                self._copy = self._take_spare()
+            fresh = self._copy is None  # Whatever goes wrong in a spare is tried again in a copy that is not.
             try:
-                reply = self._submit(jobs, pace, wait)
+                reply = self._submit(jobs, pace, new_courier, wait)
             except (_FalseStart, NoSnapshot) as reason:
-                self.stop()
+                self._drop()
                 false_starts += 1
                 if type(reason) is _FalseStart and false_starts < _MOST_FALSE_STARTS:
                     continue
@@ -129,19 +165,16 @@ class Supervisor:
                 if not setback.is_stale or stale >= _MOST_FALSE_STARTS:
                     return Reply(failure, last=True)
 
-    def _submit(self, jobs: Sequence[Job], pace: timing.Pace, wait: Callable[[], None]) -> Reply | Setback:
-        fresh = self._copy is None
-        if self._copy is None:
-            fork_safety.repeat_imports()
-            platform = self._new_platform()
-            if self._may_guess:
-                platform.allow_guessing()
-            self._copy = Copy(self._evaluator, platform, wait, may_spoil=self._may_spoil)
-            Counts.forks += 1
-        copy = self._copy
-        copy.process.send((jobs, pace))
-        Counts.round_trips += 1
-        if fresh:
+    def _submit(
+        self, jobs: Sequence[Any], pace: timing.Pace, new_courier: Callable[[], Courier], wait: Callable[[], None]
+    ) -> Reply | Setback:
+        copy = self._copy = self._copy or self._fork(new_courier, wait)
+        if (described := copy.courier.describe(jobs)) is None:
+            return watchdog.STALE
+        copy.process.send((described, pace))
+        self._make_spare(new_courier)
+        if not copy.has_started:
+            copy.has_started = True
             greeting = watchdog.next_reply(copy, pace)
             if isinstance(greeting, Setback):
                 if greeting.lock or greeting.is_stale:
@@ -155,7 +188,7 @@ class Supervisor:
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
             copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.
-            self.gaps |= greeting.result & copy.platform.gaps
+            self._gaps |= greeting.result & copy.platform.gaps
         return self._next_reply(copy, pace)
 
     def _next_reply(self, copy: Copy, pace: timing.Pace) -> Reply | Setback:

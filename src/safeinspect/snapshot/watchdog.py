@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from safeinspect import failures, timing
 from safeinspect.base.causes import Crash, Reason, Refusal, Timeout, TooLarge
 from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
-from safeinspect.jobs import failures, timing
-from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure
+from safeinspect.failures import UNKNOWN_MEMBER, Failure
 from safeinspect.snapshot import contention, fork_safety
 from safeinspect.snapshot.channel import Reply
 from safeinspect.snapshot.child import Ended
@@ -31,7 +31,7 @@ class Setback(NamedTuple):
     was_wasted: bool = False  # it was waited for in a spoiled copy, perhaps on a lock that the abandoned job holds
 
 
-_STALE = Setback(failures.fail(UNKNOWN_MEMBER, Refusal(Reason.NOT_IN_A_COPY)), is_stale=True)
+STALE = Setback(failures.fail(UNKNOWN_MEMBER, Refusal(Reason.NOT_IN_A_COPY)), is_stale=True)
 
 
 def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
@@ -40,12 +40,17 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
     waits: list[Wait] = []
     while True:
         try:
-            reply: Reply | None = copy.process.receive(_POLL_SECONDS)
+            message = copy.process.receive(_POLL_SECONDS)
         except Ended:
             return _after_death(copy)
-        if reply is not None:
+        if type(message) is tuple:
+            return Reply(copy.courier.result_of(message))
+        if message is not None:
+            reply: Reply = message
             if reply.stale:
-                return _STALE if reply.result is None else Setback(reply.result, is_outdated=True)
+                return STALE if reply.result is None else Setback(reply.result, is_outdated=True)
+            if type(reply.result) is tuple:
+                return reply._replace(result=copy.courier.result_of(reply.result))
             copy.is_spoiled |= reply.spoils
             crashed = type(reply.result) is Failure and isinstance(reply.result.cause, Crash)
             return Setback(reply.result) if crashed else reply
@@ -67,15 +72,17 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
         if now > due + grace or too_large or stuck:
             break
     if copy.is_spoiled:
-        return _STALE._replace(was_wasted=True)
+        return STALE._replace(was_wasted=True)
     lock = contention.lock_behind(platform, pid, waits[0]) if stuck else None
     trace = copy.examine(alive=bool(deadline)).trace
     # It may have moved on at the last moment, or have been filled by the values before this one.
     if copy.page.times()[0] != deadline or (too_large and growth_before > limit / 4):
-        return _STALE
+        return STALE
     member = copy.page.member()
     if too_large:
-        return Reply(timing.remember(failures.fail(member, TooLarge(limit), trace)), last=True)
+        return Reply(failures.fail(member, TooLarge(limit), trace), last=True)
+    if fork_safety.waits_for_a_device(trace):
+        return Reply(failures.needs_process(member, Refusal(Reason.GPU)), last=True)
     if stuck:
         failure = failures.fail(member, Refusal(Reason.LOCK), trace)
         if fork_safety.may_work_in_the_process(member, trace):

@@ -11,45 +11,40 @@ import sys
 import types
 from collections import deque
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
+from safeinspect import failures
 from safeinspect.base.causes import Cause, Gap, Reason, Refusal
 from safeinspect.base.clock import monotonic
-from safeinspect.guard import runner
-from safeinspect.guard.depth import Budget
+from safeinspect.cpython import copies
+from safeinspect.failures import UNKNOWN_MEMBER, Blocked, Failure, Member, Patience
+from safeinspect.guard import depth, runner
 from safeinspect.guard.recursion import Abort, Stopped
-from safeinspect.jobs import failures, rules
-from safeinspect.jobs.evaluator import Evaluator
-from safeinspect.jobs.failures import Blocked
-from safeinspect.jobs.gates import Gate, blocked_by_guard
-from safeinspect.jobs.outcomes import Stale
-from safeinspect.jobs.records import UNKNOWN_MEMBER, Failure, Job, Member, Purpose
-from safeinspect.jobs.timing import Pace
 from safeinspect.snapshot import channel
-from safeinspect.snapshot.channel import Reply, StatusPage
-from safeinspect.snapshot.inside import connections, containment, overflow, pools, tripwires
+from safeinspect.snapshot.channel import Courier, Reply, StatusPage
+from safeinspect.snapshot.inside import connections, containment, pools, tripwires
 from safeinspect.snapshot.inside.impersonation import Impersonation
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.platform import Platform
 from safeinspect.static import blame
+from safeinspect.timing import Pace
 
 T = TypeVar("T")
 
 _DEEP = 30  # calls; an overflow that is noticed this far down may be about to be retried
 _SECONDS_IF_SPOILED = 0.02
-_ONLY_IN_THE_PROGRAM = (Reason.GPU, Reason.UNFORKED_MEMORY)
+# A look that is refused for one of these is healthy, and is made again under the guard.
+_ONLY_IN_THE_PROGRAM = (Reason.GPU, Reason.UNFORKED_MEMORY, Reason.HANDLED_FAULT, Reason.WATCHED_FILE)
 
 
-class Worker(Gate):
+class Worker:
     """The gate of a copy: it lets everything through, having first written down what is about to run."""
 
-    runs_code = True
-    wants_proofs = False
+    runs_code = is_copy = True
+    wants_proofs = is_open = is_click = False
 
-    def __init__(
-        self, evaluator: Evaluator, platform: Platform, trace: int, page: StatusPage, *, may_spoil: bool
-    ) -> None:
-        self._evaluator = evaluator
+    def __init__(self, courier: Courier, platform: Platform, trace: int, page: StatusPage, *, may_spoil: bool) -> None:
+        self._courier = courier
         self._platform = platform
         self._connection = -1
         self._trace = trace
@@ -60,13 +55,14 @@ class Worker(Gate):
         self._member = UNKNOWN_MEMBER
         self._base: types.FrameType | None = None
         self._overflow: RecursionError | None = None
-        self._tripped = False
+        self._tripped = self._needs_monitor = False
         self._thread = _thread.get_ident()
         self._is_fresh = True
         self._received = bytearray()
-        self._jobs: deque[Job] = deque()
+        self._jobs: deque[Any] = deque()
         self._may_spoil = may_spoil
         self._spoiled_by: tuple[Cause, list[blame.Site]] | None = None  # a refusal, and the calls that led to it
+        self._last_refusal: tuple[Any, ...] = ()  # its cause, member and calls, and the reply that was sent
         self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
     def main(self, connection: int) -> NoReturn:
@@ -84,21 +80,23 @@ class Worker(Gate):
 
     def _set_up(self) -> None:
         descriptors = self._platform.cut_descriptors(keep=(self._connection, self._trace))
+        self._platform.note_fault_handlers()
         containment.die_quietly(self._trace)
         pools.make_serial(self._platform.libraries())
         self._platform.contain(descriptors, self._page.address, containment.Exits(self._stop, self._retry))
         containment.refuse_audited_effects(self._stop)
         # What follows lets go of objects, which may have finalisers.
-        self._evaluator.formatter.prepare_copy()
+        self._courier.prepare()
         tripwires.lay(self._trip)
         tripwires.refuse_server_queries(lambda: self._stop(Refusal(Reason.DATABASE)))
+        tripwires.refuse_at_errors(lambda reason: self._stop(Refusal(reason)))
         connections.watch(lambda: self._retry(Refusal(Reason.DATABASE)))
         self._impersonation.begin(descriptors, self._stop)
         if self._collects:
             gc.enable()
-        overflow.listen(self._on_overflow)
-        Budget(runner.LOOK_DEPTH).fit(monitored=False)
-        self._evaluator.move_into_copy(self)
+        copies.listen_for_recursion_errors(self._on_overflow)
+        self._needs_monitor = depth.limit_for_good(runner.MOST_LEVELS)
+        self._courier.begin(self)
 
     def _serve(self) -> None:
         while True:
@@ -112,12 +110,9 @@ class Worker(Gate):
                 self._received += received
             self._jobs, self._pace = deque(request[0]), request[1]
 
-    def _answer(self, job: Job) -> Reply:
+    def _answer(self, job: Any) -> Reply:
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
-        try:
-            result = self._evaluator.answer(job)
-        except Stale:
-            return Reply(last=True, stale=True)
+        result = self._courier.answer(job)
         if refusal := self._platform.outdated():
             return Reply(failures.fail(self._member, refusal), last=True, stale=True)
         gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it
@@ -128,13 +123,14 @@ class Worker(Gate):
         with self._sending:
             if reply.last and not self._is_fresh and _thread.get_ident() != self._thread:
                 reply = Reply(last=True, stale=True)  # an earlier job may have started that thread
-            if self._spoiled_by and not reply.spoils:
+            if self._spoiled_by:
                 reply = Reply(last=True, stale=True)
-            channel.write(self._connection, reply)
+            is_bare = type(reply.result) is tuple and not reply.imported
+            channel.write(self._connection, reply.result if is_bare else reply)
             if reply.last:
                 posix._exit(0)
 
-    def run(self, member: Member, owner: object, function: Callable[[], T], overlay: object) -> T:
+    def run(self, member: Member, owner: object, function: Callable[[], T]) -> T:
         seconds = self._pace.seconds_for(member)
         if not seconds:
             raise Blocked(failures.not_reached(member))
@@ -144,13 +140,13 @@ class Worker(Gate):
         started = monotonic()
         self._page.begin(member, started + seconds, seconds)
         try:
-            if reason := tripwires.objection_to(member):
-                raise Blocked(failures.fail(member, Refusal(reason)))
             if tripwires.is_bound_to_the_process(owner):
-                raise Blocked(_needs_process(member, Refusal(Reason.NOT_IN_A_COPY)))
+                raise Blocked(failures.needs_process(member, Refusal(Reason.NOT_IN_A_COPY)))
             if Gap.NATIVE_EFFECTS in self._platform.gaps:
                 return self._run_uncontained(member, function, seconds)
-            return function()
+            return runner.run_at_full_speed(function, member.label) if self._needs_monitor else function()
+        except Stopped as stopped:
+            raise Blocked(failures.stopped_by_guard(member, stopped)) from None
         except RecursionError as error:
             self._overflow = self._overflow or error
             raise
@@ -162,13 +158,13 @@ class Worker(Gate):
         finally:
             # The rest of the job stays this member's: letting go of what it made runs finalisers.
             self._page.allow(monotonic() + seconds, seconds)
-            if member.extended:
+            if member.patience is Patience.EXTENDED:
                 self._pace = self._pace._replace(deadline=self._pace.deadline + monotonic() - started)
             if connections.have_written():
                 self._stop(Refusal(Reason.DATABASE))  # or later looks would see its rows
             # Whatever the code made of these, its result is not to be believed.
             if self._tripped:
-                raise Blocked(_refused(member, Refusal(Reason.GPU)))
+                raise Blocked(failures.needs_process(member, Refusal(Reason.GPU)))
             if self._overflow is not None:
                 raise Blocked(self._recursion(blame.calls_in_traceback(self._overflow)))
 
@@ -179,13 +175,14 @@ class Worker(Gate):
         signal.alarm(int(seconds) + 5)
         try:
             return runner.run(function, member.label, seconds=seconds + 1, disposable=True)
-        except Stopped as stopped:
-            raise blocked_by_guard(member, stopped) from None
         finally:
             signal.alarm(0)
 
     def run_live(self, member: Member, function: Callable[[], T]) -> T:
-        raise Blocked(_needs_process(member, Refusal(Reason.RULE, rules.LIVE)))
+        raise Blocked(failures.needs_process(member, Refusal(Reason.RULE, "live")))
+
+    def objects_to(self, value: object) -> bool:
+        return False
 
     def _trip(self) -> NoReturn:
         self._tripped = True
@@ -203,8 +200,10 @@ class Worker(Gate):
     def _stop(self, cause: Cause) -> NoReturn:
         """End here and now, so that no library can catch the failure and make something else of it."""
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
+        if self._last_refusal[:3] == (cause, self._member, trace) and _thread.get_ident() == self._thread:
+            self._go_on_spoiled(self._last_refusal[3])
         if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
-            self._send(Reply(_refused(self._member, cause), last=True))
+            self._send(Reply(failures.needs_process(self._member, cause), last=True))
         failure = failures.fail(self._member, cause, trace)
         calls = [site for site in trace if not blame.is_tool_file(site.path)]
         is_own_effect = isinstance(cause, Refusal) and calls and _thread.get_ident() == self._thread
@@ -212,19 +211,21 @@ class Worker(Gate):
         may_spoil = self._may_spoil and Gap.NATIVE_EFFECTS not in self._platform.gaps
         if may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
             self._spoiled_by = cause, calls
-            self._go_on_spoiled(failure)
+            self._last_refusal = cause, self._member, trace, channel.pack_repeated(Reply(failure, spoils=True))
+            self._go_on_spoiled(self._last_refusal[3])
         self._send(Reply(failure, last=True))
         posix._exit(0)
 
-    def _go_on_spoiled(self, failure: Failure) -> NoReturn:
+    def _go_on_spoiled(self, packed_reply: bytes) -> NoReturn:
         """Serve on top of the abandoned job, since a list's other elements are likely to be refused as well.
 
         What that job has half done could falsify any answer but one: the same refusal, by way of the same calls.
         """
         try:
             self._page.end()
-            self._send(Reply(failure, spoils=True))
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGSYS])  # This may be its handler.
+            with self._sending:
+                channel.write_packed(self._connection, packed_reply)
+            depth.limit_for_good(runner.MOST_LEVELS)  # The abandoned calls are still on the stack.
             self._serve()
         finally:
             posix._exit(0)
@@ -233,12 +234,3 @@ class Worker(Gate):
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
         self._send(Reply(failures.fail(self._member, cause, trace), last=True, stale=True))
         posix._exit(0)
-
-
-def _needs_process(member: Member, refusal: Refusal) -> Failure:
-    return failures.fail(member, refusal)._replace(needs_process=True)
-
-
-def _refused(member: Member, refusal: Refusal) -> Failure:
-    """For what only the program has. Text is made again there, and a getter waits for a click."""
-    return failures.fail(member, refusal)._replace(needs_process=member.purpose is Purpose.TEXT)

@@ -2,17 +2,24 @@
 
 `isinstance`, `__class__`, and hashing or comparing a class can all run such code. So types are compared by
 identity, and classes are read through the descriptors of `type` itself.
+
+This file has the basic questions, such as `read_attribute`, which gives NEEDS_CODE where `getattr` would run code. A
+built-in type is called trusted if its own methods are known to reach nothing but the values that it holds. The modules
+build on that. `traits` says which of a debugger's questions would run code for a class, and `layouts` how the reprs
+that Python provides are put together. `text` uses both to size up a value's text, and `purity` proves that a simple
+getter only reads. `blame` names the code at fault when something has gone wrong.
 """
 
 from __future__ import annotations
 
 import builtins
 import collections
-import ctypes
 import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from safeinspect.cpython.memory import generic_get_dict
 
 ABSENT: Any = object()
 NEEDS_CODE: Any = object()
@@ -21,9 +28,7 @@ mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace_of: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _flags_of: Callable[[type], int] = type.__dict__["__flags__"].__get__
 _dict_offset_of: Callable[[type], int] = type.__dict__["__dictoffset__"].__get__
-_generic_get_dict = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
-    ("PyObject_GenericGetDict", ctypes.pythonapi)
-)
+_name_of, _module_of = type.__dict__["__name__"].__get__, type.__dict__["__module__"].__get__
 _IMMUTABLE, _HEAP_TYPE = 1 << 8, 1 << 9
 
 
@@ -74,7 +79,7 @@ def exact_text(text: str) -> str:
 
 
 def name_of(cls: type) -> str:
-    return exact_text(type.__dict__["__name__"].__get__(cls))
+    return exact_text(_name_of(cls))
 
 
 def qualified_name_of(cls: type) -> str:
@@ -83,7 +88,7 @@ def qualified_name_of(cls: type) -> str:
 
 def module_of(cls: type) -> str:
     try:
-        module = type.__dict__["__module__"].__get__(cls)
+        module = _module_of(cls)
     except AttributeError:
         return ""
     return module if type(module) is str else ""
@@ -145,7 +150,7 @@ def instance_dict(value: object) -> dict[Any, Any]:
     if not _dict_offset_of(type(value)) or is_a(value, type):
         return {}
     try:
-        found: dict[Any, Any] = _generic_get_dict(id(value), None)
+        found: dict[Any, Any] = generic_get_dict(id(value), None)
     except AttributeError:
         return {}
     return found

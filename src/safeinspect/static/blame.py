@@ -1,9 +1,12 @@
-"""Naming the code at fault."""
+"""Naming the code at fault, from a stack or a traceback.
+
+A placeholder should point at the user's code. So the functions here tell the program's frames from ours and from the
+debugger's, find the cycle in a runaway recursion, and turn frames into plain `Site`s that keep no value alive.
+"""
 
 from __future__ import annotations
 
 import functools
-import opcode
 import os
 import types
 from collections import Counter
@@ -14,11 +17,13 @@ from typing import Any, NamedTuple, TypeVar
 from safeinspect import static
 from safeinspect.base import tools
 from safeinspect.base.causes import Recursion
+from safeinspect.cpython import bytecode
 
 E = TypeVar("E", bound=BaseException)
 
 _signal = __import__("_signal")  # `signal` wraps each answer in an enum, which is slow.
 _CYCLE_WINDOW = 60
+_CALLS_AT_EACH_END = 1000
 _PACKAGE = dirname(dirname(__file__))
 
 
@@ -35,6 +40,7 @@ class Site(NamedTuple):
     path: str
     line: int
     function: str
+    module: str = ""  # as it was imported; empty if only the path is known
 
 
 def calls_in_stack(frame: types.FrameType | None, outermost: types.FrameType | None) -> list[Call]:
@@ -68,7 +74,8 @@ def is_own_file(path: str) -> bool:
 
 def is_tool_file(path: str) -> bool:
     """Whether a file is ours, a debugger's or `reprlib`, and so never the one at fault."""
-    return is_own_file(path) or basename(path).startswith("reprlib.") or tools.owns_file(basename(path))
+    name = basename(path)
+    return is_own_file(path) or name.startswith("reprlib.") or tools.owns_file(name) or tools.owns_file(path)
 
 
 def place(path: str, line: int | None) -> str:
@@ -101,6 +108,7 @@ def repeating_code(calls: Sequence[Call]) -> set[int]:
 
 def recursion(calls: Sequence[Call], member: str) -> Recursion:
     """Name the function that calls itself; `member` stands in when the recursion is all in C."""
+    calls = _abridged(calls)
     cycle = repeating_code(calls)
     repeats = [call for call in calls if id(call.frame.f_code) in cycle]
     repeats = [call for call in repeats if not is_tool_file(call.frame.f_code.co_filename)]
@@ -126,12 +134,27 @@ def _function_name(code: types.CodeType, first_argument: object) -> str:
 
 
 def sites(calls: Sequence[Call]) -> list[Site]:
-    return [Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name) for frame, line in calls]
+    return [
+        Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name, module_name(frame))
+        for frame, line in _abridged(calls)
+    ]
+
+
+def _abridged(calls: Sequence[Call]) -> Sequence[Call]:
+    """The middle of a very deep stack only repeats its ends."""
+    if len(calls) <= 2 * _CALLS_AT_EACH_END:
+        return calls
+    return [*calls[:_CALLS_AT_EACH_END], *calls[-_CALLS_AT_EACH_END:]]
+
+
+def module_name(frame: types.FrameType) -> str:
+    name = dict.get(frame.f_globals, "__name__")
+    return name if type(name) is str else ""
 
 
 def signal_handlers() -> list[types.CodeType]:
     """The code of the program's handlers, which may run at any point in the main thread."""
-    handlers: list[Any] = list(map(_signal.getsignal, range(1, _signal.NSIG)))
+    handlers: list[Any] = list(filter(callable, map(_signal.getsignal, range(1, _signal.NSIG))))
     handlers = [handler.__func__ if type(handler) is types.MethodType else handler for handler in handlers]
     return [handler.__code__ for handler in handlers if type(handler) is types.FunctionType]
 
@@ -145,5 +168,4 @@ def came_from_signal(error: BaseException) -> bool:
     entry = vars(BaseException)["__traceback__"].__get__(error)
     while entry is not None and entry.tb_next is not None:
         entry = entry.tb_next
-    deliberate = entry is not None and entry.tb_frame.f_code.co_code[entry.tb_lasti] == opcode.opmap["RAISE_VARARGS"]
-    return type(error) is KeyboardInterrupt and not deliberate
+    return type(error) is KeyboardInterrupt and not (entry and bytecode.is_at_raise_statement(entry))

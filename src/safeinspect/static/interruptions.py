@@ -11,6 +11,8 @@ from safeinspect.static import blame
 
 def is_interruption(error: BaseException) -> bool:
     """A handler may be any callable, and may have removed itself. But it was given the frame that it interrupted."""
+    if static.is_a(error, KeyboardInterrupt):
+        return True
     frames = [call.frame for call in blame.calls_in_traceback(error)]
     if all(blame.is_own_file(frame.f_code.co_filename) for frame in frames):
         return False

@@ -1,4 +1,9 @@
-"""How built-in and generated reprs are put together, so that their parts can be reached without calling them."""
+"""How built-in and generated reprs are put together, so that their parts can be reached without calling them.
+
+For each kind of repr that is understood, such as a list's or a dataclass's, there is a reader. It gives a `Layout`: the
+values inside, and the text that goes round them. Readers use the methods of the built-in base class, never those of a
+subclass, so they run none of the program's code.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +18,7 @@ from operator import is_, itemgetter
 from typing import Any, NamedTuple
 
 from safeinspect import static
+from safeinspect.cpython import versions
 
 _COUNTS = static.ids_of(int, bool, float)
 
@@ -95,7 +101,7 @@ def _counter(value: Any, most: int) -> Layout | None:
 
 def _ordered_dict(value: Any, most: int) -> Layout:
     layout = _named_dict(value, _ordered_items(value, most), most)._replace(again="...")
-    if sys.version_info < (3, 12) and layout.length:
+    if versions.ORDERED_DICT_SHOWS_PAIRS and layout.length:
         return layout._replace(opening=f"{_name(value)}([", closing="])", pair=("(", ", ", ")"))
     return layout
 

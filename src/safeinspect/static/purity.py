@@ -1,7 +1,13 @@
 """Proving that a repr or a getter is pure for one value, so that it needs neither a copy nor a hook.
 
-The proof walks the function's instructions with the real values. It takes only steps that read stored state or
-compute with small built-in values, and only so many of them. Any other step, or any exception, means no proof.
+Most getters are as simple as `return self._name`, and most reprs format a few attributes. Protecting one costs far more
+than running it. So a `_Proof` interprets the function's instructions itself, with the real values. It takes only steps
+that read stored state or compute with small built-in values, and only a few hundred of them. If it reaches the return,
+the real call will do the same, and is safe to make as it is. Any other step, or any exception, means no proof, and the
+member is then protected as usual.
+
+A proof is about one value at one moment, and not about the function: the same getter may read a plain attribute of one
+object and a property of another.
 """
 
 from __future__ import annotations
@@ -14,7 +20,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from safeinspect import static
-from safeinspect.static.instructions import Op, listing_of
+from safeinspect.cpython.instructions import Op, listing_of
 from safeinspect.static.interruptions import is_interruption
 
 _MOST_STEPS = 300
@@ -42,6 +48,10 @@ _COMPARISONS = {
 }
 _MAY_BE_WIDE = re.compile(r"\d{3}|\*|\{[^}]*\{")  # a big width or precision, or one that is an argument
 _ON_ANYTHING, _ON_SCALARS = (type, id), (abs, bool, float, hex, max, min)
+# None of these takes a width, and so none can make a huge string from small ones.
+_STRING_METHODS = frozenset(
+    {"capitalize", "endswith", "join", "lower", "lstrip", "rstrip", "startswith", "strip", "title", "upper"}
+)
 _SHOWING, _LENGTH = (str, repr), len  # as they are now, whatever a test patches later
 _LAZY_IMPORT = getattr(types, "LazyImportType", None)  # reading one imports its module
 
@@ -104,6 +114,16 @@ def _check_template(template: object, values: Sequence[object]) -> None:
     _require(len(values) <= _MOST_STEPS and all(map(_is_small, values)))
 
 
+def _check_string_method(method: Any, arguments: Sequence[Any]) -> None:
+    if method.__name__ == "format":
+        _check_template(method.__self__, arguments)
+        return
+    if method.__name__ == "join":
+        (arguments,) = arguments
+        _require((type(arguments) is list or type(arguments) is tuple) and len(arguments) <= _MOST_STEPS)
+    _require(method.__name__ in _STRING_METHODS and all(map(_is_small, (method.__self__, *arguments))))
+
+
 def _operate(symbol: str, left: Any, right: Any) -> Any:
     if symbol == "is":
         return left is right
@@ -161,8 +181,7 @@ class _Proof:
         if type(function) is types.MethodType:
             return self._follow(function.__func__, [function.__self__, *arguments])
         if type(function) is types.BuiltinFunctionType and type(function.__self__) is str:
-            _require(function.__name__ == "format")
-            _check_template(function.__self__, arguments)
+            _check_string_method(function, arguments)
         elif any(function is each for each in _ON_SCALARS):
             _require(all(map(_is_small, arguments)))
         else:
@@ -186,7 +205,7 @@ class _Proof:
         self._depth += 1
         while self._steps_left > 0:
             self._steps_left -= 1
-            op, argument = listing.steps[index]
+            op, argument = listing.instructions[index]
             index += 1
             if op is Op.RETURN:
                 self._depth -= 1

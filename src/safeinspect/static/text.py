@@ -1,20 +1,91 @@
-"""Sizing up a value's text before it is made, and making it within a budget where it would be too long."""
+"""Sizing up a value's text before it is made, and making it within a budget where it would be too long.
+
+The repr of a list calls the repr of every element, so a harmless container can run any code for any time. A `Walk`
+goes through such a value without running any of its code, and stops once it has seen enough. There are two kinds.
+
+A `Survey` is made first. It tells whether the text would be too long, and which values inside would run code of their
+own. If there are none, or all are proved pure, the debugger may format the value as it always does.
+
+An `Outline` is for a text that is too long, or that has failed as a whole. It has the text of all that Python itself
+would format, and a gap for each value that has to be asked. `fill` asks for those one at a time, so that one bad
+element costs only its own text.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import types
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from safeinspect import static
 from safeinspect.static.layouts import Layout
 from safeinspect.static.traits import TraitsCache
-from safeinspect.static.walk import DEEPEST, Walk
+
+R = TypeVar("R")
 
 UNLIMITED = sys.maxsize // 8
 
 _STRINGS: tuple[Any, ...] = (str, bytes, bytearray)
 _OBJECT_WIDTH = 8  # a low guess at the text of an object that has to be asked
+_DEEPEST = 24
+_SHORT = static.ids_of(type(None), bool, float, complex)
+_WIDEST_INT = 14_000  # bits; making decimal digits takes quadratic time
+_MOST_FIELDS = 4
+_WIDEST_FIELD = 30
+
+
+class Walk(Generic[R]):
+    """Visits the values inside a repr, and ends cycles and deep nests. A subclass says what each kind gives."""
+
+    def __init__(self) -> None:
+        self._enclosing: set[int] = set()
+
+    @property
+    def depth(self) -> int:
+        """How many containers lie round the value being visited."""
+        return len(self._enclosing)
+
+    def visit(self, value: Any) -> R:
+        cls = type(value)
+        if id(cls) in _SHORT or (cls is int and value.bit_length() < _WIDEST_INT):
+            return self.scalar(value)
+        if cls is str or cls is bytes or cls is bytearray:
+            return self.string(value)
+        layout = self.layout_of(value)
+        if layout is None:
+            return self.leaf(value)
+        is_cycle = id(value) in self._enclosing
+        if is_cycle or len(self._enclosing) >= _DEEPEST:
+            return self.cut_off(value, layout, is_cycle)
+        self._enclosing.add(id(value))
+        try:
+            return self.container(value, layout)
+        finally:
+            self._enclosing.remove(id(value))
+
+    def layout_of(self, value: Any) -> Layout | None:
+        """None for a value that is not to be entered."""
+        raise NotImplementedError
+
+    def scalar(self, value: Any) -> R:
+        """A number or None, whose text is short."""
+        return self.leaf(value)
+
+    def string(self, value: Any) -> R:
+        return self.leaf(value)
+
+    def leaf(self, value: Any) -> R:
+        raise NotImplementedError
+
+    def cut_off(self, value: Any, layout: Layout, is_cycle: bool) -> R:
+        """A container that is inside itself, or too far down."""
+        raise NotImplementedError
+
+    def container(self, value: Any, layout: Layout) -> R:
+        """It visits as many of `layout.values` as it likes. `depth` counts this container."""
+        raise NotImplementedError
 
 
 class Reach(NamedTuple):
@@ -104,7 +175,7 @@ class Survey(Walk[None]):
             return False
         if not static.is_a(key, tuple):
             return True
-        return depth < DEEPEST and all(self._is_inert_key(part, depth + 1) for part in tuple.__iter__(key))
+        return depth < _DEEPEST and all(self._is_inert_key(part, depth + 1) for part in tuple.__iter__(key))
 
 
 def _string_length(value: object) -> int:
@@ -188,3 +259,31 @@ def fill(parts: list[str | None], next_leaf: Callable[[], str], limit: int) -> s
 
 def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[:limit] + "..."
+
+
+def sketch(value: object, traits: TraitsCache) -> str:
+    """A value's class and its first stored fields, for when its own text cannot be had: `Book(id=1, title='Dune')`.
+
+    It is empty for a value that stores nothing under a public name.
+    """
+    fields = list(islice(_public_fields(value), _MOST_FIELDS + 1))
+    shown = [f"{name}={_brief(field, traits)}" for name, field in fields[:_MOST_FIELDS]]
+    shown += ["..."] * (len(fields) > _MOST_FIELDS)
+    return f"{static.name_of(type(value))}({', '.join(shown)})" if shown else ""
+
+
+def _public_fields(value: object) -> Iterator[tuple[str, object]]:
+    stored = list(dict.items(static.instance_dict(value)))
+    for base in reversed(static.mro_of(type(value))):
+        slots = [name for name, each in static.namespace_of(base).items() if type(each) is types.MemberDescriptorType]
+        stored += [(name, static.read_stored(value, name)) for name in slots]
+    for name, field in stored:
+        is_there = field is not static.ABSENT and field is not static.NEEDS_CODE
+        if is_there and type(name) is str and not name.startswith("_"):
+            yield name, field
+
+
+def _brief(field: object, traits: TraitsCache) -> str:
+    outline = Outline(field, _WIDEST_FIELD, traits)
+    leaves = (f"<{static.name_of(type(leaf))}>" for leaf in outline.leaves)
+    return fill(outline.parts, leaves.__next__, _WIDEST_FIELD)

@@ -1,14 +1,27 @@
-"""Which of the things that a debugger does to a value would run the program's code."""
+"""Which of the things that a debugger does to a value would run the program's code.
+
+To show one row, a debugger asks for the value's class, its length, its text, and whether it has a `shape`. Each of
+those runs code only if the class overrides some special method, which is called a hook here. A question that runs no
+code is called inert. `Traits` works out from a class's hooks which questions are inert for its instances, so that most
+rows can be made with no protection at all.
+"""
 
 from __future__ import annotations
 
+import functools
 import types
 from importlib.machinery import ModuleSpec
 from typing import Any
 
 from safeinspect import static
-from safeinspect.static import blame, layouts, purity
-from safeinspect.static.probes import ARRAY_ATTRIBUTES
+from safeinspect.cpython.memory import looks_up_as_object_does
+from safeinspect.static import layouts, purity
+from safeinspect.static.plain import PlainValues
+
+# A debugger tries these on every value, to see whether it is an array or a table.
+ASKED_OF_ALL = frozenset({"shape", "dtype"})
+# Those, and what is asked next of a value that seems to be one.
+ARRAY_ATTRIBUTES = ASKED_OF_ALL | {"iloc", "ndim"}
 
 # isinstance() and dir() go through these.
 _TYPE_HOOKS = frozenset({"__getattribute__", "__class__"})
@@ -33,6 +46,8 @@ def _hooks_of(cls: type) -> set[str]:
     for base in static.mro_of(cls):
         if not static.is_trusted(base):
             found.update(filter(static.namespace_of(base).__contains__, _ALL_HOOKS))
+    if "__getattribute__" in found and looks_up_as_object_does(cls):
+        found.remove("__getattribute__")
     # Python gives most classes a harmless `__dict__` getter of their own.
     stock_getter = type(static.find_in_class(cls, "__dict__")[1]) is types.GetSetDescriptorType
     if "__dict__" in found and stock_getter and not static.has_foreign_native_base(cls):
@@ -52,12 +67,11 @@ class Traits:
 
     __slots__ = (
         *("cls", "inert_items", "inert_key", "inert_names", "inert_probes", "inert_text", "inert_type"),
-        *("is_plain", "places", "reader"),
+        *("is_all_python", "reader"),
     )
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
-        self.places: dict[str, str] = {}
         hooks = _hooks_of(cls)
         metaclass = type(cls)
         self.inert_type = (
@@ -68,7 +82,7 @@ class Traits:
         self.inert_names = self.inert_type and hooks.isdisjoint(("__dir__", "__dict__"))
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
-        self.is_plain = all(base is object or not static.is_native(base) for base in static.mro_of(cls))
+        self.is_all_python = all(base is object or not static.is_native(base) for base in static.mro_of(cls))
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
             hooks.discard("__repr__")
@@ -79,18 +93,13 @@ class Traits:
         )
         self.inert_text = self.inert_probes and hooks.isdisjoint(_TEXT_HOOKS)
 
-    def place_of(self, member: str) -> str:
-        if member not in self.places:
-            self.places[member] = blame.place_of_member(self.cls, member)
-        return self.places[member]
-
 
 class TraitsCache(dict[int, Traits]):
     _spare_proofs = _SPARE_PROOFS
 
-    def clear(self) -> None:
-        super().clear()
-        self._spare_proofs = _SPARE_PROOFS
+    @functools.cached_property
+    def plain(self) -> PlainValues:
+        return PlainValues()
 
     def of(self, value: object) -> Traits:
         cls = type(value)
@@ -111,22 +120,24 @@ class TraitsCache(dict[int, Traits]):
         attributes = static.instance_dict(value)
         if _may_be_an_array(attributes):
             return False
-        return not static.is_a(value, types.ModuleType) or _is_plain_module(attributes)
+        is_module = static.is_a(value, types.ModuleType)
+        return not is_module or (has_text_from_its_spec(value) and not dict.__contains__(attributes, "__getattr__"))
 
     def have_pure_text(self, values: list[object]) -> bool:
-        """Whether a row that shows these values runs only Python code that is proved to do nothing but read.
+        """Whether a row that shows these values runs only code that is known or proved to do nothing but read.
 
         A proof is far slower than the call, and has no time limit. So a request has one for each row, and few to spare.
         """
         if len(values) - 1 > self._spare_proofs:
             return False
         self._spare_proofs -= len(values[1:])
-        return all(self.has_inert_probes(value) and purity.has_pure_text(value) for value in values)
+        unknown = (value for value in values if value not in self.plain)
+        return all(self.has_inert_probes(value) and purity.has_pure_text(value) for value in unknown)
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""
         traits = self.of(value)
-        return traits.inert_probes and traits.is_plain and not _may_be_an_array(static.instance_dict(value))
+        return traits.inert_probes and traits.is_all_python and not _may_be_an_array(static.instance_dict(value))
 
     def has_inert_names(self, value: object) -> bool:
         """Whether `dir` runs no code."""
@@ -144,8 +155,9 @@ def _may_be_an_array(attributes: dict[str, Any]) -> bool:
     return any(map(dict.keys(attributes).__contains__, ARRAY_ATTRIBUTES))
 
 
-def _is_plain_module(attributes: dict[str, Any]) -> bool:
+def has_text_from_its_spec(module: object) -> bool:
     """A module with no spec, or with no origin in it, asks its loader for its text."""
+    attributes = static.instance_dict(module)
     spec = dict.get(attributes, "__spec__")
     named = type(spec) is ModuleSpec and all(type(static.read_stored(spec, name)) is str for name in ("origin", "name"))
-    return named and not dict.__contains__(attributes, "__getattr__")
+    return named and dict.__contains__(attributes, "__loader__")

@@ -8,9 +8,9 @@ import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from safeinspect import pause, static
+from safeinspect import inspection, static
 from safeinspect.base import wording
-from safeinspect.pause import cause_of, headroom
+from safeinspect.inspection import cause_of, headroom
 from safeinspect.testing import construction
 from safeinspect.testing.examiner import Examiner
 from safeinspect.testing.verdict import Verdict, combine
@@ -39,8 +39,10 @@ def check(
     subject = f"{static.module_of(cls)}.{static.qualified_name_of(cls)}"
     with headroom():
         if reason := why_no_sandbox():
-            return _check_in_process(Examiner(subject, ignore, timeout, pause.try_under_guard), obj, constructs, reason)
-        examiner = Examiner(subject, ignore, timeout, pause.try_in_copies)
+            return _check_in_process(
+                Examiner(subject, ignore, timeout, inspection.try_under_guard), obj, constructs, reason
+            )
+        examiner = Examiner(subject, ignore, timeout, inspection.try_in_copies)
         if not is_class:
             return combine(list(_in_sandbox(examiner, lambda visit: visit(obj, ""), "")))
         steps = {"__new__": construction.allocate}
@@ -56,8 +58,8 @@ def why_no_sandbox() -> str:
     if not hasattr(os, "fork"):
         return "this system has no fork"
     try:
-        pause.load_snapshots()
-    except pause.NoSnapshot as reason:
+        inspection.load_snapshots()
+    except inspection.NoSnapshot as reason:
         return str(reason)
     return ""
 
@@ -90,10 +92,10 @@ def _in_sandbox(examiner: Examiner, step: Callable[[construction.Visit], None], 
 
     yield Verdict(examiner.subject)
     try:
-        yield from pause.run_in_sandbox(work, examiner.timeout + _GRACE_SECONDS, cut_off=bool(name))
-    except pause.SandboxLost as lost:
+        yield from inspection.run_in_sandbox(work, examiner.timeout + _GRACE_SECONDS, cut_off=bool(name))
+    except inspection.SandboxLost as lost:
         yield Verdict(examiner.subject, obstacle=f"{name or 'the check'} {lost}")
-    except pause.NoSnapshot as reason:
+    except inspection.NoSnapshot as reason:
         yield Verdict(examiner.subject, obstacle=str(reason))
     except OSError as error:
         yield Verdict(examiner.subject, obstacle=f"the fork failed ({error.strerror or error})")

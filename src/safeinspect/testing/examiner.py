@@ -8,7 +8,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Crash, Error, Gap, InternalError, Reason, Recursion, Refusal, Timeout, TooLarge
-from safeinspect.pause import Call, Failure, NoSnapshot
+from safeinspect.inspection import Failure, NoSnapshot, Task
 from safeinspect.testing import probes, verdict
 from safeinspect.testing.probes import Probe
 from safeinspect.testing.verdict import Finding, ForwardingFinding, Verdict
@@ -29,7 +29,7 @@ _UNCHECKED = {
 }
 
 # Runs calls, each for at most so many seconds. Gives the result or the Failure of each, and then any gaps that it had.
-Trial = Callable[[Sequence[Call], float], Iterator[Any]]
+Trial = Callable[[Sequence[Task], float], Iterator[Any]]
 
 
 class Examiner:
@@ -60,8 +60,8 @@ class Examiner:
     def _run(self, value: object, offered: Iterable[Probe]) -> Iterator[tuple[Probe, list[str] | Failure]]:
         # A member that has hung is not waited for again at each line of __init__.
         wanted = [probe for probe in offered if probe.look not in self._hung and not self._is_ignored(probe)]
-        calls = [Call(f"{static.name_of(type(value))}.{probe.member}", probe.run) for probe in wanted]
-        outcomes = self._trial(calls, self.timeout)
+        tasks = [Task(f"{static.name_of(type(value))}.{probe.member}", probe.run) for probe in wanted]
+        outcomes = self._trial(tasks, self.timeout)
         yield from zip(wanted, outcomes)
         self._gaps.update(outcomes)
 
@@ -71,10 +71,10 @@ class Examiner:
     def _judge(self, probe: Probe, outcome: list[str] | Failure, state: str) -> Verdict:
         if not isinstance(outcome, Failure):
             return Verdict(self.subject)
-        if outcome.needs_process or any(map(outcome.is_refused_for, (Reason.GPU, Reason.UNFORKED_MEMORY))):
+        if outcome.needs_process or outcome.reason in (Reason.GPU, Reason.UNFORKED_MEMORY):
             return Verdict(self.subject, unchecked=(f"{probe.look}, which does not work in a copy of the process",))
         cause, detail = outcome.cause, outcome.placeholder.detail
-        kind = verdict.HANG if outcome.is_refused_for(Reason.LOCK) else _KINDS[type(cause)]
+        kind = verdict.HANG if outcome.reason is Reason.LOCK else _KINDS[type(cause)]
         if isinstance(cause, (Error, InternalError)):
             detail = f"{outcome.member.label} raises {detail}"
         if isinstance(cause, Timeout):

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from safeinspect import static
-from safeinspect.static.probes import ASKED_OF_ALL
+from safeinspect.static.traits import ASKED_OF_ALL
 
 _MISSING = "safeinspect_missing_name"
 _CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)

@@ -1,5 +1,6 @@
 """What releases have written into people's files. Add a folder for a new format; never change an old one."""
 
+import os
 import runpy
 from pathlib import Path
 
@@ -17,8 +18,9 @@ EDITORS = {
 
 
 @pytest.mark.parametrize("after", WRITTEN, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_earlier_formats(after):
+def test_earlier_formats(after, monkeypatch):
     """What an earlier release wrote can be brought up to date, and removed."""
+    monkeypatch.setattr(os, "pathsep", ":")  # They were written on Linux.
     add, remove = EDITORS[after.stem.partition("_")[0]]
     before = after.with_suffix(".before")
     assert "/old/" not in add(after.read_text(), "/new/safeinspect/bootstrap")

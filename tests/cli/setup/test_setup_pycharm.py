@@ -60,6 +60,29 @@ def test_round_trip(prolog, envs, kept):
     assert pycharm.remove(after) == before
 
 
+@pytest.mark.parametrize("separator", [":", ";"], ids=["posix", "windows"])
+@pytest.mark.parametrize(
+    "spelled",
+    ["R&amp;D{0}src", "&lt;a&gt;{0}&#233;{0}", "a&#{1};b", "{0}O&apos;Brien&#x27;s", "&amp;amp;"],
+)
+def test_entities_stay_whole(monkeypatch, separator, spelled):
+    """On Windows the separator is also the character that ends an entity. Each system's rule is tried on all."""
+    monkeypatch.setattr(os, "pathsep", separator)
+    folder = "/O'Brien & Sons/safeinspect/bootstrap"
+    before = run_file(f'<envs><env name="PYTHONPATH" value="{spelled.format(separator, ord(separator))}" /></envs>')
+    after = pycharm.add(before, folder)
+    assert python_paths(after) == [folder + separator + python_paths(before)[0]]
+    assert pycharm.add(after, folder) == after
+    assert pycharm.remove(after) == before
+
+
+def test_our_entry_as_another_tool_spells_it():
+    """Entities in it, or in place of the separator after it, do not hide it or make it take the next entry along."""
+    envs = '<envs><env name="PYTHONPATH" value="{}" /></envs>'
+    spelled = f"&#47;old&#47;safeinspect&#x2F;bootstrap&#{ord(os.pathsep)};src"
+    assert pycharm.remove(run_file(envs.format(spelled))) == run_file(envs.format("src"))
+
+
 def test_other_languages_are_left_alone():
     """Only Python's kinds of configuration are touched."""
     text = run_file("<envs />", 'type="ShConfigurationType"')

@@ -47,7 +47,7 @@ def test_sitecustomize_that_would_never_run(run_setup, python, tmp_path, monkeyp
 
 def test_missing_interpreter(run_setup, tmp_path):
     """A wrong --python is named."""
-    assert f"cannot run {tmp_path / 'nope'}" in run_setup("sitecustomize", "--python", tmp_path / "nope").err
+    assert f"{tmp_path / 'nope'} is not a program" in run_setup("sitecustomize", "--python", tmp_path / "nope").err
 
 
 def test_tool_environment(run_setup, tmp_path, monkeypatch):

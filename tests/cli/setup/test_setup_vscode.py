@@ -7,7 +7,7 @@ import pytest
 from safeinspect.cli.setup import jsonc, python_path, vscode
 
 FOLDER = python_path.bootstrap_folder()
-PLATFORM = vscode._THIS_PLATFORM
+PLATFORM = vscode.THIS_PLATFORM
 
 
 @pytest.fixture
@@ -99,6 +99,7 @@ def test_missing_project(run_setup, tmp_path):
     assert "typo is not a folder" in outcome.err
 
 
+@pytest.mark.posix
 def test_link_and_mode_stay(run_setup, tmp_path, launch):
     """A linked launch.json is edited where it lies and keeps its permissions."""
     real = tmp_path / "real.json"
@@ -143,6 +144,14 @@ def test_platform_env():
 def test_moved_install(before):
     """After safeinspect has moved, setup replaces the old folder."""
     assert vscode.add(vscode.add(before, "/old/safeinspect/bootstrap"), FOLDER) == vscode.add(before, FOLDER)
+
+
+def test_our_entry_as_another_tool_spells_it():
+    """Escapes in it, or in place of the separator after it, do not hide it or make it take the next entry along."""
+    before = with_entry(env={"PYTHONPATH": "src"})
+    respelled = before.replace("src", rf"\/old\/safeinspect\/bootstrap\u{ord(os.pathsep):04x}src")
+    assert vscode.remove(respelled) == before
+    assert vscode.add(respelled, FOLDER) == vscode.add(before, FOLDER)
 
 
 def test_remove_keeps_later_work():

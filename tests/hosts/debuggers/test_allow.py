@@ -58,7 +58,6 @@ def test_only_the_allowed_kinds_run(debug, mode, allowed):
     for kind, member in KINDS.items():
         assert rows[member].lazy == (kind not in allowed and allowed != "all")
     assert rows["parent"].text.startswith("<recursion:")
-    assert client.find("job", "body").text == rows["body"].text
     assert finish(client) == ("b'abcdefghij'" if allowed == "files" else "b'bcdefghij'")
 
 

@@ -34,12 +34,10 @@ def test_a_click_runs_that_member_once(debug, debugger):
     client = debug(REPLY)
     body = client.find("reply", "body")
     assert (body.type, body.lazy) == ("Placeholder", True)
-    assert (
-        body.text
-        == client.evaluate("reply.body", "watch").text
-        == "<not evaluated: Reply.body uses a socket (app.py:8)>"
-    )
-    confirmation = None if debugger.name == "debugpy" else client.children(body)[0]
+    gesture = "click" if debugger.kind == "debugpy" else "expand"
+    assert body.text == client.evaluate("reply.body", "watch").text
+    assert body.text == f"<not evaluated: Reply.body uses a socket (app.py:8); {gesture} to run it>"
+    confirmation = None if debugger.kind == "debugpy" else client.children(body)[0]
     result = client.click(body)
     assert result.text.endswith("[b'ab']")
     assert client.children(result)["0"].text.endswith("b'ab'")

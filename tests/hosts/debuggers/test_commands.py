@@ -1,10 +1,12 @@
 """What the user types or asks for: rehearsal, full speed, the text of results, and watches."""
 
+import os
 import signal
+import threading
 
 import pytest
 
-from safeinspect.cli.clients import Died, Refused
+from harness.clients import Refused
 
 MODEL = """
 import ctypes, os, pathlib, socket, sys, time
@@ -85,9 +87,9 @@ def test_entering_it_again_runs_it(debug, debugger):
     enter("model.calls.append(1)")
     enter("print(model.name)")
     assert client.find("model", "calls").text.endswith("[1]")
-    with pytest.raises(Died):
-        enter("print(model.name)")
-    assert client.finish() == -signal.SIGSEGV
+    enter("print(model.name)")
+    client.wait_for_output("the program has survived a crash")
+    assert client.finish() == 0
 
 
 @pytest.mark.linux
@@ -204,3 +206,97 @@ def test_a_watch_is_a_look_unless_its_calls_have_an_outside_effect(debug, mode):
 def test_a_watch_that_computes_is_not_timed_out_by_the_guards_own_slowness(debug):
     client = debug("first = 1  # BREAK", env={"SAFEINSPECT_MODE": "guard", "SAFEINSPECT_TIMEOUT": "2"})
     assert client.evaluate("sum(abs(each) for each in range(3_000_000))", "watch").text == "4499998500000"
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_watch_may_recurse_as_deep_as_the_programs_limit_allows(debug, mode, generous_limits):
+    """The second has already computed for so long that the guard has let go of it."""
+    client = debug(MODEL.replace("def main", "sys.setrecursionlimit(10**6)\ndef main"))
+    levels = 20_000 if client.evaluate("sys.version_info >= (3, 11)").text == "True" else 2_000
+    assert client.evaluate(f"depth({levels})", "watch").text == str(levels)
+    assert client.evaluate(f"sum(abs(0) for _ in range(50_000)) + depth({levels})", "watch").text == str(levels)
+    assert client.finish() == 0
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_console_error_reads_as_in_stock(debug, mode):
+    """With its cause and its notes, also when the exception makes its own text."""
+    source = """
+        class ApiError(Exception):
+            def __str__(self):
+                return "request failed"
+        def fetch():
+            try:
+                return {}["token"]
+            except KeyError as cause:
+                error = ApiError()
+                error.__notes__ = ["try later"]
+                raise error from cause
+        first = 1  # BREAK
+    """
+    ours, stock = (debug(source, protected=each).evaluate("fetch()", "repl").text for each in (True, False))
+    assert "KeyError: 'token'" in ours
+    assert ours == stock
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("context", ["repl", "watch"])
+def test_a_request_is_answered_after_ctrl_c(debug, mode, context, generous_limits):
+    source = """
+        import os, time
+        class Report:
+            def __repr__(self):
+                end = time.monotonic() + 2
+                while time.monotonic() < end:
+                    pass
+                return "Report()"
+        def main():
+            held = {"pid": os.getpid(), "report": Report()}
+            print("end")  # BREAK
+        main()
+    """
+    client = debug(source)
+    ctrl_c = threading.Timer(1, os.kill, [int(client.evaluate("held['pid']").text), signal.SIGINT])
+    ctrl_c.start()
+    answer = client.evaluate("held['report']", context).text
+    ctrl_c.join()
+    assert "interrupted" in answer or "KeyboardInterrupt" in answer or answer == "Report()"
+    assert client.evaluate("1 + 1", "repl").text == "2"
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_the_time_to_make_a_copy_is_not_the_rehearsals(debug):
+    """A delay stands in for a large process."""
+    slow_fork = """
+import safeinspect.snapshot.child as child
+start = child.Child.start
+def start_slowly(self, main, wait, unnoticed):
+    start(self, lambda connection: time.sleep(0.5) or main(connection), wait, unnoticed=unnoticed)
+child.Child.start = start_slowly
+def main"""
+    client = debug(MODEL.replace("def main", slow_fork))
+    assert "tried in a copy" in client.evaluate("print(model.name)", "repl").text
+    assert client.finish() == 0
+    assert "survived" not in client.output
+
+
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("stack_is_known", [True, False])
+def test_a_getter_that_fails_in_a_deep_import_shows_its_error(debug, write, mode, stack_is_known, generous_limits):
+    """The import system calls itself for each module. Some sandboxes do not say how large the stack is."""
+    for index in range(40):
+        write(f"import layer{index + 1}", f"layer{index}.py")
+    source = f"""
+        from safeinspect.guard import stack
+        if not {stack_is_known}:
+            stack._pointer_index = None
+        class Device:
+            handle = property(lambda self: __import__("layer0"))
+        device = Device()
+        first = 1  # BREAK
+    """
+    client = debug(source)
+    assert "Traceback (most recent call last)" in client.find("device", "handle").text
+    assert client.finish() == 0

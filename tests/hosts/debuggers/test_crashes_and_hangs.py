@@ -2,7 +2,7 @@
 
 import pytest
 
-from safeinspect.cli.clients import Died, Hung
+from harness.clients import Died, Hung
 
 pytestmark = pytest.mark.linux
 
@@ -107,11 +107,13 @@ def test_computed_values_expand_after_the_copy_is_replaced(debug):
 def test_hangs_cost_one_row_each(debug):
     """A sleep, a loop in C and a held lock; a healthy instance of the same class is not hidden, now or later."""
     client = debug(HANGING, env={"SAFEINSPECT_TIMEOUT": "0.5"})
-    for stop, ending in enumerate((">", " at an earlier look>")):
+    for stop, ending in enumerate((";", " when last tried;")):
         slow = client.expand("slow")
-        assert slow["result"].text == "<timeout: Job.result took over 0.5 s (app.py:8)" + ending
-        assert slow["busy"].text == "<timeout: Job.busy took over 0.5 s (app.py:12)" + ending
-        assert slow["locked"].text == "<not evaluated: Job.locked waits for a lock or another thread (app.py:15)>"
+        assert slow["result"].text.startswith("<timeout: Job.result took over 0.5 s (app.py:8)" + ending)
+        assert slow["busy"].text.startswith("<timeout: Job.busy took over 0.5 s (app.py:12)" + ending)
+        assert slow["locked"].text.startswith(
+            "<not evaluated: Job.locked waits for a lock or another thread (app.py:15);"
+        )
         assert "nightly" in slow["name"].text
         assert "ready" in client.find("quick", "result").text
         if not stop:

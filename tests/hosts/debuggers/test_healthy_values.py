@@ -1,92 +1,11 @@
 """Healthy values read exactly as they do in the stock debugger."""
 
-import itertools
 import re
 
 import pytest
 
-from harness import walk
+from harness.comparing import EVERYDAY, differences, look, shown
 
-EVERYDAY = """
-import collections, dataclasses, datetime, decimal, enum, fractions, pathlib, types
-
-@dataclasses.dataclass
-class Point:
-    x: int
-    y: float
-    @property
-    def mirrored(self):
-        return Point(-self.x, self.y)
-    @property
-    def broken(self):
-        return {}["missing"]
-    @property
-    def absent(self):
-        raise AttributeError("absent")
-    @property
-    def exhausted(self):
-        return next(iter(()))
-    @property
-    def handler(self):
-        return len
-    @property
-    def _norm(self):
-        return abs(self.x)
-
-class Colour(enum.Enum):
-    RED = 1
-
-class Slotted:
-    __slots__ = ("unset", "value", "__private")
-    def __init__(self):
-        self.value, self.__private = "\\u00fc<&>%20\\"'\\t\\x01", 5
-
-class Forwarder:
-    def __init__(self, target):
-        self.target = target
-    def __getattr__(self, name):
-        return getattr(self.target, name)
-    def __dir__(self):
-        return dir(self.target)
-
-class Stack(list):
-    kind = int
-
-class Spoken:
-    def __str__(self):
-        return "spoken"
-    def __len__(self):
-        return 7
-
-class Simple:
-    _size = 2
-    size = property(lambda self: self._size)
-    def __repr__(self):
-        return f"{type(self).__name__}({self.size!r})"
-    def __str__(self):
-        return "simple %d" % self.size
-
-class Failing:
-    def __repr__(self):
-        raise ValueError("no text")
-
-def main():
-    subject = Point(1, 2.5)
-    scalars = (None, True, 10**30, 1.5, 2j, "text\\n", "", b"\\x00", bytearray(b"ab"), range(3), ...)
-    nested = {"rows": [Point(3, 4.0)], (1, 2): {3}, "__dunder__": len, Colour.RED: frozenset([4])}
-    counts, queue = collections.Counter("abca"), collections.deque([1, 2], maxlen=5)
-    ordered, defaults = collections.OrderedDict(b=1, a=2), collections.defaultdict(list, key=[1])
-    pair = collections.namedtuple("Pair", "left right")(1, 2)
-    day, price, path = datetime.date(2020, 2, 29), decimal.Decimal("1.10"), pathlib.PurePosixPath("a/b.txt")
-    colour, slotted, forwarder, error = Colour.RED, Slotted(), Forwarder(Point(5, 6.0)), KeyError("id")
-    stack, spoken, failing, space = Stack([1]), Spoken(), Failing(), types.SimpleNamespace(a=1)
-    long_list, long_dict, long_text = list(range(1200)), dict.fromkeys(range(700)), "x" * 100_000
-    loop, simple, simples = [], Simple(), {"key": [Simple()]}
-    loop.append(loop)
-    function, cls, _protected = main, Spoken, fractions.Fraction(1, 3)
-    print("done")  # BREAK
-main()
-"""
 TABLES = """
 import numpy, pandas
 def main():
@@ -96,9 +15,11 @@ def main():
     print("done")  # BREAK
 main()
 """
-PATH_CACHE = r"\(\('path', '_\w+_cached'"
+PATH_SLOT = r"\(\('path', '_(cached_cparts|hash|pparts|str|\w+_cached)'"
 # Sets are in the same order, and the limits are the shipped ones.
 AS_SHIPPED = {"PYTHONHASHSEED": "0", "SAFEINSPECT_TIMEOUT": None, "SAFEINSPECT_REQUEST_TIMEOUT": None}
+# Only PyCharm on Python 3.15 starts without `typing`, which nearly every library imports.
+OUR_IMPORTS = ("_", "safeinspect", "pydevd", "typing")
 EXPRESSIONS = (
     *(
         "subject",
@@ -115,45 +36,34 @@ EXPRESSIONS = (
 )
 
 
-def shown(rows):
-    """What an editor shows, without the addresses, which differ from run to run."""
-    return [
-        re.sub(
-            r"0x[0-9a-fA-F]*|[0-9a-f]{4,}>|\d{9,15}\b",
-            "ADDRESS",
-            repr((path, row.type, row.text, row.expandable, row.evaluate_name, rest)),
-        )
-        for path, row in rows.items()
-        for rest in [{key: value for key, value in row.raw.items() if key != "variablesReference"}]
-    ]
-
-
-def is_shut(row):
-    """Below these, the stock debugger shows the marks of its own looking."""
-    is_code = row.name.startswith("__") or "method" in row.type or row.type in ("function", "module")
-    # It adds "default_factory" as a key, fills a path's caches, and names a shared list after its last owner.
-    return is_code or row.name in ("default_factory", "parent") or (row.evaluate_name or "").startswith("path.")
-
-
-def differences(found, expected):
-    """The first few, since pytest takes minutes to explain two such lists."""
-    return [pair for pair in itertools.zip_longest(found, expected) if pair[0] != pair[1]][:3]
-
-
-def look(client, depth):
-    return shown(walk(client, client.locals(), depth, is_shut))
-
-
-def test_everyday_values(debug, mode):
+def test_everyday_values(debug, debugger, mode):
     """Names, types, text, order, groups and the expression for editing, three levels down."""
     stock, protected = (debug(EVERYDAY, protected=on, env=AS_SHIPPED) for on in (False, True))
     expected, found = look(stock, 2), look(protected, 2)
-    if mode == "guard":
-        # From 3.12 the stock debugger fills these by reading the getters next to them, which the guard undoes.
-        expected, found = ([row for row in rows if not re.match(PATH_CACHE, row)] for rows in (expected, found))
+    if debugger.name == "imitation":
+        # In the order of definition, the slots come after the getters that fill them.
+        expected, found = ([row for row in rows if not re.match(PATH_SLOT, row)] for rows in (expected, found))
     assert len(expected) > 200
     assert differences(found, expected) == []
     assert "safeinspect" not in protected.output
+
+
+def test_a_slot_that_a_getter_fills(debug, debugger, mode):
+    """It has the value and the children that the debugger alone shows, and stays empty in the program."""
+    client = debug("""
+        class Route:
+            __slots__ = ("_stops_cached",)
+            @property
+            def _stops(self):
+                self._stops_cached = "north south".split()
+                return self._stops_cached
+        route = Route()
+        print("filled", hasattr(route, "_stops_cached"))  # BREAK
+    """)
+    assert "['north', 'south']" in client.find("route", "_stops_cached").text
+    assert "south" in client.find("route", "_stops_cached", "1").text
+    assert client.finish() == 0
+    assert "filled False" in client.stdout
 
 
 def test_expressions(debug, mode):
@@ -176,6 +86,29 @@ def test_arrays_and_tables(debug, mode):
     expected = look(stock, 1)
     assert len(expected) > 30
     assert differences(look(protected, 1), expected) == []
+
+
+@pytest.mark.debuggers("debugpy", "pydevd")
+def test_a_bound_method_in_another_frame_is_not_taken_for_its_object(debug, debugger, mode):
+    """It is first seen when a copy has already been made."""
+    client = debug(
+        """
+        class Job:
+            def __repr__(self):
+                return "Job()".expandtabs()
+            def run(self):
+                print("done")  # BREAK
+        def main():
+            job = Job()
+            callback = job.run
+            callback()
+        main()
+    """,
+        options={"variablePresentation": {"all": "inline"}} if debugger.kind == "debugpy" else (),
+    )
+    assert client.find("self").text.endswith("Job()")
+    client.select_frame(1)
+    assert client.find("callback").text.endswith("<bound method Job.run of Job()>")
 
 
 def test_objects_are_freed_as_soon_as_without_a_look(debug, mode):
@@ -220,7 +153,7 @@ def test_a_deprecated_member_is_read_in_silence(debug, mode, action):
             size = property(deprecated)
 
             def __repr__(self):
-                return "Shelf()".strip()
+                return "Shelf()".expandtabs()
 
         class Ruled:
             size = property(deprecated)
@@ -241,3 +174,28 @@ def test_a_deprecated_member_is_read_in_silence(debug, mode, action):
         assert [client.find(name, "size").text.removeprefix("int: ") for name in ("shelf", "ruled")] == ["3", "3"]
         move_on()
     assert f"caught 0 True {action}" in client.stdout
+
+
+def test_the_program_imports_what_it_would_without_us(debug, mode, write):
+    """A standard module that only we had loaded would be given to a program that has a file of the same name."""
+    for name in ("mmap", "resource"):
+        write("", f"{name}.py")
+    source = """
+        import sys
+        import mmap, resource
+        class Report:
+            def __repr__(self):
+                return f"Report({sorted([1])})"
+        report = Report()
+        print("files:", mmap, resource)  # BREAK
+        print("names:", *{name.split(".")[0] for name in sys.modules}.difference(sys.builtin_module_names))
+    """
+    files, names = [], []
+    for protected in (False, True):
+        client = debug(source, protected=protected)
+        assert client.find("report").text.endswith("Report([1])")
+        assert client.finish() == 0
+        files.append(re.findall(r"files: (.*)", client.output))
+        names.append(set(re.findall(r"names: (.*)", client.output)[0].split()))
+    assert files[1] == files[0] != []
+    assert {name for name in names[1] - names[0] if not name.startswith(OUR_IMPORTS)} == set()

@@ -4,7 +4,7 @@ import sysconfig
 
 import pytest
 
-from safeinspect.cli.clients import Program, Setup
+from harness.clients import Program, Setup
 
 OPTION = """
 import pydevd, socket

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import walk
-from safeinspect.cli.clients import ClientError
+from harness.clients import ClientError
 
 CURSOR = """
 import sys

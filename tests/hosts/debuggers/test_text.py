@@ -38,21 +38,23 @@ def test_awkward_characters(debug):
     assert client.finish() == 0
 
 
-def test_copying_gives_the_whole_value(debug):
-    """The pane has it cut."""
+def test_copying_gives_the_whole_value(debug, debugger):
+    """The pane has it cut. PyCharm's debugpy has a context of its own for the whole text."""
+    context = "variables" if debugger.name == "imitation" else "clipboard"
     client = debug(AWKWARD)
     assert len(client.find("long").text) < 70_000
-    assert client.evaluate("long", "clipboard").text.endswith("start" + "x" * 200_000 + "end")
+    assert client.evaluate("long", context).text.endswith("start" + "x" * 200_000 + "end")
     assert client.finish() == 0
 
 
 @pytest.mark.debuggers("debugpy")
-def test_hexadecimal_format(debug):
-    """DAP's format options reach the formatter, in rows and in names."""
+def test_hexadecimal_format(debug, debugger):
+    """DAP's format options reach the formatter, in rows and in names. PyCharm's plugin for text ignores them."""
     client = debug(AWKWARD)
     reference = client.find("many").address.reference
     rows = client.request("variables", variablesReference=reference, format={"hex": True})["body"]["variables"]
-    assert {"name": "0x1f", "value": "0x1f"}.items() <= next(row for row in rows if row["name"] == "0x1f").items()
+    (row,) = (row for row in rows if row["name"] == "0x1f")
+    assert row["value"] == ("31" if debugger.name == "imitation" else "0x1f")
     assert client.finish() == 0
 
 

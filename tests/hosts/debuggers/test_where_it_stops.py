@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from harness import ends
-from safeinspect.cli.clients import Hung
+from harness.clients import Hung
+from harness.counting import COUNTING
 
 pytestmark = pytest.mark.linux
 
@@ -19,7 +20,7 @@ class Model:
     def name(self):
         return ctypes.string_at(0)
     def __repr__(self):
-        return "Model()".strip()
+        return "Model()".expandtabs()
 
 def pause():
     subject = Model()
@@ -192,17 +193,17 @@ def test_what_is_stored_under_an_awkward_key_or_name_comes_from_the_program(debu
 
 def test_the_second_stop_is_read_ahead_and_is_fresh(debug):
     """Its rows are made before the IDE asks, with one fork."""
-    client = debug("""
+    client = debug(f"""
+        {COUNTING}
         class Box:
             size = 3
             def __repr__(self):
-                return f"Box({self.size})".strip()
+                return f"Box({{self.size}})".expandtabs()
         def main():
             subject = Box()
             subject.size += 1  # BREAK
             return  # BREAK
         main()
-        from safeinspect.snapshot.supervisor import Counts
         print("forks", Counts.forks, "round trips", Counts.round_trips)
     """)
     assert client.find("subject").text.endswith("Box(3)")

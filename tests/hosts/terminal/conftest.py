@@ -40,6 +40,10 @@ def sample_values(write):
                 return ctypes.string_at(0)
             def __repr__(self):
                 return "Proxy()"
+
+        class Sleeping:
+            def __repr__(self):
+                __import__("time").sleep(3600)
         """,
         "hostile.py",
     )

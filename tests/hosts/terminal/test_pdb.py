@@ -1,15 +1,14 @@
 """pdb and ipdb, on a real terminal."""
 
 import contextlib
-import os
 import re
-import select
 import signal
-import subprocess
-import sys
 
 import psutil
 import pytest
+
+from harness.counting import COUNTING
+from harness.terminal import Terminal
 
 pytestmark = [pytest.mark.posix, pytest.mark.usefixtures("generous_limits")]
 
@@ -27,60 +26,6 @@ PROGRAM = """
     work({arguments})
     print("finished")
 """
-ESCAPES = re.compile(r"\x1b\[[0-9;?]*[ ]?[a-zA-Z]|\x1b[=>]|[\r\a]")
-
-
-class Terminal:
-    def __init__(self, arguments, folder, env, prompt):
-        import fcntl
-        import termios
-
-        self._prompt = prompt
-        self._master, slave = os.openpty()
-        self.process = subprocess.Popen(
-            [sys.executable, *arguments],
-            cwd=folder,
-            env={**os.environ, "TERM": "xterm", "PYTHON_BASIC_REPL": "1", "IPYTHONDIR": str(folder), **env},
-            stdin=slave,
-            stdout=slave,
-            stderr=slave,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(slave)
-        self.greeting = self.read_until(prompt)
-
-    def read_until(self, pattern):
-        """What is printed until the pattern is seen or the program ends."""
-        received = b""
-        while not re.search(pattern, text := ESCAPES.sub("", received.decode(errors="replace"))):
-            assert select.select([self._master], [], [], 60)[0], f"no {pattern!r} in {text!r}"
-            chunk = b""
-            with contextlib.suppress(OSError):
-                chunk = os.read(self._master, 1 << 16)
-            if not chunk:
-                break
-            received += chunk
-        return text
-
-    def type(self, keys):
-        os.write(self._master, keys.encode())
-
-    def ask(self, command):
-        """What a command prints, without its echo and the next prompt."""
-        self.type(f"{command}\r")
-        text = self.read_until(rf"(?s){re.escape(command)}\s*\n(.*\n)?{self._prompt}")
-        return re.sub(self._prompt, "", text.partition("\n")[2]).strip()
-
-    def finish(self):
-        self.type("continue\r")
-        self.read_until("never printed")
-        return self.process.wait(60)
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self._master)
 
 
 @pytest.fixture
@@ -88,7 +33,7 @@ def terminal(write, tmp_path):
     """terminal(source) runs a program until its first prompt. None is the last program again."""
     with contextlib.ExitStack() as terminals:
 
-        def start(source, *, hook="safeinspect.set_trace", prompt=r"\(Pdb\) $", arguments=("app.py",), **env):
+        def start(source, *, hook="pdb.set_trace", prompt=r"\(Pdb\) $", arguments=("app.py",), **env):
             if source:
                 write(source)
             started = Terminal(arguments, tmp_path, {"PYTHONBREAKPOINT": hook, **env}, prompt)
@@ -100,7 +45,7 @@ def terminal(write, tmp_path):
 @pytest.mark.parametrize("command", ["args", "p first", "pp second", "display first", "return"])
 def test_stock_pdb_dies(terminal, command):
     """The control: each of these ends the program."""
-    pdb = terminal(PROGRAM.format(arguments="Crashing(), [Crashing()]"), hook="pdb.set_trace")
+    pdb = terminal(PROGRAM.format(arguments="Crashing(), [Crashing()]"), SAFEINSPECT="0")
     pdb.ask(command)
     assert pdb.process.wait(60) == -signal.SIGSEGV
 
@@ -118,6 +63,40 @@ def test_a_crashing_value(terminal):
     assert pdb.ask("retval") == pdb.ask("rv") == CRASH
     assert not psutil.Process(pdb.process.pid).children()
     assert pdb.finish() == 0
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("way", ["breakpoint", "safeinspect.set_trace", "-m pdb"])
+def test_every_way_into_pdb(terminal, mode, way):
+    """Installing is enough, and the session goes on from where it was."""
+    source = PROGRAM.format(arguments="Crashing(), [Recursing(), Sleeping()]")
+    if way == "-m pdb":
+        pdb = terminal(source, arguments=["-m", "pdb", "app.py"], hook="0", SAFEINSPECT_TIMEOUT="1")
+        pdb.ask("tbreak 5")
+        pdb.ask("continue")
+    else:
+        pdb = terminal(source, hook="" if way == "breakpoint" else way, SAFEINSPECT_TIMEOUT="1")
+    listed = pdb.ask("args")
+    assert f"first = {CRASH}" in listed
+    assert re.search(rf"second = \[{re.escape(RECURSION)}, <(not evaluated|timeout): Sleeping", listed)
+    assert "work()" in pdb.ask("next")
+    assert "finished" in pdb.ask("continue")
+
+
+def test_a_program_that_only_imports_pdb(run_python):
+    """doctest even makes a Pdb. Nothing more of ours is loaded."""
+    result = run_python(r"""
+        import doctest, pdb, sys
+        __test__ = {"example": ">>> 1 + 1\n2"}
+        print(doctest.testmod().attempted, sorted(name for name in sys.modules if name.startswith("safeinspect")))
+    """)
+    assert (result.stdout, result.stderr) == ("1 ['safeinspect', 'safeinspect._boot']\n", "")
+
+
+def test_a_program_with_a_pdb_of_its_own(run_python, write):
+    write("class Pdb:\n    atoms = 3", "pdb.py")
+    result = run_python("import pdb; print(pdb.Pdb().atoms)")
+    assert (result.stdout, result.stderr) == ("3\n", "")
 
 
 @pytest.mark.linux
@@ -178,7 +157,7 @@ def test_completion(terminal):
     assert pdb.ask("p first.stored_name") == "1"
     pdb.type("p first.stor\t\r")
     assert re.search(r"first.stored_name\s*\n1\n", pdb.read_until(r"\n\(Pdb\) $"))
-    stock = terminal(source, hook="pdb.set_trace")
+    stock = terminal(source, SAFEINSPECT="0")
     stock.type("p first.stor\t")
     assert stock.process.wait(60) == -signal.SIGSEGV
 
@@ -221,7 +200,7 @@ def test_healthy_values_read_as_in_stock_pdb(terminal):
         *("whatis work", "retval", "return", "where", "retval"),
     ]
     # pdb warns of a file that was written after it started.
-    sessions = [terminal(source, hook="pdb.set_trace"), terminal(None)]
+    sessions = [terminal(source, SAFEINSPECT="0"), terminal(None)]
     stock, protected = (
         [pdb.greeting, *(re.sub(r"id=\d+", "", pdb.ask(command)) for command in commands)] for pdb in sessions
     )
@@ -237,11 +216,11 @@ def test_a_repr_that_raises(terminal):
 @pytest.mark.linux
 def test_static_values_cost_no_fork(terminal):
     """Plain data is shown by the program itself."""
-    report = "    import sys; print('forked', 'safeinspect.snapshot.supervisor' in sys.modules)"
-    pdb = terminal(PROGRAM.format(arguments="{'a': [1, 2.0, None]}, object()") + report)
+    program = PROGRAM.format(arguments="{'a': [1, 2.0, None]}, object()").replace("*", f"*; {COUNTING}")
+    pdb = terminal(f"{program}    print('forks', Counts.forks)")
     for command in ("args", "pp first", "display first['a']", "display total", "return", "where", "p first['a'][0]"):
         pdb.ask(command)
-    assert "forked False" in pdb.ask("continue")
+    assert "forks 0" in pdb.ask("continue")
 
 
 @pytest.mark.linux
@@ -249,7 +228,7 @@ def test_static_values_cost_no_fork(terminal):
 def test_install_and_uninstall(terminal, start):
     """Either order works, and afterwards pdb is its old self."""
     source = PROGRAM.format(arguments="Crashing(), None").replace("*", f"*; import safeinspect; {start}")
-    pdb = terminal(source, hook="pdb.set_trace")
+    pdb = terminal(source)
     assert pdb.ask("p first") == CRASH
     pdb.ask("safeinspect.uninstall()")
     pdb.ask("p first")
@@ -257,9 +236,12 @@ def test_install_and_uninstall(terminal, start):
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("option", ["--safeinspect --pdb", "-k breakpoint"])
-def test_under_pytest(terminal, option):
-    """`--pdb` is protected, and `set_trace` stops in the test with capturing off."""
+@pytest.mark.parametrize(
+    ("option", "hook"),
+    [("--safeinspect --pdb", ""), ("-k failure --pdb", ""), ("-k breakpoint", "safeinspect.set_trace")],
+)
+def test_under_pytest(terminal, option, hook):
+    """`--pdb` is protected with or without the reports, and `set_trace` stops in the test with capturing off."""
     source = """
         from hostile import *
         def test_failure():
@@ -270,7 +252,7 @@ def test_under_pytest(terminal, option):
             breakpoint()
             pass
     """
-    pdb = terminal(source, arguments=["-m", "pytest", "app.py", *option.split()])
+    pdb = terminal(source, arguments=["-m", "pytest", "app.py", *option.split()], hook=hook)
     assert pdb.ask("p value") == CRASH
 
 
@@ -278,7 +260,7 @@ def test_under_pytest(terminal, option):
 @pytest.mark.libraries
 def test_ipdb(terminal):
     """ipdb has its own stack listing, and IPython's completer."""
-    source = PROGRAM.format(arguments="Crashing(), Nameless()").replace("*", "*; import safeinspect as s; s.install()")
+    source = PROGRAM.format(arguments="Crashing(), Nameless()")
     ipdb = terminal(source, hook="ipdb.set_trace", prompt="ipdb>", PROMPT_TOOLKIT_NO_CPR="1")
     for keys, expected in [
         ("args\r", f"first = {CRASH}"),
@@ -322,8 +304,7 @@ def test_typed_code_is_rehearsed_and_then_runs_once(terminal):
     assert pdb.ask("!print('once', second.append(1))") == "once None"
     assert pdb.ask("p second") == "[1]"
     pdb.ask("p repr(first)")
-    pdb.ask("p repr(first)")
-    assert pdb.process.wait(60) == -signal.SIGSEGV
+    assert pdb.ask("p repr(first)").endswith("<crash: SIGSEGV in the command>")
 
 
 def test_a_result_is_shown_whatever_its_text_does(terminal, mode, tmp_path):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from harness import run
+from harness.counting import COUNTING
 
 pytestmark = pytest.mark.usefixtures("generous_limits")
 
@@ -127,6 +128,7 @@ def run_pytest(write, monkeypatch):
     return run_pytest
 
 
+@pytest.mark.posix  # On Windows, ctypes turns this crash into an exception.
 @pytest.mark.parametrize("name", ["arguments", "comparison_beyond_the_first_difference", "global"])
 def test_stock_pytest_dies(run_pytest, name):
     """The control, which also shows that the plugin is off unless asked for."""
@@ -218,10 +220,10 @@ def test_it_is_free_when_off(run_pytest):
 def test_static_values_cost_no_fork_and_the_run_leaves_nothing(run_python, write):
     """Plain data is reported by pytest's own process, and the patches end with the run."""
     write("def test_it(data={'a': [1, 'b']}):\n    assert data == {'a': [2]}, 'no'", "test_sample.py")
-    result = run_python("""
+    result = run_python(f"""
         import pytest, safeinspect
         from _pytest._io.saferepr import SafeRepr
-        from safeinspect.snapshot.supervisor import Counts
+        {COUNTING}
         before = SafeRepr.repr
         code = pytest.main(["--safeinspect", "--showlocals", "test_sample.py"])
         print(int(code), Counts.forks, SafeRepr.repr is before, safeinspect.is_installed())

@@ -1,27 +1,26 @@
-"""A client for debugpy that asks what VS Code asks."""
+"""A client for debugpy that asks what VS Code asks.
+
+It starts debugpy's adapter, and talks to it through pipes. The adapter starts the program, and passes on its output
+and its exit code as events.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import json
-import socket
 import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-from safeinspect.cli.clients.client import LOOPBACK, Client, Context, Motion, require_expandable, require_lazy
-from safeinspect.cli.clients.errors import ClientError, Died, Refused
-from safeinspect.cli.clients.mailbox import LAST_WORDS_SECONDS
+from safeinspect.cli.clients.client import Client, Program, Row
+from safeinspect.cli.clients.mailbox import LAST_WORDS_SECONDS, ClientError, Died, Refused
 from safeinspect.cli.clients.process import ProcessTree, in_background, kill_group, relay
-from safeinspect.cli.clients.rows import Row, Rows
-from safeinspect.cli.clients.session import Frame, Program, Setup, Stop
 
 Message = dict[str, Any]
 
-_MOTIONS = {"resume": "continue", "over": "next", "in": "stepIn", "out": "stepOut"}
 _CAPABILITIES = {
     "adapterID": "debugpy",
     "clientID": "vscode",
@@ -31,37 +30,49 @@ _CAPABILITIES = {
     "supportsVariableType": True,
     "supportsVariablePaging": True,
 }
-_ROW_FIELDS = {"name", "type", "value", "result", "evaluateName", "variablesReference"}
 # debugpy reports death by signal N as the exit code 256 - N.
 _SIGNAL_EXIT_CODES = range(0) if sys.platform == "win32" else range(256 - 15, 256 - 3)
-
-
-class _Address(NamedTuple):
-    reference: int
-    parent: int
+# How the adapter answers in place of a program that has gone.
+_DISCONNECTED = ("No more messages", "disconnected unexpectedly", "Server is not available")
 
 
 class DapClient(Client):
-    """Drives the debugpy that `python` imports (by default the program's interpreter), or the one in `folder`."""
+    _outgoing: IO[bytes]
 
-    def __init__(
-        self,
-        python: Sequence[str] | None = None,
-        folder: Path | None = None,
-        timeout: float = 10,
-        run_timeout: float = 60,
-    ) -> None:
-        super().__init__(timeout, run_timeout)
-        self._adapter_python = python
-        self._folder = folder
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         self._numbers = itertools.count(1)
-        self._outgoing: IO[bytes] | None = None
 
-    def launch(self, program: Program, setup: Setup, options: Mapping[str, Any] | None = None) -> None:
-        """`options` are keys of launch.json, and replace those made from `program`."""
-        adapter = ["-m", "debugpy.adapter"] if self._folder is None else [str(self._folder / "debugpy" / "adapter")]
-        tree = ProcessTree([*(self._adapter_python or program.python), *adapter], cwd=program.folder)
-        self._cleanup.callback(self._end_launched, tree)
+    def locals(self) -> Sequence[Row]:
+        return self._variables(self._ask("scopes", frameId=int(self._frame))["scopes"][0]["variablesReference"])
+
+    def children(self, row: Row) -> Sequence[Row]:
+        return self._variables(row.address)
+
+    def try_other_requests(self, local: str) -> None:
+        self.request("evaluate", expression=local, frameId=int(self._frame), context="hover")
+        self.request("evaluate", expression="len('')", frameId=int(self._frame), context="repl")
+        self._ask("completions", text=local, column=len(local) + 1, frameId=int(self._frame))
+
+    def resume(self) -> None:
+        self._send("continue", {"threadId": int(self._thread)})
+
+    def request(self, command: str, **arguments: Any) -> Message:
+        """Send any request and return the whole response, successful or not."""
+        return self._response(self._send(command, arguments), command, self.timeout)
+
+    def _run_to(self, program: Program, line: int) -> None:
+        self._begin("launch", {**self._start_adapter(program), "program": str(program.path)})
+        self._ask("setBreakpoints", source={"path": str(program.path)}, breakpoints=[{"line": line}])
+        self._ask("setExceptionBreakpoints", filters=[])
+        self._send("configurationDone", {})
+        thread = self._mailbox.take("stopped", "a stop", self.run_timeout)["threadId"]
+        self._thread, self._frame = str(thread), str(self._ask("stackTrace", threadId=thread)["stackFrames"][0]["id"])
+
+    def _start_adapter(self, program: Program) -> Message:
+        """Start the adapter, and return the keys of launch.json that say how to run the program."""
+        tree = ProcessTree([*program.python, str(self._folder / "debugpy" / "adapter")], cwd=program.folder)
+        self.callback(self._end_launched, tree)
         self._mailbox.expect_exit_code()
         complaints = in_background(relay, tree.stderr, partial(self._mailbox.write, "console"))
         self._outgoing = tree.stdin
@@ -73,112 +84,28 @@ class DapClient(Client):
             self._mailbox.end(tree.process.returncode or None)
 
         in_background(listen)
-        configuration = {
+        return {
             "python": list(program.python),
             "args": list(program.arguments),
             "cwd": str(program.folder),
             "env": dict(program.env),
             "console": "internalConsole",
-            **({} if "module" in (options or {}) else {"program": str(program.path)}),
-            **(options or {}),
         }
-        self._start("launch", configuration, setup)
 
-    def attach(self, port: int, setup: Setup, options: Mapping[str, Any] | None = None) -> None:
-        """Join a program that called debugpy.listen(), or a subprocess announced by a "debugpyAttach" event."""
-        try:
-            connection = socket.create_connection((LOOPBACK, port), self.timeout)
-        except OSError as error:
-            raise ClientError(f"cannot attach to port {port}: {error}") from error
-        self._adopt(connection)
-        self._outgoing = connection.makefile("wb")
-        self._cleanup.callback(self._close_outgoing)
-        in_background(self._read, connection.makefile("rb"))
-        self._start("attach", {"connect": {"host": LOOPBACK, "port": port}, **(options or {})}, setup)
-
-    def request(self, command: str, **arguments: Any) -> Message:
-        """Send any request and return the whole response, successful or not."""
-        return self._response(self._send(command, arguments), command, self.timeout)
-
-    def wait_for_event(self, name: str) -> Message:
-        """The body of the oldest event of this name that has not been taken yet."""
-        body: Message = self._mailbox.take(name, f"the {name!r} event", self.run_timeout)
-        return body
-
-    def locals(self) -> Rows:
-        return self._scope(0)
-
-    def globals(self) -> Rows:
-        return self._scope(1)
-
-    def children(self, row: Row) -> Rows:
-        require_expandable(row)
-        return self._variables(row.address.reference)
-
-    def return_values(self) -> Rows:
-        return Rows(row for row in self.locals() if row.name.startswith("(return) "))
-
-    def evaluate(self, expression: str, context: Context = "hover") -> Row:
-        response = self.request("evaluate", expression=expression, frameId=int(self.frame.id), context=context)
-        if not response["success"]:
-            return Row(expression, "", response.get("message", ""), failed=True)
-        return _row({**response["body"], "name": expression}, parent=0)
-
-    def completions(self, text: str) -> list[str]:
-        body = self._ask("completions", text=text, column=len(text) + 1, frameId=int(self.frame.id))
-        return [target["label"] for target in body["targets"]]
-
-    def exception_text(self) -> str:
-        body = self._ask("exceptionInfo", threadId=int(self.stop.thread))
-        return f"{body['exceptionId']}: {body['description']}"
-
-    def set_variable(self, row: Row, expression: str) -> Row:
-        body = self._ask("setVariable", variablesReference=row.address.parent, name=row.name, value=expression)
-        return _row({**body, "name": row.name}, row.address.parent)
-
-    def click(self, row: Row) -> Row:
-        require_lazy(row)
-        return self._only_child(row)
-
-    def _start(self, command: str, configuration: Message, setup: Setup) -> None:
+    def _begin(self, command: str, configuration: Message) -> None:
+        """Send "launch" or "attach", and wait until the debugger is ready for breakpoints."""
         self._response(self._send("initialize", _CAPABILITIES), "initialize", self.run_timeout)
-        defaults = {
-            "justMyCode": "raised" in setup.exceptions,  # The standard library raises before the program starts.
-            "subProcess": False,  # A subprocess would wait for a client of its own.
-            "showReturnValue": setup.return_values,
-        }
-        self._send(command, {**defaults, **configuration})
-        refusal = self.wait_for_event("initialized").get("refusal")
+        # A subprocess would wait for a client of its own.
+        self._send(command, {"justMyCode": False, "subProcess": False, **configuration})
+        refusal = self._mailbox.take("initialized", "the 'initialized' event", self.run_timeout).get("refusal")
         if refusal is not None:
             raise Refused(f"{command} failed: {refusal}")
-        for path in dict.fromkeys(point.path for point in setup.breakpoints):
-            points = [
-                _without_none(line=point.line, condition=point.condition, logMessage=point.log)
-                for point in setup.breakpoints
-                if point.path == path
-            ]
-            self._ask("setBreakpoints", source={"path": str(path)}, breakpoints=points)
-        self._ask("setExceptionBreakpoints", filters=list(setup.exceptions))
-        # A short program may end before this is answered.
-        self._send("configurationDone", {})
 
-    def _next_stop(self) -> Stop:
-        event = self._mailbox.take("stopped", "a stop", self.run_timeout)
-        frames = [
-            Frame(str(frame["id"]), frame["name"], frame.get("source", {}).get("path", ""), frame["line"])
-            for frame in self._ask("stackTrace", threadId=event["threadId"])["stackFrames"]
+    def _variables(self, reference: int) -> Sequence[Row]:
+        return [
+            Row(row["name"], row.get("type", ""), row["value"], row["variablesReference"])
+            for row in self._ask("variables", variablesReference=reference)["variables"]
         ]
-        return Stop(event["reason"], str(event["threadId"]), frames)
-
-    def _move(self, motion: Motion) -> None:
-        self._send(_MOTIONS[motion], {"threadId": int(self.stop.thread)})
-
-    def _scope(self, index: int) -> Rows:
-        return self._variables(self._ask("scopes", frameId=int(self.frame.id))["scopes"][index]["variablesReference"])
-
-    def _variables(self, reference: int) -> Rows:
-        variables = self._ask("variables", variablesReference=reference)["variables"]
-        return Rows(_row(variable, reference) for variable in variables)
 
     def _ask(self, command: str, **arguments: Any) -> Message:
         response = self.request(command, **arguments)
@@ -187,8 +114,6 @@ class DapClient(Client):
         return response.get("body") or {}
 
     def _send(self, command: str, arguments: Mapping[str, Any]) -> int:
-        if self._outgoing is None:
-            raise ClientError("there is no session: call launch() or attach() first")
         number = next(self._numbers)
         body = json.dumps({"seq": number, "type": "request", "command": command, "arguments": arguments}).encode()
         # The wait for the answer reports a broken connection, along with the exit code.
@@ -200,10 +125,10 @@ class DapClient(Client):
     def _response(self, number: int, command: str, seconds: float) -> Message:
         awaited = f"the answer to {command!r}"
         response: Message = self._mailbox.take(number, awaited, seconds)
-        if not response["success"] and _means_disconnected(response.get("message", "")):
+        if not response["success"] and response.get("message", "").endswith(_DISCONNECTED):
             with contextlib.suppress(ClientError):
                 self._mailbox.wait_for_exit(LAST_WORDS_SECONDS)
-            raise Died(awaited, self.exit_code, self.output)
+            raise Died(awaited, self._mailbox.exit_code, self.output)
         return response
 
     def _read(self, incoming: IO[bytes]) -> None:
@@ -241,11 +166,6 @@ class DapClient(Client):
             kill_group(self.pid)
         adapter.kill()
 
-    def _close_outgoing(self) -> None:
-        with contextlib.suppress(OSError):
-            if self._outgoing is not None:
-                self._outgoing.close()
-
 
 def _read_message(incoming: IO[bytes]) -> Message | None:
     length = None
@@ -258,26 +178,3 @@ def _read_message(incoming: IO[bytes]) -> Message | None:
             message: Message = json.loads(incoming.read(length))
             return message
     return None
-
-
-def _means_disconnected(message: str) -> bool:
-    """Whether the adapter is answering in place of a program that has gone."""
-    return message == "No more messages" or message.endswith(("disconnected unexpectedly", "Server is not available"))
-
-
-def _without_none(**fields: object) -> Message:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _row(fields: Message, parent: int) -> Row:
-    reference = fields.get("variablesReference", 0)
-    return Row(
-        name=fields["name"],
-        type=fields.get("type", ""),
-        text=fields["value" if "value" in fields else "result"],
-        expandable=bool(reference),
-        lazy=bool((fields.get("presentationHint") or {}).get("lazy")),
-        evaluate_name=fields.get("evaluateName"),
-        raw={key: value for key, value in fields.items() if key not in _ROW_FIELDS},
-        address=_Address(reference, parent),
-    )

@@ -13,8 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from safeinspect.cli.clients.errors import ClientError
-from safeinspect.cli.clients.mailbox import LAST_WORDS_SECONDS
+from safeinspect.cli.clients.mailbox import LAST_WORDS_SECONDS, ClientError
 
 
 class ProcessTree:

@@ -7,11 +7,12 @@ import importlib.util
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 from safeinspect.cli import terminal
 from safeinspect.cli.clients import ClientError
-from safeinspect.cli.demo import trial
-from safeinspect.cli.demo.cases import CASES, Case
+from safeinspect.cli.demo.cases import CASES, Case, debug
 from safeinspect.cli.demo.columns import side_by_side
 from safeinspect.config import settings
 
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if importlib.util.find_spec("debugpy") is None:
+    debugpy = importlib.util.find_spec("debugpy")
+    if debugpy is None or debugpy.origin is None:
         install = terminal.command_line(sys.executable, "-m", "pip", "install", "debugpy")
         return _fail(f"debugpy is not installed. Install it with: {install}")
     current = settings.current()
@@ -33,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     _forbid_core_dumps()
     try:
-        failed = _compare(arguments.cases or list(CASES.values()), current.mode)
+        failed = _compare(Path(debugpy.origin).parents[1], arguments.cases or list(CASES.values()), current.mode)
     except ClientError as error:
         return _fail(f"debugpy could not run a session: {error}\n`safeinspect doctor` looks for the cause.")
     if failed:
@@ -41,12 +43,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _compare(cases: list[Case], mode: str) -> list[str]:
+def _compare(debugpy: Path, cases: list[Case], mode: str) -> list[str]:
     """Print each case as soon as it is ready, and return the programs in which this mode broke its promise."""
     failed = []
     pool = ThreadPoolExecutor(_SESSIONS_AT_ONCE)
     try:
-        trials = [(case, pool.submit(trial.debug, case, None), pool.submit(trial.debug, case, mode)) for case in cases]
+        session = partial(debug, debugpy)
+        trials = [(case, pool.submit(session, case, None), pool.submit(session, case, mode)) for case in cases]
         for case, stock, protected in trials:
             outcome = protected.result()
             print(f"\n{terminal.paint(case.title, 'bold')}\n{side_by_side(stock.result(), outcome)}", flush=True)

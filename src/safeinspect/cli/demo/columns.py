@@ -7,7 +7,7 @@ import textwrap
 
 from safeinspect.cli import terminal
 from safeinspect.cli.clients import Row
-from safeinspect.cli.demo.trial import Outcome
+from safeinspect.cli.demo.cases import Outcome
 from safeinspect.cli.terminal import Style
 
 _NARROWEST_COLUMN, _WIDEST_COLUMN = 24, 64
@@ -45,7 +45,7 @@ def _pane(outcome: Outcome, width: int) -> list[Line]:
 
 
 def _label(row: Row) -> str:
-    return f"{row.name} = {row.text}" + " [click to evaluate]" * row.lazy
+    return f"{row.name} = {row.text}"
 
 
 def _ending(outcome: Outcome, width: int) -> list[Line]:

@@ -14,10 +14,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from safeinspect.cli.doctor import discovery, interpreter, launches, project_python, snapshot_trial, text
+from safeinspect.cli import interpreter
+from safeinspect.cli.doctor import discovery, launches, snapshot_trial, text
 from safeinspect.cli.doctor.diagnosis import diagnose
-from safeinspect.cli.doctor.findings import Report, UnusableError
+from safeinspect.cli.doctor.findings import Problem, Report
 from safeinspect.cli.doctor.launches import Launch
+from safeinspect.cli.interpreter import UnusableError
 from safeinspect.cli.terminal import command_line
 
 _SESSIONS_AT_ONCE = 3
@@ -40,15 +42,16 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         _investigate(report, arguments.python, arguments.debugger)
     except UnusableError as error:
-        report.problems.append(error.problem)
+        report.problems.append(Problem(str(error), error.fix))
     print(json.dumps(dataclasses.asdict(report), indent=2) if arguments.json else "\n".join(text.lines(report)))
     return 0 if report.protected else 1
 
 
 def _investigate(report: Report, named_python: str | None, debugger_folder: Path | None) -> None:
     project = Path.cwd()
-    report.python, report.python_source = (named_python, "--python") if named_python else project_python.choose(project)
+    report.python, report.python_source = (named_python, "--python") if named_python else interpreter.choose(project)
     python = interpreter.examine(report.python)
+    python.require_support()
     report.python, report.python_version = python.path, python.version
     if debugger_folder:
         planned = [Launch(check) for check in discovery.in_folder(debugger_folder)]

@@ -28,11 +28,13 @@ def state_of_safeinspect() -> "dict[str, object]":
     # A folder of that name with nothing in it can be imported too.
     state: dict[str, object] = {"origin": spec and spec.origin, "started": "safeinspect._boot" in sys.modules}
     if state["started"] and sys.modules["safeinspect"].is_installed():
-        # The project's install may be a release that kept its settings in `core`.
-        package = "safeinspect.config" if importlib.util.find_spec("safeinspect.config") else "safeinspect.core"
-        current = importlib.import_module(f"{package}.settings").current()
+        current = importlib.import_module("safeinspect.config.settings").current()
         state["mode"], state["mode_reason"], state["problems"] = current.mode, current.mode_reason, current.problems
         state["settings"] = {name: (getattr(current, name), source) for name, source in current.sources.items()}
+        support = importlib.import_module("safeinspect.cpython.support")
+        state["why_no_undo"] = support.UNDO.reason
+        survival = importlib.import_module("safeinspect.guard.crashes.survival")
+        state["capabilities"] = {**support.reasons(), survival.HANDLERS.name: survival.why_not()}
     return state
 
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from safeinspect.cli.clients.debugger import Kind
-from safeinspect.cli.doctor.findings import Check, UnusableError
-from safeinspect.cli.doctor.interpreter import Interpreter
+from safeinspect.cli.clients import Kind
+from safeinspect.cli.doctor.findings import Check
+from safeinspect.cli.interpreter import Interpreter, UnusableError
 
 _VSCODE_EXTENSION_FOLDERS = {
     "$VSCODE_EXTENSIONS": "VS Code",

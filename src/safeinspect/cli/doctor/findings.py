@@ -4,21 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from safeinspect.cli.clients.debugger import Kind
+from safeinspect.cli.clients import Kind
 
 
 @dataclass(frozen=True)
 class Problem:
     what: str
     fix: str
-
-
-class UnusableError(Exception):
-    """No session can be tried."""
-
-    def __init__(self, what: str, fix: str) -> None:
-        super().__init__(what)
-        self.problem = Problem(what, fix)
 
 
 @dataclass(frozen=True)
@@ -39,11 +31,13 @@ class Check:
     python: str | None = None  # The session's interpreter.
     counts: bool = True  # For the verdict: the project is started in this way, as far as its files tell.
     protected: bool = False
+    is_partial: bool = False  # safeinspect is at work, but this interpreter does not let it keep a look harmless.
     proof: str | None = None  # How the hostile member read.
     mode: str | None = None
     mode_reason: str | None = None
     loaded_from: str | None = None
     settings: dict[str, Setting] = field(default_factory=dict)
+    capabilities: dict[str, str | None] = field(default_factory=dict)  # For each, why it is missing, if it is.
     problems: list[Problem] = field(default_factory=list)
 
 

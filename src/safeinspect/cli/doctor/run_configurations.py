@@ -5,18 +5,13 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from safeinspect.cli.clients.debugger import Kind
-from safeinspect.cli.setup import jsonc, plan, python_path
+from safeinspect.cli.clients import Kind
+from safeinspect.cli.setup import jsonc, plan, pycharm, python_path, vscode
 from safeinspect.cli.setup.plan import UnreadableError
 from safeinspect.cli.setup.run_xml import Element, debug_servers, python_configurations
-
-_PYCHARM_PRIVATE_FILE = ".idea/workspace.xml"
-_PYCHARM_FILES = ("*.run.xml", ".run/*.run.xml", ".idea/runConfigurations/*.xml", _PYCHARM_PRIVATE_FILE)
-_VSCODE_PLATFORM = {"darwin": "osx", "win32": "windows"}.get(sys.platform, "linux")
 
 
 class UnreadableConfigurationError(Exception):
@@ -38,7 +33,7 @@ class RunConfiguration:
     @property
     def is_private(self) -> bool:
         """Whether it is in a file that `setup` does not write."""
-        return self.file == _PYCHARM_PRIVATE_FILE
+        return self.file == pycharm.PRIVATE_FILE
 
     @property
     def bootstrap_folders(self) -> tuple[str, ...]:
@@ -47,7 +42,7 @@ class RunConfiguration:
 
 def read(editor: str, project: Path) -> list[RunConfiguration]:
     """Those that debug Python, with the ones that `setup` has changed first."""
-    files = [".vscode/launch.json"] if editor == "vscode" else _PYCHARM_FILES
+    files = [vscode.LAUNCH_FILE] if editor == "vscode" else [*pycharm.SHARED_FILES, pycharm.PRIVATE_FILE]
     parse = _vscode_entries if editor == "vscode" else _pycharm_entries
     found = []
     for path in (path for pattern in files for path in sorted(project.glob(pattern))):
@@ -65,17 +60,15 @@ def read(editor: str, project: Path) -> list[RunConfiguration]:
 
 
 def _vscode_entries(text: str) -> Iterator[RunConfiguration]:
-    entries = None if jsonc.is_blank(text) else jsonc.parse(text).get("configurations")
-    for entry in entries.children if entries else ():
-        if entry.get_string("type") not in ("debugpy", "python"):
-            continue
-        name, platform = entry.get_string("name") or "", entry.get(_VSCODE_PLATFORM) or entry
-        if entry.get_string("request") == "launch":
-            env = platform.get("env") or entry.get("env")
-            variables = {m.key: m.string for m in (env.children if env else ()) if m.key and m.string is not None}
-            yield RunConfiguration(name, variables, platform.get_string("python") or entry.get_string("python"))
-        elif entry.get_string("request") == "attach":
-            yield RunConfiguration(name, {}, attaches_to="debugpy")
+    root = jsonc.parse("{}" if jsonc.is_blank(text) else text)
+    for entry in vscode.python_entries(root, "launch"):
+        platform = entry.get(vscode.THIS_PLATFORM) or entry
+        env = platform.get("env") or entry.get("env")
+        variables = {m.key: m.string for m in (env.children if env else ()) if m.key and m.string is not None}
+        python = platform.get_string("python") or entry.get_string("python")
+        yield RunConfiguration(entry.get_string("name") or "", variables, python)
+    for entry in vscode.python_entries(root, "attach"):
+        yield RunConfiguration(entry.get_string("name") or "", {}, attaches_to="debugpy")
 
 
 def _pycharm_entries(text: str) -> Iterator[RunConfiguration]:
@@ -105,6 +98,6 @@ def _expand(value: str, project: Path) -> str:
         "$PROJECT_DIR$": str(project),
         "$USER_HOME$": home,
     }
-    for macro, meaning in macros.items():
-        value = value.replace(macro, meaning)
-    return re.sub(r"\$\{env:([^}]*)\}", lambda variable: os.environ.get(variable[1], ""), value)
+    # In one pass, so that nothing in a folder's name or a variable's value is taken for a macro.
+    pattern = "|".join([r"\$\{env:([^}]*)\}", *map(re.escape, macros)])
+    return re.sub(pattern, lambda found: macros.get(found[0]) or os.environ.get(found[1], ""), value)

@@ -29,6 +29,7 @@ def main(package_parent: str) -> None:
 
     def count() -> int:
         calls.append("look")
+        ctypes.c_int()  # After native code the guard undoes nothing, so only a copy hides the count.
         return len(calls)
 
     report("healthy_value", look(count) == "1" and not calls)

@@ -31,6 +31,8 @@ def lines(report: Report) -> Iterator[str]:
     elif report.protected:
         yield "Only the project's run configurations load safeinspect. A debugger started in another way does not."
         yield paint("Protected.", "green")
+    elif counted and all(check.protected or check.is_partial for check in report.debuggers if check.counts):
+        yield paint("Only partly protected: on this Python, looking at a value can change the program.", "yellow")
     elif counted:
         yield paint(f"Not protected in {counted.count(False)} of {len(counted)} ways to debug this project.", "red")
     else:
@@ -41,7 +43,7 @@ def _check(check: Check, python: str) -> Iterator[str]:
     verdict = (
         paint("protected", "green") if check.protected else paint("NOT protected", "red" if check.counts else "dim")
     )
-    yield f"{paint(check.name, 'bold')}: {verdict}"
+    yield f"{paint(check.name, 'bold')}: {paint('partly protected', 'yellow') if check.is_partial else verdict}"
     if not check.counts:
         yield _entry("not counted", "none of the project's run configurations starts it in this way")
     yield _entry("debugger", check.folder)
@@ -49,7 +51,7 @@ def _check(check: Check, python: str) -> Iterator[str]:
         yield _entry("run as", check.configuration)
     if check.python != python:
         yield _entry("python", str(check.python))
-    if check.protected:
+    if check.protected or check.is_partial:
         yield _entry("safeinspect", str(check.loaded_from))
         yield _entry("proof", str(check.proof))
         yield _entry("mode", f"{check.mode} ({check.mode_reason})")
@@ -59,6 +61,8 @@ def _check(check: Check, python: str) -> Iterator[str]:
             if setting.source != "default"
         ]
         yield _entry("settings", "\n".join([*chosen, "the rest are defaults"]) if chosen else "all defaults")
+        for name, reason in check.capabilities.items():
+            yield _entry("cannot", f"{name}, because {reason}") if reason else _entry("can", name)
     yield from _problems(check.problems)
 
 

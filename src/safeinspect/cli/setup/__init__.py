@@ -6,6 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from safeinspect.cli.interpreter import UnusableError
 from safeinspect.cli.setup import pycharm, python_path, sitecustomize, vscode
 from safeinspect.cli.setup.plan import Plan, SetupError
 
@@ -29,6 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
             print(change.diff() if arguments.dry_run else change.apply())
     except (SetupError, OSError) as error:
         print(f"safeinspect setup: {error}", file=sys.stderr)
+        return 1
+    except UnusableError as error:
+        print(f"safeinspect setup: {error} {error.fix}", file=sys.stderr)
         return 1
     if not plan.changes:
         print("Nothing to remove." if arguments.remove else "Nothing to change.")

@@ -1,4 +1,8 @@
-"""A unified diff in linear time. difflib's own search is quadratic in the number of changes."""
+"""A unified diff in linear time, for `--dry-run`.
+
+difflib's own search is quadratic in the number of changes: it takes 10 s for a launch.json that grows to 0.9 MB, and
+would take minutes at setup's limit of 4 MB. Setup's changes are short, so looking a few lines ahead is enough.
+"""
 
 from __future__ import annotations
 

@@ -1,13 +1,26 @@
-"""Many edits to one text, noted by their offsets and made together, so that each costs no more than its own size."""
+"""Editing a user's file so that every other byte stays, and so that the edit can be taken out again.
+
+A draft notes many edits to one text by their offsets and makes them together, so that each costs no more than its own
+size. What setup adds carries a mark with a checksum.
+"""
 
 from __future__ import annotations
 
 import bisect
 import re
+import zlib
 
-from safeinspect.cli.setup.plan import LINE_END, line_end
+from safeinspect.cli.setup.plan import LINE_END, line_end, to_bytes
 
+MARK = r"added by safeinspect [0-9a-f]{8}"  # A stored format: every later release has to read it.
 _BLANKS = re.compile(r"[ \t]*")
+
+
+def mark_for(content: str) -> str:
+    """The checksum tells --remove whether the user has since put work of their own into the addition."""
+    # A formatter may move blanks and add trailing commas.
+    essence = "".join(content.split()).replace(",", "")
+    return f"added by safeinspect {zlib.crc32(to_bytes(essence)):08x}"
 
 
 class Draft:

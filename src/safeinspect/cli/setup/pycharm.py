@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from safeinspect.cli.setup import marks, python_path
-from safeinspect.cli.setup.draft import Draft
+from safeinspect.cli.setup import python_path
+from safeinspect.cli.setup.draft import MARK, Draft, mark_for
 from safeinspect.cli.setup.plan import Plan
 from safeinspect.cli.setup.run_xml import Element, python_configurations
 
+SHARED_FILES = ("*.run.xml", ".run/*.run.xml", ".idea/runConfigurations/*.xml")
+PRIVATE_FILE = ".idea/workspace.xml"
 _TEMPLATES_FILE = Path(".run", "safeinspect.run.xml")
 # The type and factory of scripts, of tests under a detected runner, and of pytest.
 TEMPLATE_KINDS = (("PythonConfigurationType", "Python"), ("tests", "Autodetect"), ("tests", "py.test"))
@@ -29,9 +31,10 @@ _TEMPLATE = """\
     <method v="2" />
   </configuration>
 """
-_FILE_MARK = re.compile(rf"\A<!-- ({marks.PATTERN}) -->\s*")
+_FILE_MARK = re.compile(rf"\A<!-- ({MARK}) -->\s*")
 _ADDED = "<!-- added by safeinspect -->"
 _OPENED = "<!-- opened by safeinspect -->"
+_XML = python_path.Spelling("&[^;]*;", html.unescape)
 _LEAD = r"(?:(?:\r\n|\n|\r)[ \t]*)?"
 
 
@@ -49,7 +52,7 @@ def plan(project: Path, folder: str) -> Plan:
             if not _is_protected(configuration):
                 name = configuration.attributes.get("name") or f"{_kind(configuration)[1]} template"
                 result.notes.append(
-                    f'"{name}" is kept in .idea/workspace.xml and stays unprotected. Tick "Store as project file" '
+                    f'"{name}" is kept in {PRIVATE_FILE} and stays unprotected. Tick "Store as project file" '
                     f"for it and run this again, or give it PYTHONPATH={folder}"
                 )
         return text
@@ -61,7 +64,7 @@ def plan(project: Path, folder: str) -> Plan:
         kinds = [kind for kind in TEMPLATE_KINDS if kind not in taken]
         return templates(kinds, _module_name(project), folder) if kinds else None
 
-    result.edit(project / ".idea" / "workspace.xml", read_workspace)
+    result.edit(project / PRIVATE_FILE, read_workspace)
     result.edit(project / _TEMPLATES_FILE, write_templates)
     return result
 
@@ -79,7 +82,7 @@ def templates(kinds: Iterable[tuple[str, str]], module: str, folder: str) -> str
         for type_, factory in kinds
     )
     document = f'<component name="ProjectRunConfigurationManager">\n{body}</component>\n'
-    return f"<!-- {marks.mark_for(document)} -->\n{document}"
+    return f"<!-- {mark_for(document)} -->\n{document}"
 
 
 def add(text: str, folder: str) -> str:
@@ -94,13 +97,13 @@ def add(text: str, folder: str) -> str:
 
 def remove(text: str) -> str | None:
     mark = _FILE_MARK.match(text)
-    if mark and mark[1] == marks.mark_for(text[mark.end() :]):
+    if mark and mark[1] == mark_for(text[mark.end() :]):
         return None
     draft = Draft(text)
     for configuration in python_configurations(text):
         if (path := _path_in(configuration)) and _is_protected(configuration):
             start, end = path.span(text, "value")
-            rest = python_path.without_entry(text[start:end])
+            rest = python_path.without_entry(text[start:end], _XML)
             if rest or not text.endswith("/>", 0, path.end):
                 draft.replace(start, end, rest)
             else:
@@ -113,7 +116,7 @@ def remove(text: str) -> str | None:
 def _protect(draft: Draft, configuration: Element, entry: str) -> None:
     if path := _path_in(configuration):
         start, end = path.span(draft.text, "value")
-        draft.replace(start, end, python_path.with_entry(draft.text[start:end], entry))
+        draft.replace(start, end, python_path.with_entry(draft.text[start:end], entry, _XML))
         return
     envs = configuration.child("envs")
     if envs is None and not configuration.children:
@@ -135,8 +138,7 @@ def _path_in(configuration: Element) -> Element | None:
 
 def _is_protected(configuration: Element) -> bool:
     path = _path_in(configuration)
-    value = path.attributes.get("value", "") if path else ""
-    return python_path.without_entry(value) != value
+    return bool(path and python_path.our_entries(path.attributes.get("value", "")))
 
 
 def _kind(configuration: Element) -> tuple[str, str]:
@@ -144,8 +146,7 @@ def _kind(configuration: Element) -> tuple[str, str]:
 
 
 def _shared_files(project: Path) -> list[Path]:
-    patterns = ("*.run.xml", ".run/*.run.xml", ".idea/runConfigurations/*.xml")
-    return [path for pattern in patterns for path in sorted(project.glob(pattern))]
+    return [path for pattern in SHARED_FILES for path in sorted(project.glob(pattern))]
 
 
 def _module_name(project: Path) -> str:

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import ast
 import io
-import json
-import os
 import re
-import subprocess
 import sys
 import tokenize
 import warnings
-from dataclasses import dataclass
-from pathlib import Path
 
+from safeinspect.cli.interpreter import examine, has_own_environment
 from safeinspect.cli.setup import python_path
 from safeinspect.cli.setup.plan import Plan, SetupError, UnreadableError, line_end, to_bytes
 
@@ -40,26 +36,14 @@ _install_safeinspect()
 {_END}
 """
 _ANY_BLOCK = re.compile(rf"(\r\n|\n|\r|\A){_BEGIN}\b.*?[\r\n]{_END}(?:\r\n|\n|\r|\Z)", re.DOTALL)
-_PROBE = """\
-import json, sys, sysconfig
-from importlib.machinery import PathFinder
-path = [entry for entry in sys.path if entry]
-spec = PathFinder.find_spec("sitecustomize", path)
-found = spec.origin if spec and spec.has_location else None
-print("\\nsafeinspect-probe " + json.dumps([sys.version_info[:2], sysconfig.get_path("purelib"), found]))
-"""
-
-
-@dataclass(frozen=True)
-class _Interpreter:
-    version: tuple[int, ...]
-    site_packages: Path
-    sitecustomize: Path | None  # The one that it runs today.
 
 
 def plan(python: str | None, *, remove: bool) -> Plan:
-    python = python or _own_interpreter()
-    interpreter = _probe(python)
+    if not python and has_own_environment():
+        raise SetupError(
+            "safeinspect has an environment of its own here. Name the project's interpreter with --python."
+        )
+    interpreter = examine(python or sys.executable)
     running = interpreter.sitecustomize
     as_package = interpreter.site_packages / "sitecustomize" / "__init__.py"
     target = as_package if as_package.exists() else interpreter.site_packages / "sitecustomize.py"
@@ -67,12 +51,11 @@ def plan(python: str | None, *, remove: bool) -> Plan:
     if remove:
         result.edit(target, without_block)
         return result
-    if interpreter.version < (3, 9):
-        raise SetupError(f"{python} is Python {'.'.join(map(str, interpreter.version))}; 3.9 or later is needed")
+    interpreter.require_support()
     if running is not None and running.resolve() != target.resolve():
         raise SetupError(
-            f"{python} runs {running} at start-up. Python runs only one sitecustomize, so either that or {target} "
-            "would never run. Install safeinspect in that interpreter, or start it with "
+            f"{interpreter.path} runs {running} at start-up. Python runs only one sitecustomize, so either that or "
+            f"{target} would never run. Install safeinspect in that interpreter, or start it with "
             f"{python_path.PACKAGE / 'bootstrap'} first on PYTHONPATH, which runs both."
         )
     result.edit(target, lambda text: with_block(text, str(python_path.PACKAGE.parent)))
@@ -122,37 +105,3 @@ def _check(text: str) -> str:
     if _BEGIN in text and not _ANY_BLOCK.search(text):
         raise UnreadableError.at(text, text.index(_BEGIN), f"'{_BEGIN}' has no '{_END}'")
     return encoding
-
-
-def has_own_environment() -> bool:
-    """Whether pipx or uv installed us, so that this interpreter is no project's."""
-    return any(Path(sys.prefix, receipt).exists() for receipt in ("pipx_metadata.json", "uv-receipt.toml"))
-
-
-def _own_interpreter() -> str:
-    if has_own_environment():
-        raise SetupError(
-            "safeinspect has an environment of its own here. Name the project's interpreter with --python."
-        )
-    return sys.executable
-
-
-def _probe(python: str) -> _Interpreter:
-    try:
-        result = subprocess.run(
-            [python, "-c", _PROBE],
-            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=60,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SetupError(f"cannot run {python}: {getattr(error, 'strerror', 'no answer in 60 s')}") from None
-    answer = re.search(r"^safeinspect-probe (.*)", result.stdout, re.MULTILINE)
-    if answer is None:
-        last_line = result.stderr.strip().rpartition("\n")[2]
-        raise SetupError(f"{python} is not a working Python 3 interpreter. {last_line}".strip())
-    version, site_packages, running = json.loads(answer[1])
-    return _Interpreter(tuple(version), Path(site_packages), Path(running) if running else None)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from safeinspect.cli.setup import jsonc, python_path
-from safeinspect.cli.setup.jsonc import Node
-from safeinspect.cli.setup.jsonc_edit import JsonDraft
+from safeinspect.cli.setup.jsonc import JsonDraft, Node
 from safeinspect.cli.setup.plan import Plan, UnreadableError, line_end
+from safeinspect.cli.terminal import command_line
 
-_LAUNCH_FILE = Path(".vscode", "launch.json")
+LAUNCH_FILE = ".vscode/launch.json"
 _HEADER = "// Created by safeinspect setup.\n"
 _EMPTY_FILE = _HEADER + '{\n    "version": "0.2.0",\n    "configurations": [\n    ]\n}\n'
-_THIS_PLATFORM = {"darwin": "osx", "win32": "windows"}.get(sys.platform, "linux")
+THIS_PLATFORM = {"darwin": "osx", "win32": "windows"}.get(sys.platform, "linux")
+_JSON = python_path.Spelling(r"\\(?:u....|.)", jsonc.unescape)
 
 
 def launch_entry(folder: str) -> dict[str, object]:
@@ -45,18 +45,18 @@ def pytest_entry(folder: str) -> dict[str, object]:
 
 def plan(project: Path, folder: str) -> Plan:
     result = Plan()
-    text = result.edit(project / _LAUNCH_FILE, lambda text: add(text, folder))
-    for entry in _python_entries(jsonc.parse(text or "{}"), "attach"):
+    text = result.edit(project / LAUNCH_FILE, lambda text: add(text, folder))
+    for entry in python_entries(jsonc.parse(text or "{}"), "attach"):
         result.notes.append(
             f'"{entry.get_string("name")}" attaches, so it cannot protect its program. '
-            f"Start that program with PYTHONPATH={folder}"
+            f"Start that program with PYTHONPATH={command_line(folder)}"
         )
     return result
 
 
 def plan_removal(project: Path) -> Plan:
     result = Plan()
-    result.edit(project / _LAUNCH_FILE, remove)
+    result.edit(project / LAUNCH_FILE, remove)
     return result
 
 
@@ -98,7 +98,7 @@ def _add_next(draft: JsonDraft, folder: str) -> None:
         draft.append(root, "configurations", [])
         return
     _require(draft.text, configurations, "[")
-    entries = _python_entries(root, "launch")
+    entries = python_entries(root, "launch")
     if all(map(_is_for_tests, entries)):
         draft.append(configurations, None, launch_entry(folder))
     elif not any(map(_is_for_tests, entries)):
@@ -106,7 +106,7 @@ def _add_next(draft: JsonDraft, folder: str) -> None:
     else:
         for entry in entries:
             # A platform's own env takes the place of the entry's.
-            platform = entry.get(_THIS_PLATFORM)
+            platform = entry.get(THIS_PLATFORM)
             _protect(draft, platform if platform and platform.get("env") else entry, folder)
 
 
@@ -118,9 +118,9 @@ def _protect(draft: JsonDraft, owner: Node, folder: str) -> None:
         draft.append(env, "PYTHONPATH", folder)
     elif path.string is None:
         raise UnreadableError.at(draft.text, path.start, "PYTHONPATH should be a string")
-    elif python_path.without_entry(path.string) == path.string:
+    elif not python_path.our_entries(path.string):
         entry = json.dumps(folder, ensure_ascii=False)[1:-1]
-        draft.rewrite(path, lambda source: python_path.with_entry(source, entry))
+        draft.rewrite(path, lambda source: python_path.with_entry(source, entry, _JSON))
 
 
 def _remove_next(draft: JsonDraft) -> None:
@@ -130,7 +130,7 @@ def _remove_next(draft: JsonDraft) -> None:
             if any(map(draft.is_marked, (entry, env, path))) and not python_path.without_entry(path.string or ""):
                 draft.delete(env, [path])
             else:
-                draft.rewrite(path, python_path.without_entry)
+                draft.rewrite(path, lambda source: python_path.without_entry(source, _JSON))
     if not draft.is_changed:
         # What is still marked holds the user's work, and is theirs now.
         for node in _descendants(draft.root):
@@ -149,14 +149,11 @@ def _delete_untouched(draft: JsonDraft, parent: Node) -> None:
 
 
 def _names_another_copy(text: str, folder: str) -> bool:
-    values = [path.string or "" for _, _, path in _paths(jsonc.parse(text))]
-    return any(
-        python_path.without_entry(value) != value and f"{folder}{os.pathsep}" not in value + os.pathsep
-        for value in values
-    )
+    ours = (python_path.our_entries(path.string or "") for _, _, path in _paths(jsonc.parse(text)))
+    return any(entries and folder not in entries for entries in ours)
 
 
-def _python_entries(root: Node, request: str) -> list[Node]:
+def python_entries(root: Node, request: str) -> list[Node]:
     configurations = root.get("configurations")
     return [
         entry
@@ -172,14 +169,14 @@ def _is_for_tests(entry: Node) -> bool:
 
 def _paths(root: Node) -> Iterator[tuple[Node, Node, Node]]:
     """Each PYTHONPATH string, after the entry and the env that hold it."""
-    for entry in _python_entries(root, "launch"):
-        for owner in (entry, entry.get(_THIS_PLATFORM)):
+    for entry in python_entries(root, "launch"):
+        for owner in (entry, entry.get(THIS_PLATFORM)):
             if owner and (env := owner.get("env")) and (path := _path_in(env)) and path.string is not None:
                 yield entry, env, path
 
 
 def _path_in(env: Node) -> Node | None:
-    if _THIS_PLATFORM != "windows":
+    if THIS_PLATFORM != "windows":
         return env.get("PYTHONPATH")
     # There debugpy refuses two names that differ only in case.
     return next((child for child in reversed(env.children) if (child.key or "").upper() == "PYTHONPATH"), None)

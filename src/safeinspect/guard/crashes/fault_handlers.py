@@ -1,7 +1,9 @@
 """Having a dying process write a report of the fault to a file. Being killed from outside writes nothing.
 
-faulthandler does this best, but it has one destination, which cannot be read back. So when the program is using it,
-a handler of ours goes in front of the program's instead: it writes to our file, steps aside and passes the fault on.
+This is for a process in which `survival.py` cannot put its own handlers in place. faulthandler does it best, but it has
+one destination, which cannot be read back. So when the program is using it, a handler of ours goes in front of the
+program's instead: it writes to our file, steps aside and passes the fault on. So does one for SIGTRAP, which
+faulthandler leaves out, and with which a failed assertion ends on arm64.
 """
 
 from __future__ import annotations
@@ -13,6 +15,7 @@ from itertools import chain
 from operator import methodcaller
 
 from safeinspect.base.native import system_library
+from safeinspect.cpython import versions
 from safeinspect.libraries.native_code import FAULTING_RUNTIMES
 
 TYPE_CHECKING = False
@@ -38,8 +41,6 @@ _FATAL_SIGNALS = [
 ]
 _SIGNAL_STACK_BYTES = 256 * 1024
 _CONTINUE_EXECUTION = -1
-# Unwinding the C stack takes locks that the crashing code may hold.
-_NO_C_STACK: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) else {}
 _spare_signal_stacks: list[Any] = []
 
 
@@ -47,11 +48,14 @@ def report_faults(file: FileIO, undo: Steps) -> None:
     """Send evidence of a crash to the file, until the steps added to `undo` have been run, last first."""
     if sys.platform != "win32" and not sys.modules.keys().isdisjoint(FAULTING_RUNTIMES):
         return
+    name_thread = partial(faulthandler.dump_traceback, file.fileno(), all_threads=True)
+    report: Steps = [partial(file.write, b"Fatal Python error\n"), name_thread]
     if not faulthandler.is_enabled():
         _borrow_faulthandler(file, undo)
     elif _system is not None:
-        name_thread = partial(faulthandler.dump_traceback, file.fileno(), all_threads=True)
-        _go_in_front([partial(file.write, b"Fatal Python error\n"), name_thread], undo)
+        _go_in_front(report, undo)
+    if _system is not None and sys.platform in ("linux", "darwin"):
+        _replace(_signal.SIGTRAP, report, undo)
 
 
 def _borrow_faulthandler(file: FileIO, undo: Steps) -> None:
@@ -64,7 +68,7 @@ def _borrow_faulthandler(file: FileIO, undo: Steps) -> None:
 
     references = sys.getrefcount(destination)
     undo.append(give_back)
-    faulthandler.enable(destination, all_threads=True, **_NO_C_STACK)
+    faulthandler.enable(destination, all_threads=True, **versions.WITHOUT_C_STACK)
 
 
 class _Destination:

@@ -2,7 +2,8 @@
 
 Both begin with the format line. A `.look` goes on with a line `thread<TAB>member<TAB>file` for each thread, an empty
 line, and whatever a crash wrote. A later run turns it into a `.crash`, which has only `member<TAB>file` lines. The
-file is that of the member's top-level module. No two processes write to the same file, so there is no lock to wait for.
+file is that of the member's top-level module. A `.slow` has such a line too, with the program's file, for a member that
+was slow. No two processes write to the same file, so there is no lock to wait for.
 """
 
 from __future__ import annotations
@@ -103,9 +104,30 @@ def read(folder: str) -> set[tuple[str, str]]:
     return crashes
 
 
+def read_slow(folder: str) -> dict[tuple[str, str], str]:
+    """Every member that was slow, with its program's file; and the path of the file that says so."""
+    found = {}
+    for path in _paths(folder, ".slow"):
+        with suppress(OSError, ValueError):
+            found[_parse(_body(path).rstrip(b"\n"))] = path
+    return found
+
+
+def write_slow(folder: str, member: str, program: str) -> None:
+    if not folder.startswith("~"):
+        makedirs(folder, mode=0o700, exist_ok=True)
+        with FileIO(f"{folder}{os.sep}{urandom(8).hex()}.slow", "x") as file:
+            file.write(_FORMAT_LINE + _line(member, program))
+
+
+def remove_slow(folder: str, member: str, program: str) -> None:
+    while path := read_slow(folder).get((member, program)):
+        unlink(path)
+
+
 def remove_all(folder: str) -> None:
     """Delete the record, corrupt files included, except for looks still in progress."""
-    for path in _paths(folder, (".look", ".crash", ".new")):
+    for path in _paths(folder, (".look", ".crash", ".slow", ".verdict", ".new")):
         with suppress(OSError):
             if not (path.endswith(".look") and _is_in_use(path)):
                 unlink(path)

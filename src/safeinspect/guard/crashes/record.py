@@ -1,15 +1,21 @@
-"""Crash once, never twice: remembering the members whose evaluation ended an earlier run."""
+"""Crash once, never twice: remembering the members whose evaluation ended an earlier run.
+
+This is for the crashes that `survival.py` cannot survive. While a look is in progress a marker file names its member,
+and a fault handler adds evidence to that file as the process dies. A later run finds it there: see `files.py`.
+"""
 
 from __future__ import annotations
 
 import _thread
 import os
+import sys
 from functools import partial
 from os import getpid
+from os.path import dirname
 
 from safeinspect.base.native import unpatched
 from safeinspect.config.program import module_file
-from safeinspect.guard.crashes import fault_handlers, files
+from safeinspect.guard.crashes import fault_handlers, files, survival
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +23,8 @@ if TYPE_CHECKING:
     from io import FileIO
 
 _thread_id = unpatched("_thread", "get_ident")
+_STANDARD_MODULES = frozenset(getattr(sys, "stdlib_module_names", sys.builtin_module_names))
+_STANDARD_FOLDERS = (dirname(os.__file__), f"{dirname(os.__file__)}{os.sep}lib-dynload")
 
 
 class _Process:
@@ -34,7 +42,8 @@ class _Process:
         if self.marker is None:
             self.marker = files.open_marker(_folder())
             self.undo.append(partial(files.remove_marker, self.marker))
-            fault_handlers.report_faults(self.marker, self.undo)
+            system = survival.arm()
+            (system.report_to if system else fault_handlers.report_faults)(self.marker, self.undo)
         # Of nested looks the innermost comes last, and takes the blame.
         files.write_marker(self.marker, {look.thread: look.name for look in self.looks})
 
@@ -45,11 +54,7 @@ class _Process:
             self.marker, self.undo = None, []
         elif self.marker is not None:
             steps.append(self.update_marker if self.looks else partial(files.void_marker, self.marker))
-        while steps:
-            try:  # noqa: SIM105 (suppress needs frames, and there may be none to spare)
-                steps.pop()()
-            except Exception:
-                pass
+        survival.run_all(steps)
 
 
 _process = _Process()
@@ -64,30 +69,48 @@ def has_crashed(member: str) -> bool:
 
 
 def crashed_members(owner: str) -> list[str]:
-    """The members of a class, given as `module.Class`, that have ended earlier runs. The record is read once."""
+    """The members of a class, given as `module.Class`, that have ended earlier runs."""
+    return sorted(name for name, file in _by_class().get(owner, ()) if file == _home(owner or name))
+
+
+def is_empty() -> bool:
+    return not _by_class()
+
+
+def is_standard(module: str) -> bool:
+    """Whether a module belongs to the standard library. Python 3.9 has no list of those, so its file tells there."""
+    top = module.partition(".")[0]
+    if top in _STANDARD_MODULES or hasattr(sys, "stdlib_module_names"):
+        return top in _STANDARD_MODULES
+    folder = dirname(module_file(top))
+    return folder in _STANDARD_FOLDERS or folder == f"{_STANDARD_FOLDERS[0]}{os.sep}{top}"
+
+
+def _by_class() -> dict[str, list[tuple[str, str]]]:
+    """The record is read once."""
     global _crashes
-    try:
-        crashes = _crashes
-        if crashes is None:
-            crashes = {}
+    if _crashes is None:
+        crashes: dict[str, list[tuple[str, str]]] = {}
+        try:
             for member, file in files.read(_folder()):
                 cls, _, name = member.rpartition(".")
                 crashes.setdefault(cls, []).append((name, file))
-            _crashes = crashes
-        return sorted(name for name, file in crashes.get(owner, ()) if file == _home(owner or name))
-    except Exception:
-        return []
+        except Exception:
+            return {}
+        _crashes = crashes
+    return _crashes
 
 
 class attempting:
     """A context in which a crash is recorded against the member. Where that cannot be arranged, it does nothing."""
 
-    __slots__ = ("_member", "_process", "_undo", "name", "thread")
+    __slots__ = ("_hold", "_is_holding", "_member", "_process", "_undo", "name", "thread")
     name: tuple[str, str]
     thread: int
 
     def __init__(self, member: str) -> None:
         self._member = member
+        self._hold, self._is_holding = survival.hold(), False
         self._process = _process
         self._undo: list[Callable[[], object]] = []
 
@@ -95,11 +118,15 @@ class attempting:
         try:
             process = self._process = _this_process()
             self.thread, self.name = _thread_id(), (self._member, _home(self._member))
+            self._hold.__enter__()
+            self._is_holding = True
+            is_armed = survival.arm() is not None
             with process.lock:
                 process.looks.append(self)
                 process.update_marker()
                 # This comes second because faulthandler sets up its own signal stack only once, and counts on it after.
-                fault_handlers.prepare_thread(self._undo)
+                if not is_armed:
+                    fault_handlers.prepare_thread(self._undo)
         except Exception:
             pass
         except BaseException:
@@ -108,18 +135,23 @@ class attempting:
 
     def __exit__(self, *exception: object) -> None:
         process = self._process
-        if process.pid != getpid():  # The look has forked, and the marker is the parent's.
-            return
-        with process.lock:
-            if self in process.looks:
-                process.looks.remove(self)
-            process.settle(self._undo)
+        try:
+            if process.pid == getpid():  # Or the look has forked, and the marker is the parent's.
+                with process.lock:
+                    if self in process.looks:
+                        process.looks.remove(self)
+                    process.settle(self._undo)
+        finally:
+            if self._is_holding:
+                self._is_holding = False
+                self._hold.__exit__()
 
 
-class batch:
-    """A context whose looks share one marker, since making a file is slow. Between two it names nothing."""
+class batch(survival.hold):
+    """A context whose looks share one marker and one arming, since both are slow. Between two it names nothing."""
 
     def __enter__(self) -> None:
+        super().__enter__()
         self._process = _this_process()
         with self._process.lock:
             self._process.batches += 1
@@ -129,11 +161,12 @@ class batch:
             with self._process.lock:
                 self._process.batches -= 1
                 self._process.settle([])
+        super().__exit__()
 
 
 def recorded() -> list[tuple[str, str]]:
     """Each member on record, with the file of its top-level module or script ("" if it has none)."""
-    return sorted(files.read(_folder()))
+    return sorted({*files.read(_folder()), *files.read_slow(_folder())})
 
 
 def clear() -> int:
@@ -162,5 +195,10 @@ def _folder() -> str:
 
 
 def _home(member: str) -> str:
-    """What tells one project's `__main__.Model` or `app.Model` from another's."""
-    return module_file(member.partition(".")[0])
+    """What tells one project's `__main__.Model` or `app.Model` from another's.
+
+    A standard class is every program's, and crashes only because of what one has put in it. So its entry is that
+    program's alone, and one that names the standard library's own file, or none, counts for no program.
+    """
+    top = member.partition(".")[0]
+    return (module_file("__main__") or "-") if is_standard(top) else module_file(top)

@@ -1,7 +1,16 @@
-"""What a call is about to do to objects that are older than the look.
+"""Judging what a call is about to do to objects that are older than the look.
 
-Python code needs no judging, since its own instructions will be seen. Native code is judged by what it is, and by what
-it is handed. A method of `Judge` returns if the journal can hold the call, and otherwise raises Refused or InDoubt.
+Every instruction that matters amounts to a call: `a[k] = v` is `__setitem__`, and `a.b` may be a getter. The `Judge`
+follows that call through wrappers such as bound methods, partials and descriptors, until it reaches real code.
+
+Python code needs no verdict, since its own instructions will be stepped through. Native code cannot be stepped through,
+so it is judged by what it is, from the tables in `libraries`, and by what it is handed. `sum` changes nothing by
+itself, for example, but would use up an older iterator. Native code is called contained if it changes nothing but its
+`self`.
+
+A method of `Judge` returns if the journal can hold the call, and by then has saved the places that the call will write
+to. Otherwise it raises Refused or InDoubt. What else it has learned is left in the attributes that `reset` lists, for
+the transaction to act on. The judge never runs any of the program's code.
 """
 
 from __future__ import annotations
@@ -9,35 +18,41 @@ from __future__ import annotations
 import collections
 import functools
 import gc
+import io
 import itertools
 import types
 import weakref
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Reason
+from safeinspect.cpython import plans
 from safeinspect.guard import lazy, waits
-from safeinspect.guard.transaction import natives, outside, places, plans, writes
+from safeinspect.guard.transaction import InDoubt, Refused, effort, memos, natives, outside, places, sqlite, writes
 from safeinspect.guard.transaction.ages import Ages
+from safeinspect.guard.transaction.journal import Journal
+from safeinspect.guard.transaction.memos import MEMOISED
 from safeinspect.guard.transaction.natives import Native
-from safeinspect.guard.transaction.places import Place
-from safeinspect.guard.transaction.verdicts import InDoubt, Refused
+from safeinspect.guard.transaction.precedents import Precedents
 from safeinspect.libraries import effects
 from safeinspect.libraries import natives as known
 
-_MEMOISED = type(functools.lru_cache(len))
 _FACTORY = vars(collections.defaultdict)["default_factory"]
+_ITEMS_MET = 16
 _FIELDS = static.ids_of(types.MemberDescriptorType, types.GetSetDescriptorType)
 _PLAIN = static.SCALARS | static.ids_of(complex, list, tuple, dict, set, frozenset, range, slice, types.FunctionType)
 COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type({}.values()))
 # The functions that only ask their first argument for a special method.
 _ASKING = {"repr": "__repr__", "ascii": "__repr__", "str": "__str__", "format": "__format__", "len": "__len__"}
 _ASKING |= {"bool": "__bool__", "hash": "__hash__", "dir": "__dir__", "isinstance": "__class__"}
+_REFERRING_WEAKLY = (static.name_of(weakref.ref), "proxy")
 # The verdict on these depends on what their arguments are, and not only on their classes.
 _JUDGED_BY_VALUE = frozenset(
     {
         *("getattr", "hasattr", "setattr", "delattr", "vars", "print", "object", "sleep", "__getattribute__"),
         *("__getattr__", "__setattr__", "__delattr__", "__get__", "__set__", "__delete__", "__call__"),
+        *_REFERRING_WEAKLY,
         *known.INDIRECT,
         *known.ITERATING_ITEMS,
     }
@@ -46,29 +61,53 @@ _MODULES_JUDGED_BY_VALUE = ("io", "_io")
 
 
 class Judge:
-    def __init__(self, ages: Ages) -> None:
-        self._ages = ages
+    def __init__(self, ages: Ages, journal: Journal, precedents: Precedents) -> None:
+        self._ages, self._journal = ages, journal
+        self._plain_reads, self._ordinary_classes = precedents.plain_reads, precedents.ordinary_classes
+        self.allows_writes = True
+        self.code: types.CodeType | None = None  # of the operation that is being judged
+        self.has_met_endless_iterable = False
         self.hands_over_items = False  # whether native code may iterate over what a generator yields
-        # Classes, by address and the name of an attribute, whose instances give it with no native code of note.
-        self._plain_reads: dict[tuple[int, str], type] = {}
         self.reset()
 
     def reset(self) -> None:
-        """Forget what the last operation will do, which the transaction has taken."""
-        self.places: list[Place] = []
-        self.reads_natively = False  # it asks an extension's object for something, which is taken to change nothing
+        """Clear the findings about the last operation, before the next one is judged."""
+        self.writes = 0  # to older objects, whose places are in the journal by now
+        self.reads_natively = False  # it asks an extension's object for something, which mostly changes nothing
+        self.outlasts = False  # it does something that no undo would take back, such as printing
+        self.makes_class = False
+        self.iterated: object = None
+        self.minds_age = False  # it may change something, so it matters whether that is the look's own
+        self.reads_stream = False  # it moves an older BytesIO on
+        self.late_arguments: list[Any] | None = None  # for a special method that a descriptor is going to give
         self.lock_call: tuple[Any, str] | None = None
-        self.raised: BaseException | None = None
         # The own objects on which the verdict rests. None if it rests on more than those and the operands' classes.
         self.relies_on: list[object] | None = []
 
     def is_own(self, value: object) -> bool:
-        is_own = self._ages.is_own(value)
+        is_own, self.minds_age = self._ages.is_own(value), True
         if is_own and self.relies_on is not None:
             self.relies_on.append(value)
         else:
             self.relies_on = None
         return is_own
+
+    def meet(self, values: Iterable[Any]) -> None:
+        """Native code may call any special method of these, or of their items, where no instruction shows it."""
+        for value in values:
+            cls = type(value)
+            if effort.is_endless(value):
+                self.has_met_endless_iterable, self.relies_on = True, None
+            elif cls is list or cls is tuple:
+                self.meet(item for item in value[:_ITEMS_MET] if type(item) is not list and type(item) is not tuple)
+            elif id(cls) not in _PLAIN and id(cls) not in self._ordinary_classes:
+                borrowed = natives.borrowed_methods(cls)
+                if not borrowed:
+                    self._ordinary_classes[id(cls)] = cls
+                for name, method in borrowed.items():
+                    if type(method) is not MEMOISED or name == "__iter__":
+                        raise InDoubt
+                    self.write(Journal.place, memos.Memo, method)
 
     def call(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
         kind = type(function)
@@ -78,6 +117,8 @@ class Judge:
         elif kind is weakref.ref:
             return
         elif kind is types.MethodType:
+            if type(function.__func__) is types.BuiltinFunctionType and function.__name__ not in effects.QUERIES:
+                outside.check_class(type(function.__self__))  # pybind11's methods do not say whose they are.
             self.call(function.__func__, [function.__self__, *arguments], keywords)
         elif kind is type:
             self._construct(function, arguments, keywords)
@@ -86,7 +127,7 @@ class Judge:
         elif kind is functools.partial:
             self.relies_on = None
             self.call(function.func, [*function.args, *arguments], {**function.keywords, **keywords})
-        elif kind is _MEMOISED:
+        elif kind is MEMOISED:
             self._memoised(function, arguments, keywords)
         else:
             self.special_method("__call__", [function, *arguments], keywords)
@@ -102,6 +143,8 @@ class Judge:
             self.call(method, arguments[1:], keywords or {})
         elif type(static.find_in_class(type(method), "__get__")[1]) is not types.FunctionType:
             self.call(method, arguments, keywords or {})
+        else:
+            self.late_arguments, self.relies_on = arguments[1:], None
 
     def read(self, owner: Any, name: str) -> None:
         """Getting an attribute, or asking a special method that only describes its object."""
@@ -117,14 +160,16 @@ class Judge:
         hooks = [static.find_in_class(cls, hook)[1] for hook in ("__getattribute__", "__getattr__")]
         if kind is property and type(member.fget) is not types.FunctionType and member.fget is not None:
             self.call(member.fget, [owner], {})
-        elif kind is _MEMOISED and static.is_dunder(name):
+        elif kind is MEMOISED and static.is_dunder(name):
             self.call(member, [owner], {})
         elif _is_foreign(static.find_in_class(kind, "__get__")[1]) and not callable(member):
             # A cached property that is written in C. It fills `__dict__`, or a dictionary in an attribute.
             stores = [static.instance_dict(owner), *static.instance_dict(owner).values(), *gc.get_referents(owner)]
             if not self.is_own(owner):
-                self.places += map(places.NewKeys, {id(each): each for each in stores if type(each) is dict}.values())
-        elif any(map(_is_foreign, (member, *hooks))):
+                for store in stores:
+                    if type(store) is dict:
+                        self.write(writes.before_new_keys, store)
+        elif any(_is_foreign(each) and not natives.only_computes(each.__objclass__) for each in (member, *hooks)):
             self.reads_natively = True
         elif name != "__dict__" and not lazy.may_object(cls):
             self._plain_reads[id(cls), name] = cls
@@ -148,7 +193,9 @@ class Judge:
         elif id(type(member)) not in _FIELDS and static.find_in_class(type(member), "__set__")[0] is not None:
             self.special_method("__delete__" if deletes else "__set__", [member, owner])
         elif not self.is_own(owner):
-            self.write(writes.of_attribute(owner, name, deletes))
+            # Its attributes may be in a dictionary that the look has made and given it, as a `clone` method does.
+            if id(type(member)) in _FIELDS or not self._ages.is_own(static.instance_dict(owner)):
+                self.write(writes.before_attribute, owner, name, deletes)
         elif name == "__dict__":
             self.relies_on = None
             self._ages.disown(owner)  # Its attributes may now be those of an older object.
@@ -156,6 +203,7 @@ class Judge:
             raise InDoubt
 
     def iterate(self, value: Any) -> None:
+        self.iterated = value
         if id(type(value)) not in _PLAIN:
             self.consume(value)
             self.special_method("__iter__", [value])
@@ -166,9 +214,22 @@ class Judge:
             outside.check_use(value)
             raise Refused(Reason.ITERATOR)
 
-    def write(self, place: Place | None) -> None:
-        if place is not None:
-            self.places.append(place)
+    def operator(self, methods: tuple[str, ...], operands: list[Any]) -> None:
+        """An instruction that may call any of these special methods, of any of its operands."""
+        for operand in operands:
+            if id(type(operand)) not in _PLAIN:
+                for name in natives.unusual_methods(type(operand), methods):
+                    self.special_method(name, [operand])
+                if len(operands) > 1 and static.is_a(operand, collections.defaultdict) and not self.is_own(operand):
+                    self.write(writes.before_new_keys, operand)  # as `"%(name)s" % table` does
+
+    def write(self, save: Callable[..., object], *what: Any) -> None:
+        """`save` is one of the functions of `writes`."""
+        if not self.allows_writes:
+            raise InDoubt
+        self.writes += 1
+        self.relies_on = None
+        save(self._journal, *what)
 
     def _note_name(self, call: Native) -> None:
         if call.name in _JUDGED_BY_VALUE or call.module in _MODULES_JUDGED_BY_VALUE:
@@ -208,19 +269,30 @@ class Judge:
             self.special_method("__next__", arguments[:1])
         elif call.module == "builtins" and name == "print":
             stream = call.keywords.get("file")
-            if stream is not None and not outside.is_standard_stream(stream):
+            if stream is None or outside.is_standard_stream(stream):
+                self.outlasts = True
+            else:
                 self.special_method("write", [stream])
+        elif call.module == "builtins" and (name == "__build_class__" or (name == "type" and len(arguments) != 1)):
+            self.makes_class = True
+        elif name in _REFERRING_WEAKLY:
+            self.outlasts = _is_callback_of_the_programs(arguments)
         else:
             if name in known.CHANGING_FUNCTIONS and not self.is_own(arguments[0]):
-                self.write(writes.of_container(arguments[0]))
+                self.write(writes.before_container, arguments[0])
             self._hand_over(call, arguments)
 
     def _method(self, call: Native) -> None:
         owner, *arguments = call.arguments
         if id(type(owner)) not in _PLAIN:
+            if call.module == "sqlite3":
+                self.relies_on = None
+                if sqlite.only_reads(call, self.code, self.is_own):
+                    return
             if lazy.may_object(type(owner)):
                 self.relies_on = None
             if outside.is_standard_stream(owner) and call.name in ("write", "writelines", "flush"):
+                self.outlasts = True
                 return
             if reason := lazy.objection(owner, call.name):
                 raise Refused(reason)
@@ -229,7 +301,7 @@ class Judge:
         if call.name == "readinto" and not self.is_own(arguments[0]):
             if not static.is_a(arguments[0], bytearray):
                 self.consume(owner)
-            self.write(writes.of_container(arguments[0]))
+            self.write(writes.before_container, arguments[0])
         if not call.is_contained:
             if call.home is not None and natives.is_contained(call.home):
                 self.consume(owner)
@@ -237,21 +309,23 @@ class Judge:
                 return
             if call.name == "__iter__" or not (static.is_dunder(call.name) and call.only_reads):
                 raise InDoubt
-            self.reads_natively = True
+            self.reads_natively |= call.home is None or not natives.only_computes(call.home)
         elif call.name == "__copy__":
             self.consume(owner)  # The copies of a `tee` share their source.
         elif call.name == "__getitem__" and type(owner) is types.MappingProxyType:
             self.relies_on = None
             self.special_method("__getitem__", [*gc.get_referents(owner), *arguments])
         elif call.name == "__getitem__" and static.is_a(owner, collections.defaultdict):
-            self.relies_on = None
+            self.relies_on, self.minds_age = None, True  # The next key may be missing.
             if not dict.__contains__(owner, arguments[0]):
                 self._call_later(_FACTORY.__get__(owner) or dict)
-                self.write(None if self.is_own(owner) else places.Key(dict, owner, arguments[0]))
+                if not self.is_own(owner):
+                    self.write(writes.before_new_keys, owner)
         elif not call.only_reads and natives.forwards(type(owner)):
             raise InDoubt
         elif not call.only_reads and not self.is_own(owner):
-            self.write(writes.of_method(call))
+            self.write(writes.before_method, call)
+            self.reads_stream |= static.is_a(owner, io.BytesIO)
         self._hand_over(call, arguments)
 
     def _construct(self, cls: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
@@ -282,20 +356,14 @@ class Judge:
             if _is_foreign(descriptor):
                 raise InDoubt
             if not self.is_own(owner):
-                self.write(places.Slot(descriptor, owner))
+                self.write(writes.before_reference, places.slot, owner, descriptor)
 
     def _memoised(self, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
         """`functools.lru_cache`."""
-        attributes = static.instance_dict(function)
-        tables = [each for each in gc.get_referents(function) if type(each) is dict and each is not attributes]
-        usage = _MEMOISED.cache_info(function)
-        if usage.maxsize is None:
-            self.places += map(places.NewKeys, tables)
-        elif usage.currsize < usage.maxsize:
-            self.places += [places.NewKeys(table, places.Link) for table in tables]
-        else:
-            self.reads_natively = True  # A new entry would push an old one out for good.
-        self.call(attributes["__wrapped__"], arguments, keywords)
+        self.relies_on = None
+        if not self.is_own(function):
+            self.write(Journal.place, memos.Memo, function)
+        self.call(memos.wrapped_by(function), arguments, keywords)
 
     def _hand_over(self, call: Native, arguments: list[Any]) -> None:
         """Contained native code is about to get these values."""
@@ -304,7 +372,7 @@ class Judge:
         keywords = [value for name, value in call.keywords.items() if name in known.USED_KEYWORDS]
         for value in (*arguments[: 1 if call.name == "next" else None], *keywords):
             if consumes and static.is_a(value, collections.defaultdict) and not self.is_own(value):
-                self.write(places.NewKeys(value))  # as `format_map` does
+                self.write(writes.before_new_keys, value)  # as `format_map` does
             if is_indirect and callable(value) and not (call.name == "iter" and len(arguments) == 1):
                 self._call_later(value)
             elif call.name in known.ITERATING_ITEMS and id(type(value)) in COLLECTIONS:
@@ -319,15 +387,23 @@ class Judge:
 
     def _call_later(self, function: Any) -> None:
         """Native code will call this where no instruction shows it, so it must need no journal."""
-        known_places = len(self.places)
+        known_writes = self.writes
         native = natives.identify(function, [], {})
         if native is not None and native.home is not None and not native.arguments:
             harmless = native.is_contained and native.only_reads  # It is unbound, as in `map(str.strip, lines)`.
         else:
             self.call(function, [], {})
-            harmless = len(self.places) == known_places and self.lock_call is None
+            harmless = (self.writes == known_writes or type(function) is MEMOISED) and self.lock_call is None
         if not harmless or function is next:
             raise InDoubt
+
+
+def _is_callback_of_the_programs(arguments: list[Any]) -> bool:
+    """For the arguments of a weak reference. The weak containers' own callbacks only tidy up after their entry."""
+    is_new = bool(arguments) and static.is_a(arguments[0], type) and type.__subclasscheck__(weakref.ref, arguments[0])
+    callback = next(iter(arguments[1 + is_new :]), None)
+    home = dict.get(callback.__globals__, "__name__") if type(callback) is types.FunctionType else ""
+    return callback is not None and home not in ("weakref", "_weakrefset")
 
 
 def _classes_in(values: Any) -> Any:

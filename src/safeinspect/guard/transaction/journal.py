@@ -1,132 +1,143 @@
-"""A look's writes to older objects, in order."""
+"""What looks have written to older objects, and undoing it.
+
+A `Journal` belongs to one look. It holds a `Place` for each dictionary, list, slot or the like that the look has
+written to, and each place remembers what it held before the first write. To undo the look, every place is asked for
+the native calls that put it back, and all of those are made at once, with no chance for another thread to run.
+
+An undo is exact or it does not happen. If one place cannot be put back, or another thread may have seen the writes,
+then all of them stay, which is what the stock debugger would have left.
+
+A look that ends well is not undone straight away, because its value is still to be shown. Its journal waits in an
+`Overlay` until then.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
-from safeinspect.guard.transaction.places import Change, ExceptionField, Place
-from safeinspect.static import ABSENT, blame
+from safeinspect.cpython.objects import NativeCall
+from safeinspect.guard.transaction import InDoubt
+from safeinspect.guard.transaction.places import Place
+from safeinspect.guard.transaction.solitude import Solitude
 
-_SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("suppress_context", "cause", "context", "traceback")]
+P = TypeVar("P", bound=Place)
+
+_UNDO_ATTEMPTS = 10
 
 
 class Journal:
+    """The places that one look has written to, or was about to."""
+
     def __init__(self) -> None:
-        self.changes: list[Change] = []
-        self.is_entangled = False  # another thread has written to a place between two of the look's writes to it
-        self._latest: dict[Hashable, int] = {}  # the position of each place's last change
-        # The places of the operations that have begun and not ended, with what each held when it was last read.
-        # There are several when native code calls back into Python, as `list.extend` does with a generator.
-        self._open: list[tuple[object, Place]] = []
-        self._held: list[Any] = []
-        self._raised: dict[int, tuple[BaseException, list[tuple[Place, Any]]]] = {}  # by address
+        self.places: dict[tuple[Hashable, ...], Any] = {}
+        self.is_undone = False
 
-    def begin(self, operation: object, places: list[Place]) -> None:
-        self._record(0)
-        self._held += [place.read() for place in places]
-        self._open += [(operation, place) for place in places]
+    def place(self, kind: Callable[..., P], owner: object, *details: Any) -> P:
+        """`kind(owner, *details)`, made at the first write to it. Details are names or descriptors."""
+        key = kind, id(owner), *details
+        place: P | None = self.places.get(key)
+        if place is None:
+            place = self.places[key] = kind(owner, *details)
+        return place
 
-    def end(self, operation: object) -> None:
-        first = len(self._open)
-        while first and self._open[first - 1][0] is operation:
-            first -= 1
-        self._record(first)
-        del self._open[first:]
-        # What has just been recorded must not be put down to an operation round this one as well.
-        self._held = [place.read() for _, place in self._open]
-
-    def watch_raised(self, error: BaseException) -> None:
-        """An older exception is raised again."""
-        fields = [ExceptionField(field, error) for field in _SET_BY_RAISING]
-        self._raised.setdefault(id(error), (error, [(field, field.read()) for field in fields]))
-
-    def note(self, change: Change) -> None:
-        self.changes.append(change)
-
-    def close(self) -> None:
+    def has_changes(self) -> bool:
         try:
-            self._record(0)
-            for error, fields in self._raised.values():
-                blame.without_own_frames(error)
-                self.changes += [Change(place, before, place.read()) for place, before in fields]
-        finally:
-            self._open, self._held, self._raised = [], [], {}
+            return any(place.has_changed() for place in self.places.values())
+        except InDoubt:
+            return True
 
-    def _record(self, first: int) -> None:
-        for index in range(first, len(self._open)):
-            place = self._open[index][1]
-            before, self._held[index] = self._held[index], place.read()
-            for change in place.changes(before, self._held[index]):
-                self._add(change)
-
-    def _add(self, change: Change) -> None:
-        """Later writes to one place are merged, so that undoing never takes another thread's value for one of them."""
-        place, before, after = change
-        position = self._latest.get(place.identity)
-        if position is not None:
-            earlier = self.changes[position]
-            self.is_entangled |= earlier.after is not before
-            if before is not ABSENT and after is not ABSENT:
-                self.changes[position] = earlier._replace(after=after)
-                return
-        if place.identity is not None:
-            self._latest[place.identity] = len(self.changes)
-        self.changes.append(change)
-
-    def undo(self) -> None:
-        """A place that no longer holds what the look put there has been written by another thread, and is left."""
-        _undo(self.changes)
-
-    def redo(self) -> bool:
-        """Make the changes again: all of them, or, if the program has moved on, none."""
-        for done, (place, before, after) in enumerate(self.changes):
-            if not _swap(place, before, after):
-                _undo(self.changes[:done])
-                return False
-        return True
+    def way_back(self) -> list[NativeCall] | None:
+        """None if it would not be exact."""
+        try:
+            return [call for place in reversed(self.places.values()) for call in place.way_back()]
+        except InDoubt:
+            return None
 
     def clear(self) -> None:
-        """Forget the changes, which are the program's now or are no longer needed."""
-        self.changes, self._open, self._held, self._raised, self._latest = [], [], [], {}, {}
+        self.places.clear()
 
 
 class Overlay:
-    """The journals that are in force while one question is answered.
+    """The journals whose writes are in force.
 
     A getter's value is true only together with the getter's writes: it may be a list that the getter has just filled.
-    So those writes stay until the value has been shown, and are made again for each later question about it.
+    So those writes stay while the value's row or children are made, and the looks that make them add journals of their
+    own. Nothing is ever redone: once a journal is undone, the value is dropped and its getter has to run again.
     """
 
     def __init__(self) -> None:
         self.journals: list[Journal] = []
+        self._solitude: Solitude | None = None
+        self._intrusions = 0  # at the end of the last look
 
-    def redo(self, journals: list[Journal]) -> bool:
-        """False if one of them cannot be made again, so that what depends on it has to be computed afresh."""
-        for journal in journals:
-            if journal not in self.journals:
-                if not journal.redo():
-                    return False
-                self.journals.append(journal)
+    @property
+    def last(self) -> Journal | None:
+        return self.journals[-1] if self.journals else None
+
+    @property
+    def has_company(self) -> bool:
+        """Whether there are writes in force that another thread would see if it got the chance."""
+        return bool(self.journals) and self._solitude is not None and self._solitude.has_company
+
+    def begin_look(self, *, is_alone: bool = False) -> Solitude:
+        """`is_alone` is for a process that is known to have no other thread."""
+        if self._solitude is not None and self._solitude.intrusions() != self._intrusions:
+            self.keep()
+        if self._solitude is None:
+            self._solitude, self._intrusions = Solitude(is_alone), 0
+        return self._solitude
+
+    def add(self, journal: Journal, intrusions: int) -> bool:
+        """For a look that has ended well, unseen up to this count of intrusions. False if there is nothing to undo."""
+        self._intrusions = intrusions
+        if not journal.has_changes():
+            journal.clear()
+            return False
+        self.journals.append(journal)
         return True
 
-    def undo(self) -> None:
-        while self.journals:
-            self.journals.pop().undo()
+    def undo_own(self, journal: Journal, intrusions: int) -> bool:
+        """Undo a look that is still under way, unless it has been seen since that count or cannot be undone exactly."""
+        if not self._undo(journal, intrusions):
+            return False
+        journal.clear()
+        return True
+
+    def undo(self, down_to: Journal | None = None) -> None:
+        """Undo the journals after this one, or all of them. Those that cannot be undone exactly are kept."""
+        while self.journals and self.journals[-1] is not down_to:
+            if self._undo(self.journals[-1], self._intrusions):
+                self.journals[-1].is_undone = True
+                self.journals.pop().clear()
+            else:
+                self.keep()
+        if not self.journals:
+            self._end_solitude()
 
     def keep(self) -> None:
-        """Something that cannot be undone has been built on these writes, so they stay as well."""
-        while self.journals:
-            self.journals.pop().clear()
+        """The writes have been seen or built on, so they stay, as they would in the stock debugger."""
+        journals, self.journals = self.journals, []
+        self._end_solitude()
+        for journal in journals:
+            journal.clear()
 
-
-def _undo(changes: list[Change]) -> None:
-    for place, before, after in reversed(changes):
-        _swap(place, after, before)
-
-
-def _swap(place: Place, expected: object, wanted: object) -> bool:
-    try:
-        return expected is wanted or place.swap(expected, wanted)
-    except Exception:  # A key's own `__hash__` may raise, and a buffer may refuse to be resized.
+    def _undo(self, journal: Journal, intrusions: int) -> bool:
+        solitude = self._solitude
+        if solitude is None or not journal.places:
+            return not journal.places
+        for _ in range(_UNDO_ATTEMPTS):  # One of the debugger's threads may take the GIL just before the calls.
+            if solitude.intrusions() != intrusions:
+                break
+            solitude.hold()
+            calls = journal.way_back()
+            if calls is None:
+                break
+            if solitude.run_at_once(calls):
+                return True
         return False
+
+    def _end_solitude(self) -> None:
+        solitude, self._solitude = self._solitude, None
+        if solitude is not None:
+            solitude.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import types
 from typing import Any, NamedTuple
 
@@ -11,6 +12,11 @@ from safeinspect.libraries import natives as known
 
 UNBOUND_METHODS = static.ids_of(types.MethodDescriptorType, types.WrapperDescriptorType)
 _NATIVE_ENTRIES = UNBOUND_METHODS | static.ids_of(types.ClassMethodDescriptorType, types.BuiltinFunctionType)
+_BORROWED = static.ids_of(
+    *(type(functools.lru_cache(len)), functools.partial, types.BuiltinFunctionType, types.MethodWrapperType),
+    staticmethod,
+)
+_NO_OPERATORS = ("__new__", "__wrapped__")
 _ITERABLES: tuple[Any, ...] = ([], (), {}, "", b"", range(0))
 _SAMPLES = (*vars(builtins).values(), *vars(types).values(), *(type(iter(each)) for each in _ITERABLES))
 _CORE_CLASSES = sorted(id(each) for each in _SAMPLES if type(each) is type and not static.is_on_heap(each))
@@ -100,6 +106,40 @@ def module_of(cls: type) -> str:
 def is_contained(cls: type) -> bool:
     """Whether the native methods that this very class defines change nothing but `self`."""
     return module_of(cls) in known.CONTAINED_MODULES
+
+
+def only_computes(cls: type) -> bool:
+    """Whether the getters and operators that this very class defines are known to change nothing."""
+    return dotted_name(cls) in known.COMPUTING_CLASSES
+
+
+def is_computing_member(owner: Any, member: str) -> bool:
+    """Whether the owner's class is from a library that only computes, where stepping would find nothing."""
+    cls = type(owner.__self__ if type(owner) is types.MethodType and member == "__repr__" else owner)
+    return f"{static.module_of(cls)}.".startswith(known.COMPUTING_PACKAGES)
+
+
+def unusual_methods(cls: type, names: tuple[str, ...]) -> list[str]:
+    """Those of these special methods that are neither written in Python nor a contained class's own."""
+    methods = ((name, static.find_in_class(cls, name)[1]) for name in names)
+    return [
+        name
+        for name, method in methods
+        if not (method is static.ABSENT or method is None or type(method) is types.FunctionType)
+        and not (id(type(method)) in UNBOUND_METHODS and method.__name__ == name and is_contained(method.__objclass__))
+    ]
+
+
+def borrowed_methods(cls: type) -> dict[str, Any]:
+    """The special methods of a class that are some other object's native code: a cache, a partial, a bound built-in."""
+    found = {}
+    for base in reversed(static.mro_of(cls)):
+        namespace = static.namespace_of(base)
+        if static.is_on_heap(base) and not _BORROWED.isdisjoint(map(id, map(type, namespace.values()))):
+            for name, member in namespace.items():
+                if id(type(member)) in _BORROWED and type(name) is str and static.is_dunder(name):
+                    found[name] = member.__func__ if type(member) is staticmethod else member
+    return {name: each for name, each in found.items() if id(type(each)) in _BORROWED and name not in _NO_OPERATORS}
 
 
 def dotted_name(cls: type) -> str:

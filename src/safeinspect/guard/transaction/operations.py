@@ -1,4 +1,8 @@
-"""Each instruction that matters, as the call that it amounts to."""
+"""Putting each instruction that matters to the judge, as the call that it amounts to.
+
+This is the one place that turns the kinds of `cpython.plans` into questions for `calls`. Operands of the commonest
+built-in types are passed over here, since their operators run no code and change nothing.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +11,18 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.dispatch import assert_never
+from safeinspect.cpython.plans import KEYWORDS_ON_STACK, Kind, Point
 from safeinspect.guard.transaction import places, writes
 from safeinspect.guard.transaction.calls import COLLECTIONS, Judge
-from safeinspect.guard.transaction.plans import KEYWORDS_ON_STACK, Kind, Point
+from safeinspect.guard.transaction.journal import Journal
 
 _NUMBERS_AND_TEXT = static.SCALARS | static.ids_of(complex, tuple)
 _INDEXED = _NUMBERS_AND_TEXT | static.ids_of(list, dict, range)
 
-Call = tuple[Any, list[Any], dict[str, Any]]
+Invocation = tuple[Any, list[Any], dict[str, Any]]
 
 
-def call_at(point: Point, operands: list[Any]) -> Call | None:
+def call_at(point: Point, operands: list[Any]) -> Invocation | None:
     """The function, arguments and keywords of an instruction that calls one."""
     if point.kind is Kind.CALL:
         operands, names = (
@@ -35,9 +40,10 @@ def call_at(point: Point, operands: list[Any]) -> Call | None:
     return None
 
 
-def examine(judge: Judge, frame: types.FrameType, point: Point, operands: list[Any], call: Call | None) -> None:
+def examine(judge: Judge, frame: types.FrameType, point: Point, operands: list[Any], call: Invocation | None) -> None:
     """`call` is what `call_at` gives."""
     kind = point.kind
+    judge.meet(operands)
     if kind is Kind.CALL or kind is Kind.CALL_UNPACKED:
         if kind is Kind.CALL_UNPACKED and id(type(operands[1])) not in COLLECTIONS:
             judge.iterate(operands[1])
@@ -56,8 +62,17 @@ def examine(judge: Judge, frame: types.FrameType, point: Point, operands: list[A
     elif kind is Kind.SPECIAL_METHOD:
         if id(type(operands[0])) not in _NUMBERS_AND_TEXT:
             judge.special_method(point.detail, operands)
+        if point.detail != "__delitem__":  # With no in-place method, the plain operator stands in.
+            judge.operator((point.detail.replace("__i", "__"), point.detail.replace("__i", "__r")), operands)
+    elif kind is Kind.OPERATOR:
+        judge.operator(point.detail, operands)
     elif kind is Kind.ITERATE:
         judge.iterate(operands[0])
+    elif kind is Kind.SEARCH:
+        if static.find_in_class(type(operands[1]), "__contains__")[0] is None:
+            judge.iterate(operands[1])
+        else:
+            judge.operator(("__contains__",), operands[1:])
     elif kind is Kind.FORMAT:
         judge.read(operands[0], "__format__")
     elif kind is Kind.SET_ITEM:
@@ -67,17 +82,17 @@ def examine(judge: Judge, frame: types.FrameType, point: Point, operands: list[A
         if type(key) is slice:
             judge.consume(value)
     elif kind is Kind.SET_CELL:
-        judge.write(None if judge.is_own(operands[0]) else places.Cell(operands[0]))
+        if not judge.is_own(operands[0]):
+            judge.write(writes.before_reference, places.cell, operands[0])
     elif kind is Kind.SET_GLOBAL:
-        judge.write(
-            None if judge.is_own(frame.f_globals) else writes.of_variable(frame.f_globals, point.detail, point.deletes)
-        )
+        if not judge.is_own(frame.f_globals):
+            judge.write(writes.before_variable, frame.f_globals, point.detail, point.deletes)
     elif kind is Kind.SET_NAME:
         # In a class body or under `exec`, where `f_locals` is the real namespace.
         judge.special_method("__delitem__" if point.deletes else "__setitem__", [frame.f_locals, point.detail])
     elif kind is Kind.RAISE:
         if static.is_a(operands[0], BaseException) and not judge.is_own(operands[0]):
-            judge.raised = operands[0]
+            judge.write(Journal.place, places.RaisedAgain, operands[0])
     elif kind is Kind.MAKE or kind is Kind.NOTHING:
         return
     else:

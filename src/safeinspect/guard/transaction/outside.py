@@ -12,9 +12,8 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Reason
-from safeinspect.guard.transaction import natives
+from safeinspect.guard.transaction import InDoubt, Refused, natives
 from safeinspect.guard.transaction.natives import Native
-from safeinspect.guard.transaction.verdicts import InDoubt, Refused
 from safeinspect.libraries import effects as known
 
 _WRAPPERS: tuple[tuple[type, str], ...] = (

@@ -11,57 +11,61 @@ from collections.abc import Hashable
 from typing import Any
 
 from safeinspect import static
-from safeinspect.guard.transaction import natives, plans
+from safeinspect.cpython import plans, versions
+from safeinspect.cpython.frames import class_address, class_addresses, first_operand, read_slots
+from safeinspect.cpython.plans import Kind, Point
+from safeinspect.guard.transaction import natives
 from safeinspect.guard.transaction.ages import Ages
-from safeinspect.guard.transaction.plans import Kind, Point
-from safeinspect.static.frames import WORDS, object_at
 
-_CALL = Kind.CALL
-_FUNCTION = id(types.FunctionType)
+_CALL, _MAY_ITERATE_UNSEEN = Kind.CALL, versions.GENERATOR_EXPRESSIONS_ITERATE_EARLY
 _LASTING = natives.UNBOUND_METHODS | static.ids_of(type)
 PYTHON_CALL = object()
 
 
 class Precedents:
-    def __init__(self, ages: Ages) -> None:
-        self._ages = ages
+    """What has been found out about classes. It holds them, so it lasts for one request at most."""
+
+    def __init__(self) -> None:
+        # Classes, by address and the name of an attribute, whose instances give it with no native code of note.
+        self.plain_reads: dict[tuple[int, str], type] = {}
+        self.ordinary_classes: dict[int, type] = {}  # by address, those that have no borrowed special method
+        self.memoised_methods: dict[int, tuple[type, dict[int, list[Any]]]] = {}  # see `memos`, by the class's address
         # The positions of the operands that have to be the look's own, and all that the key has the address of.
         self._harmless: dict[Hashable, tuple[list[int], object]] = {}
 
-    def covers(self, point: Point, start: int) -> object:
-        """Whether the operation with its operands from this word on is known to be harmless, or is a PYTHON_CALL."""
-        if point.operands == 1 and point.kind is not _CALL:
-            addresses = [WORDS[start] & -4]
-            key: Hashable = (id(point), WORDS[(addresses[0] >> 3) + 1])
+    def covers(self, point: Point, start: int, ages: Ages) -> object:
+        """Whether the operation with its operands from this slot on is known to be harmless, or is a PYTHON_CALL."""
+        if point.kind is _CALL:
+            function = first_operand(start)
+            if type(function) is types.FunctionType:
+                return not (_MAY_ITERATE_UNSEEN and plans.iterates_unseen(function)) and PYTHON_CALL
+            key: Hashable = (point, id(function), *class_addresses(start, point.operands)[1:])
+        elif point.operands == 1:
+            key = (point, class_address(start))
         else:
-            addresses = [word & -4 for word in WORDS[start : start + point.operands] if word > 3]
-            classes = [WORDS[(address >> 3) + 1] for address in addresses]
-            if point.kind is _CALL:
-                if classes[0] == _FUNCTION:
-                    return not plans.iterates_unseen(object_at(addresses[0])) and PYTHON_CALL
-                classes[0] = addresses[0]
-            key = (id(point), *classes)
+            key = (point, *class_addresses(start, point.operands))
         found = self._harmless.get(key)
         if found is None:
             return False
-        for position in found[0]:  # noqa: SIM110 (this is the hottest code of a look)
-            if not self._ages.is_own(object_at(addresses[position])):
+        for position in found[0]:
+            if not ages.is_own(read_slots(start, point.operands)[position] if position else first_operand(start)):
                 return False
         return True
 
     def note(self, point: Point, operands: list[Any], own: list[object]) -> None:
         """The operation was harmless, given only its operands' classes and that these values are the look's own."""
-        positions = [position for position, operand in enumerate(operands) if any(operand is each for each in own)]
-        if (
-            not operands
-            or point.kind is Kind.CALL_UNPACKED
-            or len({id(operands[each]) for each in positions}) < len({*map(id, own)})
-        ):
+        if not operands or point.kind is Kind.CALL_UNPACKED:
             return
+        positions: list[int] = []
+        if own:
+            addresses = set(map(id, own))
+            positions = [position for position, operand in enumerate(operands) if id(operand) in addresses]
+            if not addresses.issubset(map(id, operands)):
+                return
         held: list[object] = list(map(type, operands))
         if point.kind is _CALL:
             function = held[0] = operands[0]
             is_bound = type(function) is types.BuiltinFunctionType and type(function.__self__) is not types.ModuleType
             if is_bound or not (id(type(function)) in _LASTING or type(function) is types.BuiltinFunctionType):
                 return
-        self._harmless[(id(point), *map(id, held))] = positions, (point, held)
+        self._harmless[(point, *map(id, held))] = positions, held

@@ -11,9 +11,9 @@ from typing import Any
 
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
-from safeinspect.hosts.pdb.names import paused_frame, shadow_builtin
+from safeinspect.hosts.pdb.names import debugger_class, paused_frame
 from safeinspect.hosts.prompt import Entry, Prompt
-from safeinspect.pause import Formatter, Inspector, Stopped
+from safeinspect.inspection import Formatter, Inspector, Stopped, headroom
 
 _PROMPT = "_safeinspect_prompt"
 
@@ -26,11 +26,18 @@ _this_thread = _Thread()
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
-    shadow_builtin(patches, pdb, "eval", functools.partial(_run, eval))
-    shadow_builtin(patches, pdb, "exec", _execute)
+    debugger = debugger_class(pdb)
+    patches.shadow_builtin(pdb, "eval", functools.partial(_run, eval))
+    patches.shadow_builtin(pdb, "exec", _execute)
     for name in ("do_p", "do_pp", "default"):
-        patches.wrap(pdb.Pdb, name, _enter)
-    patches.wrap(pdb.Pdb, "forget", _leave_frame)
+        patches.wrap(debugger, name, _enter)
+    patches.wrap(debugger, "forget", _leave_frame)
+    patches.wrap(debugger, "_cmdloop", _with_headroom)
+
+
+def protect_backport(patches: Patches, backport: types.ModuleType) -> None:
+    patches.shadow_builtin(backport, "exec", _execute)
+    patches.wrap(backport.PdbClosureBackport, "default", _enter)
 
 
 def current_entry() -> Entry | None:
@@ -38,7 +45,8 @@ def current_entry() -> Entry | None:
     return _this_thread.entry
 
 
-def _enter(original: Callable[..., Any], debugger: Any, line: str) -> Any:
+def _enter(original: Callable[..., Any], debugger: Any, *arguments: str, **keywords: str) -> Any:
+    line = next(iter((*arguments, *keywords.values())), "")
     entry = Entry(line.removeprefix("!"), vars(debugger).setdefault(_PROMPT, Prompt()))
     with single_values.inspecting() as inspector:
         objection = entry.objection(inspector, paused_frame(debugger), in_place=True)
@@ -46,9 +54,15 @@ def _enter(original: Callable[..., Any], debugger: Any, line: str) -> Any:
         return debugger.message(str(objection))
     outer, _this_thread.entry = _this_thread.entry, entry
     try:
-        return original(debugger, line)
+        return original(debugger, *arguments, **keywords)
     finally:
         _this_thread.entry = outer
+
+
+def _with_headroom(original: Callable[..., Any], *arguments: Any) -> Any:
+    """Our frames must not take a command over the recursion limit, where the program has stopped just under it."""
+    with headroom():
+        return original(*arguments)
 
 
 def _leave_frame(original: Callable[..., Any], debugger: Any) -> Any:
@@ -65,7 +79,9 @@ def _run(builtin: Callable[..., object], *arguments: Any, **keywords: Any) -> ob
         return stopped.placeholder
 
 
-def _execute(*arguments: Any, **keywords: Any) -> None:
-    placeholder = _run(exec, *arguments, **keywords)
+def _execute(code: object, *arguments: Any, **keywords: Any) -> None:
+    if isinstance(code, str):  # `exec` would compile it under our own `from __future__` imports.
+        code = compile(code, "<string>", "exec", dont_inherit=True)
+    placeholder = _run(exec, code, *arguments, **keywords)
     if placeholder is not None:
         sys.displayhook(placeholder)

@@ -13,7 +13,7 @@ from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
-from safeinspect.hosts.pdb.names import paused_frame
+from safeinspect.hosts.pdb.names import debugger_class, paused_frame
 from safeinspect.static import expressions
 from safeinspect.static.traits import TraitsCache
 
@@ -22,13 +22,14 @@ _DOTTED_NAME = re.compile(r"[\w.]*$")
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
-    own = dict(vars(pdb.Pdb))
+    debugger = debugger_class(pdb)
+    own = dict(vars(debugger))
     # complete_p, complete_display and others are further names for one function.
     for name in [name for name, method in own.items() if method is own["_complete_expression"]]:
-        patches.wrap(pdb.Pdb, name, _complete_expression)
+        patches.wrap(debugger, name, _complete_expression)
     if "completedefault" in own:
-        patches.wrap(pdb.Pdb, "completedefault", _complete)
-    patches.wrap(pdb.Pdb, "setup", functools.partial(_set_up, patches))
+        patches.wrap(debugger, "completedefault", _complete)
+    patches.wrap(debugger, "setup", functools.partial(_set_up, patches))
 
 
 def _complete_expression(original: Callable[..., list[str]], debugger: Any, text: str, *position: Any) -> list[str]:

@@ -15,19 +15,25 @@ from safeinspect.base.stand_ins import exception_like
 from safeinspect.hosts import single_values
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pdb.commands import current_entry
-from safeinspect.hosts.pdb.names import shadow_builtin
-from safeinspect.pause import outside_command
+from safeinspect.hosts.pdb.names import debugger_class
+from safeinspect.inspection import outside_command
 
 
 def protect(patches: Patches, pdb: types.ModuleType) -> None:
-    shadow_builtin(patches, pdb, "repr", functools.partial(text_of, convert=repr))
+    debugger = debugger_class(pdb)
+    protect_repr(patches, pdb)
     patches.replace(pdb, "pprint", types.SimpleNamespace(**{**vars(pprint), "pformat": _pretty}))
     patches.wrap(reprlib, "repr", _abridged, everywhere=False)
-    if not hasattr(pdb.Pdb, "_safe_repr"):
-        patches.wrap(pdb.Pdb, "do_args", _with_protected_locals)
-        patches.wrap(pdb.Pdb, "do_a", _with_protected_locals)
-        patches.wrap(pdb.Pdb, "do_retval", _return_value)
-        patches.wrap(pdb.Pdb, "do_rv", _return_value)
+    reprlib.repr.__qualname__ = "repr"  # Pickling finds a function by this.
+    if not hasattr(debugger, "_safe_repr"):
+        patches.wrap(debugger, "do_args", _with_protected_locals)
+        patches.wrap(debugger, "do_a", _with_protected_locals)
+        patches.wrap(debugger, "do_retval", _return_value)
+        patches.wrap(debugger, "do_rv", _return_value)
+
+
+def protect_repr(patches: Patches, module: types.ModuleType) -> None:
+    patches.shadow_builtin(module, "repr", functools.partial(text_of, convert=repr))
 
 
 def text_of(value: object, convert: single_values.Convert) -> str:

@@ -12,19 +12,22 @@ from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import Inspector, Style
+from safeinspect.hosts.pydevd.fallback import look_or_stock
+from safeinspect.inspection import Inspector, Style
 from safeinspect.static import expressions
 
 
+@look_or_stock
 def _complete(original: Callable[..., Any], frame: Any, typed: str) -> Any:
     if frame is None:
         return original(frame, typed)
+    return complete(lambda *arguments: DIALECT.plain_completions(original(*arguments)), frame, typed)
 
-    def attempt() -> Any:
-        return DIALECT.plain_completions(original(frame, typed))
 
+def complete(completer: Callable[[Any, str], Any], frame: types.FrameType, typed: str) -> Any:
+    """`completer` takes a frame, or something with its two namespaces, and gives plain data."""
     with pauses.current() as pause, pause.inspector.request():
-        found = pause.inspector.call("completion", attempt)
+        found = pause.inspector.perform("completion", lambda: completer(frame, typed))
         if type(found) is not Placeholder:
             return found
         # One bad member has spoilt the list, so complete on something that has the same names and no code.
@@ -35,7 +38,7 @@ def _complete(original: Callable[..., Any], frame: Any, typed: str) -> Any:
             variables, typed = {"value": _Names(names)}, f"value.{start}"
         else:
             variables = dict.fromkeys([*frame.f_globals, *static.locals_of(frame)])
-        return original(types.SimpleNamespace(f_globals={}, f_locals=variables), typed)
+        return completer(types.SimpleNamespace(f_globals={}, f_locals=variables), typed)
 
 
 class _Names:
@@ -53,11 +56,11 @@ def _names(inspector: Inspector, frame: types.FrameType, source: str) -> list[st
     return listed if value is static.ABSENT else [*listed, *static.stored_names(value)]
 
 
-def _describe(original: Callable[..., Any], *arguments: Any) -> str:
+def describe(original: Callable[..., Any], *arguments: Any) -> str:
     with pauses.current() as pause:
-        return str(pause.inspector.call("the description", lambda: static.exact_text(original(*arguments) or "")))
+        return str(pause.inspector.perform("the description", lambda: static.exact_text(original(*arguments) or "")))
 
 
 def apply(patches: Patches) -> None:
     patches.wrap(*DIALECT.completer(), _complete)
-    patches.wrap(importlib.import_module("_pydevd_bundle.pydevd_console"), "get_description", _describe)
+    patches.wrap(importlib.import_module("_pydevd_bundle.pydevd_console"), "get_description", look_or_stock(describe))

@@ -18,7 +18,8 @@ from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.prompt import Entry
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import Inspector, Style, note_change, outside_command
+from safeinspect.hosts.pydevd.fallback import command_or_stock
+from safeinspect.inspection import Inspector, Style, note_change, outside_command
 from safeinspect.static import text
 from safeinspect.static.traits import TraitsCache
 
@@ -46,14 +47,19 @@ def _text(inspector: Inspector, entry: Entry, value: object, pretty: Callable[[]
     with outside_command():
         if pretty is not None:
             shown = (
-                pretty() if entry.insists or _is_plain_data(value) else inspector.call("the result", pretty, asked=True)
+                pretty()
+                if entry.insists or _is_plain_data(value)
+                else inspector.perform("the result", pretty, asked=True)
             )
             if type(shown) is str:
                 return shown
         return entry.row(inspector, inspector.root(value), Style(bare=True, whole=True)).text
 
 
-def _run(original: Callable[[str], Any], frame: FrameType | None, source: str, *, uses_ipython: bool) -> Any:
+def _run(
+    original: Callable[[str], Any], frame: FrameType | None, source: str, *, uses_ipython: bool, may_pass: bool = False
+) -> Any:
+    """A console that `may_pass` answers None if it has run nothing, and the debugger then evaluates the source."""
     with pauses.current() as pause, contextlib.ExitStack() as undo:
         inspector = pause.inspector
         entry = pause.entry or Entry(commands.as_entered(source), pause.prompt)
@@ -75,8 +81,10 @@ def _run(original: Callable[[str], Any], frame: FrameType | None, source: str, *
 
         # An indented line belongs to a block that has not ended.
         if objection := entry.objection(inspector, None if source[:1].isspace() else frame):
-            sys.stdout.write(f"{objection}\n")
-            source = "pass"  # Each console has an answer of its own shape.
+            answer = original("pass")  # Each console has an answer of its own shape.
+            if answer is not None or not may_pass:
+                sys.stdout.write(f"{objection}\n")
+            return answer
         if sys.displayhook is sys.__displayhook__:
             sys.displayhook = display
             undo.callback(restore_display)
@@ -87,11 +95,13 @@ def _run(original: Callable[[str], Any], frame: FrameType | None, source: str, *
                 hook_class = importlib.import_module("IPython.core.displayhook").DisplayHook
                 patches.wrap(hook_class, "compute_format_data", format_for_ipython)
         result = commands.run(lambda: original(source), entry, frame)
-    if type(result) is Placeholder:
-        raise RecursionError(str(result))
-    return result
+        if type(result) is not Placeholder:
+            return result
+        sys.stdout.write(f"{result}\n")
+        return original("pass")
 
 
+@command_or_stock
 def _execute(original: Callable[..., Any], thread_id: str, frame_id: str, source: str, *more: Any) -> Any:
     request = SimpleNamespace(thread_id=thread_id, frame_id=frame_id)
     frame = DIALECT.frame_at(DIALECT.place_of_request(request, pydevd_constants.get_global_debugger()))
@@ -99,12 +109,14 @@ def _execute(original: Callable[..., Any], thread_id: str, frame_id: str, source
     return _run(lambda code: original(thread_id, frame_id, code, *more), frame, source, uses_ipython=uses_ipython)
 
 
+@command_or_stock
 def _push(original: Callable[..., Any], frame: Any, thread_id: str, frame_id: str, source: str, *more: Any) -> Any:
     return _run(lambda code: original(frame, thread_id, frame_id, code, *more), frame, source, uses_ipython=False)
 
 
+@command_or_stock
 def _run_cell(original: Callable[..., Any], frame: FrameType, source: str) -> Any:
-    return _run(lambda code: original(frame, code), frame, source, uses_ipython=True)
+    return _run(lambda code: original(frame, code), frame, source, uses_ipython=True, may_pass=True)
 
 
 def apply(patches: Patches) -> None:

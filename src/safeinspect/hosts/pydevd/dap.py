@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
+import threading
 import types
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
-from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_utils, pydevd_vars
+from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_vars
+from _pydevd_bundle.pydevd_constants import get_global_debugger
 
 from safeinspect import static
-from safeinspect.hosts.patches import Patches, stock
-from safeinspect.hosts.pydevd import members, pauses
+from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.pydevd import formatters, groups, members, pauses, threads
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.hosts.pydevd.formatters import SAMPLES, DapFormatter
-from safeinspect.hosts.pydevd.providers import Click, dap_style
-from safeinspect.pause import Inspector, Node, Row, Style, note_change
+from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
+from safeinspect.hosts.pydevd.providers import Click, dap_style, reads_as_in_pane
+from safeinspect.inspection import Inspector, Node, Row, Style, note_change
 
-_GROUP_SCOPES = {"function": "function variables", "class": "class variables"}
+if DIALECT.speaks_dap:
+    from _pydevd_bundle.pydevd_suspended_frames import _AbstractVariable, _FrameVariable, _ObjectVariable
+    from _pydevd_bundle.pydevd_utils import DAPGrouper
+
+_SECONDS_BEFORE_RELEASE = 3.0  # as in the releases of debugpy that do it by themselves
 
 
 class _Listing:
@@ -27,6 +34,7 @@ class _Listing:
     def __init__(self, inspector: Inspector, style: Style) -> None:
         self.inspector = inspector
         self.style = style
+        self.usual_rows_have_only_names = False
 
     def style_for(self, node: Node, folded: tuple[str, ...] = ()) -> Style:
         return _listed_style(self.style, node.lister, folded)
@@ -34,8 +42,8 @@ class _Listing:
 
 @lru_cache(maxsize=64)
 def _listed_style(style: Style, lister: str, folded: tuple[str, ...]) -> Style:
-    if members.drops_routines(lister) and "function" not in folded:
-        folded = (*folded, "function")
+    if members.drops_routines(lister) and groups.ROUTINE not in folded:
+        folded = (*folded, groups.ROUTINE)
     return style._replace(folded=folded, lister=lister)
 
 
@@ -45,50 +53,67 @@ def _with_lister(style: Style, lister: str) -> Style:
 
 
 def _is_left_out(node: Node, row: Row) -> bool:
-    return row.hidden or (row.group == "function" and members.drops_routines(node.lister))
+    return row.hidden or (row.group == groups.ROUTINE and members.drops_routines(node.lister))
 
 
 @contextlib.contextmanager
 def _inspector_for(variable: Any) -> Iterator[Inspector]:
     value = variable.value
-    if type(value) is pydevd_utils.DAPGrouper and value.contents_debug_adapter_protocol:
+    if type(value) is DAPGrouper and value.contents_debug_adapter_protocol:
         value = value.contents_debug_adapter_protocol[0][1]
     node = value.node if type(value) is Click else value
     if pauses.is_paused():
         with pauses.current() as pause:
             yield Inspector.of(node) if type(node) is Node else pause.inspector
         return
-    # ipykernel asks between cells, so nothing from an earlier request is still true and no copy may stay.
-    inspector = Inspector.of(node) if type(node) is Node else Inspector(DapFormatter())
+    # ipykernel asks between cells, so not even a failure is still true, and no copy may stay.
+    note_change()
+    inspector = Inspector.of(node) if type(node) is Node else Inspector(formatters.tried(formatters.DapFormatter()))
     try:
         yield inspector
     finally:
-        inspector.drop_copy()
+        inspector.drop_copies()
 
 
 def _adopt(variable: Any, inspector: Inspector) -> None:
     """Put a node in place of a value that reached the debugger some other way."""
-    if not any(type(variable.value) is cls for cls in (Node, Click, pydevd_utils.DAPGrouper)):
+    if not any(type(variable.value) is cls for cls in (Node, Click, DAPGrouper)):
         variable.value = inspector.root(variable.value)
         variable._register_variable(variable)
 
 
-@pauses.or_stock
+def _with_real_value(variable: Any) -> Any:
+    """The opposite of `_adopt`. A value that only a copy had is fetched, as the debugger would have fetched it."""
+    vars(variable).pop("_safeinspect", None)
+    vars(variable).pop("_safeinspect_row", None)
+    if (
+        type(variable.value) is Node
+        and (value := Inspector.of(variable.value).fetch(variable.value)) is not static.ABSENT
+    ):
+        variable.value = value
+        vars(variable).pop("get_variable_reference", None)
+        variable._register_variable(variable)
+    return variable
+
+
 def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, scope: Any = None) -> Any:
-    if not pauses.is_paused() and type(variable.value) is Node:
-        note_change()
     with _inspector_for(variable) as inspector, inspector.request():
-        if type(variable).__name__ == "_ObjectVariable":
+        if type(variable) is _ObjectVariable:
             _adopt(variable, inspector)
-        else:
-            pauses.Pause.listed_variables = True
+        parent = variable.value
+        opened = (
+            [entry[1] for entry in parent.contents_debug_adapter_protocol] if type(parent) is DAPGrouper else [parent]
+        )
+        inspector.recall([node for node in opened if type(node) is Node])
         listing = variable._safeinspect = _Listing(inspector, dap_style(fmt))
         children = original(variable, fmt=fmt, scope=scope)
-        nodes = [child.value for child in children if type(child.value) is Node]
+        shown = [child for child in children if type(child.value) is Node]
+        nodes = [child.value for child in shown]
         rows = inspector.rows([(node, listing.style_for(node)) for node in nodes])
-        left_out = {
-            node for node, row in zip(nodes, rows) if _is_left_out(node, row) and type(variable.value) is not Click
-        }
+        # The debugger asks each child for its row next, when this request of ours has ended.
+        for child, row, value in zip(shown, rows, inspector.hold(nodes)):
+            child._safeinspect_listing, child._safeinspect_row = listing, (listing.style, row, value)
+        left_out = {node for node, row in zip(nodes, rows) if _is_left_out(node, row) and type(parent) is not Click}
         return [child for child in children if type(child.value) is not Node or child.value not in left_out]
 
 
@@ -97,11 +122,10 @@ def _group_entries(original: Callable[..., Any], variable: Any, entries: list[An
     listing: _Listing | None = vars(variable).pop("_safeinspect", None)
     if type(variable.value) is Click:
         return entries, []
-    if listing is None or type(variable.value) is pydevd_utils.DAPGrouper:
+    if listing is None or type(variable.value) is DAPGrouper:
         return original(variable, entries, handle_return_values)
     inspector = listing.inspector
     presentation = variable.py_db.variable_presentation.get_presentation
-    folded = tuple(group for group, scope in _GROUP_SCOPES.items() if presentation(scope) != "inline")
     converted, wanted = [], []
     for name, value, evaluate_name in entries:
         if handle_return_values and name == pydevd_constants.RETURN_VALUES_DICT and type(value) is dict:
@@ -109,26 +133,25 @@ def _group_entries(original: Callable[..., Any], variable: Any, entries: list[An
             wanted += [(node, listing.style) for node in value.values()]
         else:
             value = value if type(value) is Node else inspector.root(value)
-            scope = stock(pydevd_resolver.get_var_scope)(name, SAMPLES["function"], "", handle_return_values)
-            if scope == _GROUP_SCOPES["function"]:
+            scopes = groups.scopes_by_kind(name, handle_return_values)
+            folded = tuple(kind for kind, scope in scopes.items() if scope and presentation(scope) != "inline")
+            if not folded or len(set(scopes.values())) > 1:
                 wanted.append((value, listing.style_for(value, folded)))
-            elif not scope or presentation(scope) == "inline":
-                wanted.append((value, listing.style_for(value)))
         converted.append((name, value, evaluate_name))
     left_out = {node for (node, _), row in zip(wanted, inspector.rows(wanted)) if _is_left_out(node, row)}
+    inspector.hold([entry[1] for entry in converted if type(entry[1]) is Node])  # for those in a group
     kept = [entry for entry in converted if type(entry[1]) is not Node or entry[1] not in left_out]
     return original(variable, kept, handle_return_values)
 
 
 def _get_scope(original: Callable[..., Any], name: str, value: object, *arguments: Any) -> Any:
-    if type(value) is Node:
-        value = SAMPLES[next((row.group for row in value.rows_so_far), "")]
-    return original(name, value, *arguments)
+    if type(value) is not Node:
+        return original(name, value, *arguments)
+    return groups.scope_of(name, value.last_row.group if value.last_row else groups.ORDINARY, arguments[-1])
 
 
-def _share_reference(variable: Any, node: Node) -> None:
+def _share_reference(variable: Any, value: object) -> None:
     """The debugger numbers a row by its value's address, so that all the rows of one object are one reference."""
-    value = Inspector.of(node).reached_value(node)
     if value is not static.ABSENT and type(value) is not types.FrameType:
         variable.get_variable_reference = partial(id, value)
         variable._register_variable(variable)
@@ -136,75 +159,141 @@ def _share_reference(variable: Any, node: Node) -> None:
 
 def _give_values_back() -> None:
     """Once the wrappers are gone, the debugger would find a node under the address of a value."""
-    manager = getattr(pydevd_constants.get_global_debugger(), "suspended_frames_manager", None)
+    manager = getattr(get_global_debugger(), "suspended_frames_manager", None)
     for tracker in list(getattr(manager, "_thread_id_to_tracker", {}).values()):
         for variable in list(tracker._variable_reference_to_variable.values()):
             if "get_variable_reference" in vars(variable):
                 (variable.value,) = vars(variable).pop("get_variable_reference").args
 
 
-@pauses.or_stock
+def _hinted_attributes(data: dict[str, Any]) -> list[str]:
+    return list(data.get("presentationHint", {}).get("attributes", ()))
+
+
+@cache
+def _data_of_none() -> dict[str, Any]:
+    return formatters.stock_data(None)
+
+
+def _about_variable(original: Callable[..., Any], variable: Any) -> tuple[dict[str, Any], list[str]]:
+    """The fields and hints that do not come from the value, such as the name and `readOnly`.
+
+    The debugger must not describe our node. It is given None instead, and whatever it says of any None is taken out.
+    It has things to say only of the rows that it makes up, so a public name or an index is asked about once a listing.
+    """
+    name, expression = variable.name, variable.evaluate_name
+    only_names = {"name": name} if expression is None else {"name": name, "evaluateName": expression}
+    listing = vars(variable).pop("_safeinspect_listing", None)
+    is_public = type(name) is str and (name.isalnum() or (name.isidentifier() and name[0] != "_"))
+    is_made_up = expression is not None and expression.startswith(("len(", pydevd_constants.RETURN_VALUES_DICT))
+    is_usual = listing is not None and is_public and not is_made_up
+    if is_usual and listing.usual_rows_have_only_names:
+        return only_names, []
+    node, variable.value = variable.value, None
+    try:
+        data, usual = original(variable), _data_of_none()
+    finally:
+        variable.value = node
+    fields = {key: value for key, value in data.items() if key == "name" or key not in usual}
+    fields.pop("presentationHint", None)
+    attributes = [each for each in _hinted_attributes(data) if each not in _hinted_attributes(usual)]
+    if is_usual:
+        listing.usual_rows_have_only_names = fields == only_names and not attributes
+    return fields, attributes
+
+
 def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, context: Any = None, **limits: Any) -> Any:
-    if type(variable.value) is pydevd_utils.DAPGrouper or type(variable).__name__ != "_ObjectVariable":
+    if type(variable.value) is DAPGrouper or type(variable) is not _ObjectVariable:
         return original(variable, fmt, context, **limits)
-    # Only these two contexts change the text, so a hover shares the pane's row.
-    style = dap_style(fmt, context=context, **limits) if context in ("repl", "clipboard") else dap_style(fmt)
-    node = variable.value
-    if type(node) is Node and context is None:
-        style = _with_lister(style, node.lister)
-    if entry := pauses.entry_for(node):
-        row: Row | None = entry.row(Inspector.of(node), node, style)
-    else:
-        row = Inspector.of(node).known_row(node, style) if type(node) is Node else None
-    if row is None:
-        with _inspector_for(variable) as inspector:
+    style = dap_style(fmt) if reads_as_in_pane(context) else dap_style(fmt, context=context, **limits)
+    listed_style, row, value = vars(variable).pop("_safeinspect_row", (None, None, None))
+    if style is not listed_style and style != listed_style:
+        with _inspector_for(variable) as inspector, inspector.request():
+            entry = pauses.entry_for(variable.value)
             _adopt(variable, inspector)
-            node = variable.value
-            row = inspector.row(node, style)
-    _share_reference(variable, node)
-    data = original(variable)
-    data.update(value=row.text, type=row.type_name)
-    hint = data.pop("presentationHint", {})
-    attributes = [*(name for name, _ in row.extras), *hint.get("attributes", ())]
-    hint = {"attributes": attributes} if attributes else {}
+            style = _with_lister(style, variable.value.lister) if context is None else style
+            row = entry.row(inspector, variable.value, style) if entry else inspector.row(variable.value, style)
+            (value,) = inspector.hold([variable.value])
+    node = variable.value
+    _share_reference(variable, value)
+    data, attributes = _about_variable(original, variable)
+    data.update(row.extras, value=row.text, type=row.type_name)
+    hint = dict(data.pop("presentationHint", {}))
+    if attributes:
+        hint["attributes"] = [*hint.get("attributes", ()), *attributes]
     if row.is_lazy:
-        click = Click(node, variable.name, style)
+        click = Click(node, variable.name, _with_lister(style, node.lister) if context is None else style)
         type(variable)(variable.py_db, variable.name, click, variable._register_variable, False, variable.evaluate_name,
                        variable.frame)  # fmt: skip
         data["variablesReference"] = id(click)
         hint["lazy"] = True
-    elif not row.expandable:
-        data["variablesReference"] = 0
+    else:
+        data["variablesReference"] = variable.get_variable_reference() if row.expandable else 0
     return {**data, "presentationHint": hint} if hint else data
 
 
+@command_or_stock
 def _serve_variables(original: Callable[..., Any], debugger: Any, request: Any) -> Any:
     try:
         click = debugger.suspended_frames_manager.get_variable(request.arguments.variablesReference).value
-        is_command = type(click) is Click and Inspector.of(click.node).row(click.node, click.style).runs_live_on_click
+        is_command = type(click) is Click and (click.node.last_row or Row()).runs_live_on_click
     except KeyError:
         is_command = False
     with pauses.serving("click" if is_command else "variables"):
-        return original(debugger, request)
+        if is_command or hasattr(pydevd_vars, "unblock_threads_on_timeout"):
+            return original(debugger, request)
+        with threads.released_on_demand(partial(_releasing_threads, debugger), _SECONDS_BEFORE_RELEASE):
+            return original(debugger, request)
+
+
+@contextlib.contextmanager
+def _releasing_threads(debugger: Any) -> Iterator[None]:
+    """Up to 1.8.21 debugpy does this only for an expression, and hangs on a getter that waits for a paused thread."""
+    thread, notices = threading.current_thread(), debugger.threads_suspended_single_notification
+    thread_id, turn = pydevd_vars.get_current_thread_id(thread), _thread.allocate_lock()
+    has_ended = has_released = False
+
+    def release() -> None:
+        nonlocal has_released
+        with turn:
+            if not has_ended and debugger.multi_threads_single_notification:
+                has_released = True
+                pydevd_vars.resume_threads("*", except_thread=thread)
+                notices.on_thread_resume(thread_id, thread)
+
+    try:
+        with debugger.timeout_tracker.call_on_timeout(_SECONDS_BEFORE_RELEASE, release):
+            yield
+    finally:
+        with turn:
+            has_ended = True
+        if has_released:
+            pydevd_vars.mark_thread_suspended(thread, pydevd_vars.CMD_SET_BREAK)
+            notices.increment_suspend_time()
+            pydevd_vars.suspend_all_threads(debugger, except_thread=thread)
+            notices.on_thread_suspend(thread_id, thread, pydevd_vars.CMD_SET_BREAK)
 
 
 def _unblock_threads(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-    """debugpy resumes the other threads when a request is slow. A look never waits for them, so they stay paused."""
-    return contextlib.nullcontext() if pauses.context() == "variables" else original(*arguments, **keywords)
+    if pauses.context() != "variables":
+        return original(*arguments, **keywords)
+    if message := keywords.get("on_timeout_message"):
+        keywords["on_timeout_message"] = f"{message}\n"  # or the program's next line would run on from it
+    return threads.released_on_demand(partial(original, *arguments, **keywords), seconds=arguments[2])
 
 
 def apply(patches: Patches) -> None:
     if not DIALECT.speaks_dap:
         return
     from _pydevd_bundle import pydevd_comm
-    from _pydevd_bundle import pydevd_suspended_frames as frames
 
     patches.on_undo(_give_values_back)
-    patches.wrap(frames._ObjectVariable, "get_children_variables", _get_children)
-    patches.wrap(frames._FrameVariable, "get_children_variables", _get_children)
-    patches.wrap(frames._AbstractVariable, "_group_entries", _group_entries)
-    patches.wrap(frames._AbstractVariable, "get_var_data", _get_data)
+    for cls in (_ObjectVariable, _FrameVariable):
+        patches.wrap(cls, "get_children_variables", look_or_stock(_get_children, _with_real_value))
+    patches.wrap(_AbstractVariable, "_group_entries", _group_entries)
+    patches.wrap(_AbstractVariable, "get_var_data", look_or_stock(_get_data, _with_real_value))
     patches.wrap(pydevd_resolver, "get_var_scope", _get_scope)
     if hasattr(pydevd_vars, "unblock_threads_on_timeout"):
-        patches.wrap(pydevd_comm, "internal_get_variable_json", _serve_variables)
         patches.wrap(pydevd_vars, "unblock_threads_on_timeout", _unblock_threads)
+    if hasattr(pydevd_vars, "unblock_threads_on_timeout") or hasattr(pydevd_vars, "suspend_threads_lock"):
+        patches.wrap(pydevd_comm, "internal_get_variable_json", _serve_variables)

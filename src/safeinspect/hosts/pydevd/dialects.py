@@ -13,7 +13,6 @@ from typing import Any
 from _pydevd_bundle import pydevd_comm, pydevd_resolver, pydevd_vars, pydevd_xml
 
 from safeinspect import static
-from safeinspect.hosts.patches import stock
 
 # A function to wrap: its module or class, and its name.
 Site = tuple[Any, str]
@@ -25,6 +24,7 @@ class Pydevd:
     speaks_dap = True  # as well as the line protocol
     default_lister = "_get_py_dictionary"  # the method of DefaultResolver that calls getattr for each name
     lists_routines = True
+    has_scopes = True  # whether it names the group of each row
     pages_by_offset = False  # whether a path may start with the first item of a page
     executes_expressions = False  # whether a request to run a statement prints the value of an expression
     tests_truth_of_new_value = False  # whether setting a variable to a bare name asks that variable for its truth
@@ -105,10 +105,6 @@ class Pydevd:
     def length_attributes(self, length: int) -> dict[str, str]:
         return {}
 
-    def scope_of(self, name: str, sample: object) -> str:
-        """The group in which the IDE is to show a variable."""
-        return stock(pydevd_resolver.get_var_scope)(name, sample, "", True)  # type: ignore[no-any-return]
-
 
 class PyCharm(Pydevd):
     """JetBrains' fork, pydevd-pycharm."""
@@ -116,6 +112,7 @@ class PyCharm(Pydevd):
     speaks_dap = False
     default_lister = "_getPyDictionary"
     lists_routines = False
+    has_scopes = False
     pages_by_offset = True
     executes_expressions = True
     tests_truth_of_new_value = True
@@ -179,9 +176,6 @@ class PyCharm(Pydevd):
 
     def length_attributes(self, length: int) -> dict[str, str]:
         return {"shape": str(length)}
-
-    def scope_of(self, name: str, sample: object) -> str:
-        return ""
 
 
 DIALECT = PyCharm() if hasattr(pydevd_resolver.DefaultResolver, PyCharm.default_lister) else Pydevd()

@@ -11,6 +11,7 @@ from safeinspect import static
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
+from safeinspect.hosts.pydevd.fallback import look_or_stock
 
 
 def _text_of(value: object) -> str:
@@ -30,6 +31,7 @@ def _has_stored_chain(error: object) -> bool:
     return True
 
 
+@look_or_stock
 def _list_frames(
     original: Callable[..., Any], traceback: Any, frame: Any, cls: Any, error: Any, **keywords: Any
 ) -> Any:
@@ -44,6 +46,7 @@ def _list_frames(
     return first
 
 
+@look_or_stock
 def _describe_exception(original: Callable[..., Any], *arguments: Any) -> Any:
     *before, cls, error, traceback = arguments
     return original(*before, _text_of(cls), _text_of(error), traceback)

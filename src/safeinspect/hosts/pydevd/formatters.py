@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import html
 import inspect
 import re
 import sys
-import threading
 import types
 import warnings
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from _pydevd_bundle import (
@@ -26,54 +26,99 @@ from _pydevd_bundle import (
 from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider
 
 from safeinspect import static
-from safeinspect.hosts.patches import stock
-from safeinspect.hosts.pydevd import members
+from safeinspect.hosts.patches import UnexpectedInternals, stock
+from safeinspect.hosts.pydevd import groups, members
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import Formatter, Found, ListingKind, Row, Style
+from safeinspect.hosts.pydevd.messages import tell_user, uses_dap
+from safeinspect.inspection import Formatter, Found, ListingKind, Row, Style
 from safeinspect.static import text
+from safeinspect.static.plain import PlainValues
 from safeinspect.static.traits import TraitsCache
 
-# A value of each group, for asking the debugger where a name goes without showing it the real one.
-SAMPLES = {"function": len, "class": int, "": None}
+F = TypeVar("F", bound="_PydevdFormatter")
 
-_GROUPS = {"function variables": "function", "class variables": "class"}
-_LISTING_KINDS = {
-    **dict.fromkeys(("NoneType", "DefaultResolver"), ListingKind.MEMBERS),
-    **dict.fromkeys(
-        ("TupleResolver", "DequeResolver", "SetResolver", "DictResolver", "OrderedDictResolver"), ListingKind.ITEMS
-    ),
-}
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _GAVE_UP = "Unable to get repr for"
 _DAP_GAVE_UP = re.compile(r"^An exception was raised|<\w+, len\(\) = \w+>")
+_OWN_PLUGINS = "pydevd_plugins.extensions.types."
 _PARENT = "\0"
+_ROW_FIELDS = {"name", "value", "type", "variablesReference"}  # of DAP, which a `Row` has places for
+_USES_REPRLIB = hasattr(pydevd_xml, "get_value_repr")  # PyCharm, from 2023
+_REPRLIB_ITEMS = 256
+_QUICK = 2**20  # keys to sort, or bytes to quote
 _LONG = 20_000  # characters or keys; up to here the debugger's own formatter is cheap enough
 
 
-def uses_dap() -> bool:
-    debugger = pydevd_constants.get_global_debugger()
-    return "Json" in type(getattr(debugger, "cmd_factory", None)).__name__
-
-
 def for_this_session() -> Formatter:
-    return DapFormatter() if uses_dap() else PyCharmFormatter() if DIALECT.has_type_renderers else LineFormatter()
+    return tried(
+        DapFormatter() if uses_dap() else PyCharmFormatter() if DIALECT.has_type_renderers else LineFormatter()
+    )
 
 
-def tell_user(message: str) -> None:
-    line = f"safeinspect: {message}\n"
-    debugger = pydevd_constants.get_global_debugger()
-    if uses_dap() and debugger.writer is not None:
-        debugger.writer.add_command(debugger.cmd_factory.make_io_message(line, 2))
-        return
-    # The program may have put a buffer in place of stderr; the debugger's own redirection leads to the IDE.
-    stream = sys.stderr if "pydev" in type(sys.stderr).__module__ else sys.__stderr__
+def tried(formatter: F) -> F:
+    """Raises if the debugger is not as this formatter expects. In a look, that would pass for a fault of the value."""
+    if type(formatter) not in _working:
+        formatter.try_out()
+        _working.add(type(formatter))
+    return formatter
+
+
+_working: set[type] = set()
+
+
+def _resolver_of(value: object) -> Any:
+    return pydevd_xml.get_type(value)[2]
+
+
+@functools.cache
+def _listing_kinds() -> dict[type, ListingKind]:
+    """By the class of each resolver that the debugger itself has for objects and for the built-in containers."""
+    containers: tuple[object, ...] = ((), {}, set(), collections.deque(), collections.OrderedDict())
+    kinds = {type(_resolver_of(each)): ListingKind.ITEMS for each in containers}
+    kinds[type(pydevd_resolver.defaultResolver)] = ListingKind.MEMBERS
+    own = {cls: kind for cls, kind in kinds.items() if cls.__module__ == pydevd_resolver.__name__}
+    return {**own, type(None): ListingKind.MEMBERS}
+
+
+@functools.cache
+def _length_name() -> str:
+    """What the debugger calls the row that has a container's length."""
+    listed = pydevd_resolver.tupleResolver.get_dictionary((None,))
+    return str(next(name for name, value in listed.items() if type(value) is int))
+
+
+def _items_read_by_reprlib(cls: type, length: int, depth: int) -> int | None:
+    """PyCharm's text is reprlib's, which cuts the exact built-in types and leaves all others to their own `repr`."""
+    if cls is str:
+        return 0
+    sorted_first = length > _REPRLIB_ITEMS and (cls is dict or cls is set or cls is frozenset)
+    return None if sorted_first or not any(cls is each for each in _CUT_BY_DAP) else _REPRLIB_ITEMS * (depth < 6)
+
+
+def _items_slow_in_reprlib(cls: type, length: int, depth: int) -> int | None:
+    """As above, less what it reads whole but quickly: the keys that it sorts, and bytes."""
+    if length > _QUICK:
+        return _items_read_by_reprlib(cls, length, depth)
+    return 0 if cls is bytes or cls is bytearray else _items_read_by_reprlib(cls, 0, depth)
+
+
+def _cuts_like_reprlib(provider: Any) -> bool:
+    """Whether a plugin stops reading a long container where `_items_read_by_reprlib` says."""
+    spy = _Spy()
     with contextlib.suppress(Exception):
-        print(line, end="", file=stream, flush=True)
+        provider.get_str([None] * _REPRLIB_ITEMS + [spy])
+        provider.get_str([[[[[[[spy]]]]]]])
+        return not spy.was_read
+    return False
 
 
-def _is_the_programs(thread: object) -> bool:
-    return static.read_stored(thread, "is_pydev_daemon_thread") is not True
+class _Spy:
+    was_read = False
+
+    def __repr__(self) -> str:
+        self.was_read = True
+        return ""
 
 
 class _Unheard:
@@ -91,18 +136,36 @@ class _PydevdFormatter(Formatter):
     has_pane = takes_proofs = True
 
     def __init__(self) -> None:
-        self._has_threads = False
         pydevd_xml._TYPE_RESOLVE_HANDLER._initialize()  # again, for what has been imported since the last pause
         providers = pydevd_extension_utils.extensions_of_type(StrPresentationProvider)
         # A plugin that offers text for any type is the debugger's formatter, and knows nothing of this value's.
         self._providers = [provider for provider in providers if not _provides(provider, _Unheard)]
-        self._has_general_provider = len(self._providers) < len(providers)
+        self._general_providers = [provider for provider in providers if _provides(provider, _Unheard)]
+        self._provided: dict[int, tuple[type, list[str]]] = {}  # by address, a class and the plugins that have its text
+        self._reach_is_known = not self._general_providers
         self.page_size = 1 + getattr(pydevd_constants, "PYDEVD_CONTAINER_RANDOM_ACCESS_MAX_ITEMS", 300)
+        self.length_name = _length_name()
+
+    def try_out(self) -> None:
+        """Use each of the debugger's functions that a look needs, on values of our own."""
+        for sample in (_Unheard(), [None], len):
+            self.row(sample, Style())
+            self.listing_kind(sample)
+            self.children(sample, Style())
+        self.is_customised(_Unheard())
+        self.members(["name"])
+        self.around_getter()
+        if self.group(len) != groups.ROUTINE:
+            raise UnexpectedInternals("the debugger's groups cannot be read")
 
     def is_customised(self, value: object) -> bool:
-        if any(_provides(provider, type(value)) for provider in self._providers):
-            return True
-        if not self._has_general_provider or id(type(value)) in static.SCALARS:
+        cls = type(value)
+        if id(cls) not in self._provided:
+            self._provided[id(cls)] = cls, [type(each).__module__ for each in self._providers if _provides(each, cls)]
+        if plugins := self._provided[id(cls)][1]:
+            # The debugger's own plugins read no more of a plain array or table than its repr may.
+            return not (all(each.startswith(_OWN_PLUGINS) for each in plugins) and value in PlainValues())
+        if self._reach_is_known or id(type(value)) in static.SCALARS:
             return False
         # How much of a container it reads is not known, so all of it has to be inert.
         survey = text.Survey(value, text.Reach(_LONG), TraitsCache())
@@ -115,9 +178,12 @@ class _PydevdFormatter(Formatter):
         return value.value if self.is_own(value) else value
 
     def group(self, value: object) -> str:
-        if id(type(value)) in static.SCALARS:
-            return ""
-        return _GROUPS.get(stock(pydevd_resolver.get_var_scope)("name", value, "", False), "")
+        with contextlib.suppress(Exception):  # from a `__class__` that raises
+            if DIALECT.has_scopes:
+                return groups.kind_of(value)
+            if id(type(value)) not in static.SCALARS and groups.is_routine(value):
+                return groups.ROUTINE
+        return groups.ORDINARY
 
     def around_getter(self) -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext() if DIALECT.silences_requests else pydevd_resolver.suppress_warnings()
@@ -126,15 +192,10 @@ class _PydevdFormatter(Formatter):
         return members.error_text(lister, error)
 
     def listing_kind(self, value: object) -> ListingKind:
-        resolver = type(pydevd_xml.get_type(value)[2])
-        return (
-            _LISTING_KINDS.get(resolver.__name__, ListingKind.CUSTOM)
-            if "pydevd_plugin" not in resolver.__module__
-            else ListingKind.CUSTOM
-        )
+        return _listing_kinds().get(type(_resolver_of(value)), ListingKind.CUSTOM)
 
     def children(self, value: object, style: Style) -> list[Found] | None:
-        resolver = pydevd_xml.get_type(value)[2]
+        resolver = _resolver_of(value)
         if resolver is None:
             return []
         # Other resolvers may compute with what the default one lists, so they must get real values.
@@ -147,7 +208,7 @@ class _PydevdFormatter(Formatter):
         return listed if stock_resolver else [found._replace(lister=members.PLUGIN_LISTER) for found in listed]
 
     def resolve(self, value: object, name: str) -> object:
-        return pydevd_xml.get_type(value)[2].resolve(value, name)
+        return _resolver_of(value).resolve(value, name)
 
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
         return [(name, child, None) for name, child in resolver.get_dictionary(value).items()]
@@ -157,12 +218,6 @@ class _PydevdFormatter(Formatter):
 
     def tell_user(self, message: str) -> None:
         tell_user(message)
-
-    def program_may_be_running(self) -> bool:
-        # A thread that has ended since the last request counts too.
-        threads = list(vars(threading)["_active"].values())
-        had_threads, self._has_threads = self._has_threads, sum(map(_is_the_programs, threads)) > 1
-        return had_threads or self._has_threads
 
     def prepare_copy(self) -> None:
         # With no debugger, pydevd's hooks on threads, timers and output do nothing.
@@ -177,15 +232,17 @@ class _PydevdFormatter(Formatter):
 
 def _found(name: object, value: object, suffix: Any) -> Found:
     edit = None
-    if suffix is not None:
-        before, _, after = (suffix(_PARENT) if callable(suffix) else _PARENT + suffix).partition(_PARENT)
+    if callable(suffix):
+        before, _, after = suffix(_PARENT).partition(_PARENT)
         edit = before, after
+    elif suffix is not None:
+        edit = "", suffix
     if type(value) is members.Token:
-        return Found(str(name), attribute=value.attribute, edit=edit, lister=value.lister)
+        return Found(str(name), static.ABSENT, value.attribute, edit, value.lister)
     return Found(str(name), value, edit=edit)
 
 
-def _check_for_exit(value: object, shown: str) -> str:
+def check_for_exit(value: object, shown: str) -> str:
     """The debugger swallows even SystemExit. Asking again lets one through, to be reported."""
     if shown.startswith(_GAVE_UP):
         with contextlib.suppress(Exception):
@@ -198,10 +255,24 @@ class DapFormatter(_PydevdFormatter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.probes_values = self._has_general_provider  # as in PyCharm's debugpy, which adds `shape` and `dtype`
+        # PyCharm's debugpy makes its text in such a plugin, and adds `shape` and `dtype`.
+        self.probes_values = bool(self._general_providers)
+        self._reach_is_known = all(map(_cuts_like_reprlib, self._general_providers))
+        self._own_reach = text.Reach(2**16, self._items_read)
 
     def reach(self, style: Style) -> text.Reach:
-        return text.Reach(2**16, self._items_read)
+        if not self._general_providers:
+            return self._own_reach
+        return text.Reach(2**16, None if style.asked else _items_read_by_reprlib)  # The console's text is not trimmed.
+
+    def is_customised(self, value: object) -> bool:
+        """A long value of plain data keeps the plugin's own text, as long as that is quick to make."""
+        if super().is_customised(value):
+            return True
+        if not self._general_providers or not text.Survey(value, self.reach(Style()), TraitsCache()).too_long:
+            return False
+        survey = text.Survey(value, text.Reach(2**16, _items_slow_in_reprlib), TraitsCache())
+        return not (survey.too_long or survey.active)
 
     @staticmethod
     def _items_read(cls: type, length: int, depth: int) -> int | None:
@@ -216,23 +287,20 @@ class DapFormatter(_PydevdFormatter):
         return None if length > _LONG and type.__subclasscheck__(dict, cls) else (60, 20, 0)[min(depth, 2)]
 
     def shorten(self, value: Any) -> object:
-        if type(value) is dict and len(value) > _LONG:
+        if type(value) is dict and len(value) > _LONG and not self._general_providers:
             first = list(islice(value.items(), 100))
             if all(id(type(key)) in static.SCALARS for key, _ in first):
                 return dict(first)
         return value
 
     def row(self, value: object, style: Style) -> Row:
-        from _pydevd_bundle.pydevd_suspended_frames import _ObjectVariable
-
-        options = dict(style.options)
-        variable = _ObjectVariable(self, "", value, lambda variable: None)
-        data = stock(_ObjectVariable.get_var_data)(variable, _dap_format(options), **options)
-        attributes = tuple((each, "") for each in data.get("presentationHint", {}).get("attributes", ()))
-        shown = _check_for_exit(value, data["value"])
+        data = stock_data(value, **dict(style.options))
+        is_usual = data.keys() <= _ROW_FIELDS
+        extras = () if is_usual else tuple(field for field in data.items() if field[0] not in _ROW_FIELDS)
+        shown = check_for_exit(value, data["value"])
         if type(value) is not str and _DAP_GAVE_UP.search(shown):
             self._probe_elements(value, style)
-        return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), extras=attributes)
+        return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), extras=extras)
 
     def _probe_elements(self, value: object, style: Style) -> None:
         """The debugger gives up on a whole container if one element raises. Raising here has it shown by its parts."""
@@ -242,21 +310,61 @@ class DapFormatter(_PydevdFormatter):
                 hasattr(element, "__iter__")
 
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
+        fmt = _dap_format(dict(style.options))
         if hasattr(resolver, "get_contents_debug_adapter_protocol"):
-            return list(resolver.get_contents_debug_adapter_protocol(value, fmt=_dap_format(dict(style.options))))
-        entries = super()._entries(resolver, value, style)
-        return sorted(entries, key=lambda entry: pydevd_resolver.sorted_attributes_key(entry[0]))
+            return list(resolver.get_contents_debug_adapter_protocol(value, fmt=fmt))
+        # Such a resolver leaves the order to the debugger, whose listing is taken from it just before it is grouped.
+        entries: list[tuple[Any, Any, Any]] = []
+
+        def take(listed: list[tuple[Any, Any, Any]], handle_return_values: bool) -> tuple[list[Any], list[Any]]:
+            entries.extend(listed)
+            return [], []
+
+        variable = _variable_for(value)
+        variable._group_entries = take
+        inspect.unwrap(type(variable).get_children_variables)(variable, fmt)
+        return entries
 
     def members(self, names: list[str]) -> list[Found]:
-        return super().members(sorted(names, key=pydevd_resolver.sorted_attributes_key))
+        return [_found(*entry) for entry in members.dap_entries_for(names)]
+
+    def try_out(self) -> None:
+        super().try_out()
+        # Once the debugger holds a node, it is too late to find that one of these is missing.
+        variable = _variable_for(None)
+        for name in (
+            "name",
+            "value",
+            "py_db",
+            "frame",
+            "evaluate_name",
+            "get_variable_reference",
+            "_register_variable",
+        ):
+            getattr(variable, name)
+
+
+def _variable_for(value: object) -> Any:
+    """One of the debugger's variables, which is in no frame and is known to no editor."""
+    return sys.modules["_pydevd_bundle.pydevd_suspended_frames"]._ObjectVariable(_Unheard, "", value, type)
+
+
+def stock_data(value: object, **options: Any) -> dict[str, Any]:
+    """The debugger's own row for a value, over DAP."""
+    variable = _variable_for(value)
+    return stock(type(variable).get_var_data)(variable, _dap_format(options), **options)  # type: ignore[no-any-return]
 
 
 def _dap_format(options: dict[str, Any]) -> dict[str, bool] | None:
-    return {key: True for key in ("hex", "rawString") if options.pop(key, False)} or None
+    return (options and {key: True for key in ("hex", "rawString") if options.pop(key, False)}) or None
 
 
 class LineFormatter(_PydevdFormatter):
     """For PyDev. The option `deferred` leaves the text out where the IDE will ask for it later."""
+
+    gesture = "expand"
+
+    probes_values = True  # PyDev asks for `str`, and PyCharm for the length and the shape.
 
     def reach(self, style: Style) -> text.Reach:
         return text.Reach(_LONG, self._items_read)
@@ -281,7 +389,7 @@ class LineFormatter(_PydevdFormatter):
         type_name, module, shown = (html.unescape(found.pop(key, "")) for key in ("type", "qualifier", "value"))
         expandable = "isContainer" in found
         extras = tuple(pair for pair in found.items() if pair[0] not in ("name", "scope", "isContainer"))
-        return Row(type_name, module, _check_for_exit(value, unquote(shown)), expandable, extras=extras)
+        return Row(type_name, module, check_for_exit(value, unquote(shown)), expandable, extras=extras)
 
     def _renderer_option(self) -> dict[str, Any]:
         return {}
@@ -290,24 +398,16 @@ class LineFormatter(_PydevdFormatter):
 class PyCharmFormatter(LineFormatter):
     """It also applies the user's type renderers."""
 
-    probes_values = True
-    length_name = "__len__"
-
-    def __init__(self) -> None:
+    def __init__(self, renderers: dict[str, Any] | None = None) -> None:
         super().__init__()
-        debugger = pydevd_constants.get_global_debugger()
-        self._renderers: dict[str, Any] = getattr(debugger, "get_user_type_renderers", dict)() or {}
+        if renderers is None:
+            debugger = pydevd_constants.get_global_debugger()
+            renderers = debugger and debugger.get_user_type_renderers()
+        self._renderers = renderers or {}
         self.page_size = pydevd_resolver.MAX_ITEMS_TO_HANDLE
 
     def reach(self, style: Style) -> text.Reach:
-        return text.Reach(_LONG, self._items_read if hasattr(pydevd_xml, "get_value_repr") else self._items_read_by_223)
-
-    @staticmethod
-    def _items_read(cls: type, length: int, depth: int) -> int | None:
-        if cls is str:
-            return 0
-        sorted_first = length > 256 and (cls is dict or cls is set or cls is frozenset)
-        return None if sorted_first or not any(cls is each for each in _CUT_BY_DAP) else 256 * (depth < 6)
+        return text.Reach(_LONG, _items_read_by_reprlib if _USES_REPRLIB else self._items_read_by_223)
 
     @staticmethod
     def _items_read_by_223(cls: type, length: int, depth: int) -> int | None:
@@ -325,14 +425,6 @@ class PyCharmFormatter(LineFormatter):
 
     def listing_kind(self, value: object) -> ListingKind:
         return ListingKind.CUSTOM if self._renderer(value) else super().listing_kind(value)
-
-    def group(self, value: object) -> str:
-        if id(type(value)) in static.SCALARS:
-            return ""
-        with contextlib.suppress(Exception):
-            if inspect.isroutine(value) or isinstance(value, types.MethodWrapperType):
-                return "function"
-        return ""
 
     def _entries(self, resolver: Any, value: object, style: Style) -> list[tuple[Any, Any, Any]]:
         renderer = None if style.offset else self._renderer(value)

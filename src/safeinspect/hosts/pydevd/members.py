@@ -19,7 +19,7 @@ from _pydevd_bundle import pydevd_resolver
 from safeinspect import static
 from safeinspect.hosts.patches import Patches, stock
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import DEFAULT_LISTER
+from safeinspect.inspection import DEFAULT_LISTER
 
 PANDAS_LISTER = "pandas"
 PLUGIN_LISTER = "plugin"  # any other resolver, whose listing is not taken apart
@@ -54,6 +54,12 @@ def drops_routines(lister: str) -> bool:
 
 def tokens_for(names: list[str]) -> dict[str, Token]:
     return _list(DEFAULT_LISTER, _Recorder(names, DEFAULT_LISTER), names) if names else {}
+
+
+def dap_entries_for(names: list[str]) -> list[tuple[str, Token, Any]]:
+    """As `tokens_for`, in the order and with the expressions that the debugger gives an object's members over DAP."""
+    resolver = pydevd_resolver.defaultResolver
+    return list(resolver.get_contents_debug_adapter_protocol(_Recorder(names, DEFAULT_LISTER))) if names else []
 
 
 def error_text(lister: str, error: Exception) -> str | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import contextlib
-import functools
 import itertools
 import os
 import types
@@ -15,42 +14,46 @@ from _pydevd_bundle import pydevd_constants
 
 from safeinspect import static
 from safeinspect.base.native import unpatched
-from safeinspect.config import log, settings
-from safeinspect.hosts.patches import Patches, Wrapper
+from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.prompt import Entry, Prompt
-from safeinspect.hosts.pydevd import formatters, link, tracer
-from safeinspect.pause import Formatter, Inspector, Node, headroom, note_change
-from safeinspect.static import blame
-from safeinspect.static.interruptions import Suppress, is_interruption
+from safeinspect.hosts.pydevd import fallback, link, tracer
+from safeinspect.inspection import Formatter, Inspector, Node, headroom, note_change
+from safeinspect.static.interruptions import Suppress
 
 _WRITER_SECONDS = 0.001  # for the debugger's writer thread to send the stop event, which a fork would hold up
-_MOST_INTERRUPTIONS = 10
-_FOLDED_AWAY = (type, types.ModuleType, types.FunctionType, types.MethodType)
 _tokens = itertools.count(int.from_bytes(os.urandom(2), "big"))  # another run starts elsewhere
 _sleep = unpatched("time", "sleep")
 
 
+def new_token() -> str:
+    return f"{next(_tokens) % 0x10000:04x}"
+
+
 class Pause:
-    listed_variables = False  # whether the IDE has asked for a frame's since the last stop
+    copies_used = 0  # at the last stop, where the IDE will have asked much the same as it does at the next
     new_formatter: Callable[[], Formatter]  # the host's
 
-    def __init__(self) -> None:
+    def __init__(self, new_formatter: Callable[[], Formatter] | None = None) -> None:
+        self._new_formatter = new_formatter or Pause.new_formatter
+        self.frame: types.FrameType | None = None  # in the Python Console, whose requests name none
+        self.has_clicks = False
         self.context: str | None = None  # the kind of request that is being served, where that matters
-        self.names: dict[tuple[int, str], Node] = {}  # by the parent's key (0 for none) and what the IDE calls it
+        self.names: dict[tuple[int, str], Node] = {}  # by the address of the parent or frame, and what the IDE calls it
         self.unfetched: dict[str, Node] = {}  # by temporary name, the results that only a copy has
         self.prompt = Prompt()
         self.entry: Entry | None = None  # what the user has asked for in the request that is being served
-        self.token = f"{next(_tokens) % 0x10000:04x}"
+        self.token = new_token()
         self._inspector: Inspector | None = None
 
     @property
     def inspector(self) -> Inspector:
         if self._inspector is None:
-            self._inspector = Inspector(Pause.new_formatter())
+            self._inspector = Inspector(self._new_formatter())
         return self._inspector
 
     def close(self) -> None:
         if self._inspector is not None:
+            Pause.copies_used = self._inspector.copies_used or Pause.copies_used
             self._inspector.close()
 
 
@@ -59,7 +62,6 @@ class _Thread(_thread._local):
 
 
 _this_thread = _Thread()
-_faults: set[str] = set()
 
 
 def is_paused() -> bool:
@@ -72,12 +74,17 @@ def current() -> Iterator[Pause]:
     if _this_thread.pause is not None:
         yield _this_thread.pause
         return
-    pause = _this_thread.pause = Pause()
-    try:
+    with contextlib.closing(Pause()) as pause, entered(pause):
         yield pause
+
+
+@contextlib.contextmanager
+def entered(pause: Pause) -> Iterator[None]:
+    outer, _this_thread.pause = _this_thread.pause, pause
+    try:
+        yield
     finally:
-        _this_thread.pause = None
-        pause.close()
+        _this_thread.pause = outer
 
 
 @contextlib.contextmanager
@@ -94,57 +101,22 @@ def serving(context: str | None, entry: Entry | None = None) -> Iterator[Pause]:
 def entry_for(node: object) -> Entry | None:
     """The request that asks for this node's text, if the user's does."""
     entry = _this_thread.pause.entry if _this_thread.pause else None
-    return entry if entry is not None and entry.result is node else None
+    return entry if entry is not None and node is not None and entry.result is node else None
 
 
 def context() -> str | None:
     return _this_thread.pause.context if _this_thread.pause else None
 
 
-def or_stock(wrapper: Wrapper) -> Wrapper:
-    """If our side of a look fails, say so once and let the debugger answer by itself."""
-
-    def past_interruptions(*arguments: Any, **keywords: Any) -> Any:
-        # The debugger too swallows what a signal handler raises while it looks. That is no reason to look unprotected.
-        for _ in range(_MOST_INTERRUPTIONS):
-            try:
-                return wrapper(*arguments, **keywords)
-            except Exception as error:
-                if not is_interruption(error):
-                    raise
-        return wrapper(*arguments, **keywords)
-
-    @functools.wraps(wrapper)
-    def protected(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        try:
-            return past_interruptions(original, *arguments, **keywords)
-        except Exception as error:
-            if is_interruption(error):
-                raise
-            fault = f"{type(error).__name__} in {wrapper.__name__.lstrip('_')}"
-            log.record(fault, [f"{site.path}:{site.line}" for site in blame.sites(blame.calls_in_traceback(error))])
-            if not _faults:
-                formatters.tell_user(f"a request was answered without protection ({fault}: {error})")
-            _faults.add(fault)
-        return original(*arguments, **keywords)
-
-    return protected
-
-
 def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: object, frame: Any, *more: Any) -> Any:
-    """An IDE that listed the locals at the last stop will ask again, so they are read before its request arrives."""
-    expected, Pause.listed_variables = Pause.listed_variables, False
-    if expected and is_paused() and type(frame) is types.FrameType and settings.current().mode == "snapshot":
+    """The first copy is made while the IDE is still asking for the stack."""
+    expected, Pause.copies_used = Pause.copies_used, 0
+    if expected and is_paused() and type(frame) is types.FrameType:
         _sleep(_WRITER_SECONDS)
         # Whatever goes wrong here will go wrong again in the request, which reports it.
         with current() as pause, Suppress(Exception):
-            variables = list(static.locals_of(frame).items())
-            pause.inspector.read_ahead([value for name, value in variables if _is_listed_at_once(name, value)])
+            pause.inspector.expect([frame, *static.locals_of(frame).values()], expected)
     return original(debugger, thread, frame, *more)
-
-
-def _is_listed_at_once(name: str, value: object) -> bool:
-    return not name.startswith("__") and not any(static.is_a(value, cls) for cls in _FOLDED_AWAY)
 
 
 def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
@@ -168,19 +140,19 @@ def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
 
     def wrap_debugger(debugger: object) -> None:
         # pydevd.py runs both as __main__ and as a module, so its class is taken from the instance.
-        if debugger is not None:
-            patches.wrap(type(debugger), "do_wait_suspend", wait_while_suspended)
+        patches.wrap(type(debugger), "do_wait_suspend", wait_while_suspended)
+        with Suppress(Exception):  # These only save time.
             patches.wrap(type(debugger), "_do_wait_suspend", _wait_for_requests)
             link.wake_for_requests(patches, type(debugger))
-            tracer.wrap_breakpoint_handlers(patches, type(debugger))
+        with fallback.adapting(patches, "tracer"):
+            tracer.apply(patches, type(debugger))
 
     def set_debugger(original: Callable[..., Any], debugger: object) -> Any:
-        try:
-            wrap_debugger(debugger)
-        except Exception as error:
-            patches.undo()
-            formatters.tell_user(f"protection is off: {error}")
+        if debugger is not None:
+            with fallback.adapting(patches, "pauses", is_essential=True):
+                wrap_debugger(debugger)
         return original(debugger)
 
     patches.wrap(pydevd_constants, "set_global_debugger", set_debugger)
-    wrap_debugger(pydevd_constants.get_global_debugger())
+    if (debugger := pydevd_constants.get_global_debugger()) is not None:
+        wrap_debugger(debugger)

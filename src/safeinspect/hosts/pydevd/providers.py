@@ -13,8 +13,14 @@ from _pydevd_bundle import pydevd_extension_utils, pydevd_xml
 from _pydevd_bundle.pydevd_extension_api import StrPresentationProvider, TypeResolveProvider
 
 from safeinspect import static
-from safeinspect.hosts.patches import Patches
-from safeinspect.pause import Inspector, Node, Style
+from safeinspect.hosts.patches import Patches, UnexpectedInternals
+from safeinspect.hosts.pydevd.formatters import stock_data
+from safeinspect.hosts.pydevd.messages import refresh_variables
+from safeinspect.inspection import Inspector, Node, Style
+
+_WHOLE_TEXT = ("clipboard", "variables")  # the contexts of Copy Value, and of PyCharm's View
+_USUAL_STYLE = Style()
+_LONG_SAMPLE = ["text" * 1000]
 
 
 class Click:
@@ -25,9 +31,18 @@ class Click:
 
 
 def dap_style(fmt: dict[str, Any] | None, **options: Any) -> Style:
+    if not (fmt or options):
+        return _USUAL_STYLE
     chosen = {key: True for key in ("hex", "rawString") if fmt and fmt.get(key)}
-    whole = "rawString" in chosen or options.get("context") == "clipboard"
+    whole = "rawString" in chosen or options.get("context") in _WHOLE_TEXT
     return Style(tuple({**chosen, **options}.items()), whole=whole)
+
+
+def reads_as_in_pane(context: str | None) -> bool:
+    """Whether a request in this context of DAP can share the pane's row. Not if the pane loads its text on demand."""
+    if context not in ("hover", "watch"):
+        return context is None
+    return stock_data(_LONG_SAMPLE, context=context) == stock_data(_LONG_SAMPLE)
 
 
 class NodeProvider:
@@ -37,7 +52,7 @@ class NodeProvider:
         return type_object is Node or type_object is Click
 
     def get_str(self, node: Node, *_: object) -> str:
-        return next((row.text for row in node.rows_so_far if not row.folded), "")
+        return node.last_row.text if node.last_row else ""
 
     def get_dictionary(self, node: Node) -> dict[str, Node]:
         return {child.name: child.node for child in Inspector.of(node).children(node, Style())}
@@ -47,7 +62,8 @@ class NodeProvider:
 
     def get_contents_debug_adapter_protocol(self, node: Node | Click, fmt: Any = None) -> list[tuple[str, Node, Any]]:
         if isinstance(node, Click):
-            Inspector.of(node.node).click(node.node, node.style)
+            if Inspector.of(node.node).click(node.node, node.style):
+                refresh_variables()
             return [(node.name, node.node, "")]
         children = Inspector.of(node).children(node, dap_style(fmt))
         # Joining the two ends with the parent's expression gives the child's.
@@ -69,16 +85,24 @@ def _import_if_loaded(name: str, *arguments: Any) -> types.ModuleType:
     return sys.modules[name]
 
 
-def _map_loaded_types(original: types.FunctionType) -> Any:
+def map_loaded_types(original: types.FunctionType) -> Any:
     """The debugger imports Django to learn two of its classes, which can wait for a lock that a paused thread holds."""
     names = {**original.__globals__, "__builtins__": {**vars(builtins), "__import__": _import_if_loaded}}
     return types.FunctionType(original.__code__, names)()
 
 
 def apply(patches: Patches) -> None:
-    patches.wrap(pydevd_xml, "_create_default_type_map", _map_loaded_types)
+    patches.wrap(pydevd_xml, "_create_default_type_map", map_loaded_types)
     # The debugger keeps these very lists, so this also works long after it has loaded its plugins.
-    for kind in (TypeResolveProvider, StrPresentationProvider):
-        providers = pydevd_extension_utils.extensions_of_type(kind)
-        if not any(type(provider) is NodeProvider for provider in providers):
-            providers.insert(0, NodeProvider())
+    lists = [pydevd_extension_utils.extensions_of_type(kind) for kind in (TypeResolveProvider, StrPresentationProvider)]
+    if any(type(provider) is NodeProvider for provider in lists[0]):
+        return
+    for providers in lists:
+        providers.insert(0, NodeProvider())
+    try:
+        if type(pydevd_xml.get_type(object.__new__(Click))[2]) is not NodeProvider:
+            raise UnexpectedInternals("the debugger does not use our plugin")
+    except Exception:
+        for providers in lists:  # A plugin that it cannot call would cost every value its resolver.
+            del providers[0]
+        raise

@@ -12,7 +12,7 @@ from collections.abc import MutableMapping
 from safeinspect import static
 from safeinspect.base.placeholder import NOT_EVALUATED, Placeholder
 from safeinspect.hosts.pydevd.pauses import Pause
-from safeinspect.pause import Node
+from safeinspect.inspection import Node
 from safeinspect.static import expressions
 
 # The IDE opens the same paths again after each step. A name that differs at each pause keeps that from clicking.
@@ -20,6 +20,8 @@ CONFIRM = "expand to evaluate #"
 RESULT = "value"
 
 _CLICK = rf"\.{CONFIRM}\w+(?:\.{RESULT})?"
+# A row that a click on its sibling stood for, and that is shown under that sibling.
+_BESIDE_A_CLICK = re.compile(rf"\.\w+\.{CONFIRM}\w+(?=\.(?!{RESULT}\b))")
 # Under a list, a tuple or a dict the IDE writes the row `repr()` as an item.
 _CLICKED_BUILTIN = re.compile(rf"(.+)(?:\.(repr|dir)\(\)|\[(repr|dir)\]){_CLICK}")
 _STAND_IN = Placeholder(NOT_EVALUATED, "the program does not hold this result")
@@ -29,12 +31,12 @@ def as_python(source: str) -> str:
     """The source without the rows that lead through a click."""
     if CONFIRM not in source:
         return source
-    return re.sub(_CLICK, "", _CLICKED_BUILTIN.sub(r"\2\3(\1)", source))
+    return re.sub(_CLICK, "", _CLICKED_BUILTIN.sub(r"\2\3(\1)", _BESIDE_A_CLICK.sub("", source)))
 
 
 def keep(pause: Pause, name: str, node: Node) -> object:
     """What to store in the frame. There has to be something, or the IDE's one `del` of all its names stops there."""
-    value = pause.inspector.held_value(node)
+    (value,) = pause.inspector.hold([node])
     if value is not static.ABSENT:
         pause.unfetched.pop(name, None)
         return value

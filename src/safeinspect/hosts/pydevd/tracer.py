@@ -2,72 +2,38 @@
 
 from __future__ import annotations
 
-import _thread
 import ast
-import contextlib
 import functools
+import itertools
 import sys
-import threading
 import types
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from _pydevd_bundle import pydevd_utils
 
 from safeinspect import static
-from safeinspect.hosts.patches import Patches
-from safeinspect.hosts.pydevd import formatters
+from safeinspect.hosts.patches import Patches, UnexpectedInternals
+from safeinspect.hosts.pydevd import ignoring
 from safeinspect.hosts.pydevd.dialects import DIALECT
-from safeinspect.pause import Stopped, cause_of, run_command
+from safeinspect.hosts.pydevd.fallback import command_or_stock
+from safeinspect.hosts.pydevd.messages import tell_user
+from safeinspect.inspection import Stopped, cause_of, run_command
 from safeinspect.static import expressions
 
-_MONITORS = ("_pydevd_bundle.pydevd_pep_669_tracing", "_pydevd_bundle.pydevd_pep_669_tracing_cython")
+T = TypeVar("T")
+
 _TEMPLATE_CHECKS = {
     "pydevd_plugins.django_debug": ("_is_django_render_call", "_is_django_context_get_call", "_is_django_resolve_call"),
     "pydevd_plugins.jinja2_debug": ("_is_jinja2_internal_function",),
 }
+# Surviving a crash takes longer than most conditions do, so one in a hot loop does without.
+_RUNS_SAFE_FROM_CRASHES = 1000
+_runs = itertools.count()
 
 
-class _Thread(_thread._local):
-    ignored = False
-
-
-_this_thread = _Thread()
-
-
-@contextlib.contextmanager
-def ignoring_this_thread() -> Iterator[None]:
-    """Neither sys.monitoring nor frame evaluation has a switch for one thread, so the debugger's own are used."""
-    # Not current_thread(), which would register a thread that Python did not start.
-    thread = vars(threading)["_active"].get(threading.get_ident())
-    with contextlib.ExitStack() as stack:
-
-        def override(state: object, field: str, value: object) -> None:
-            if hasattr(state, field):
-                stack.callback(setattr, state, field, getattr(state, field))
-                setattr(state, field, value)
-
-        override(_this_thread, "ignored", True)
-        monitoring: Any = sys.modules.get("_pydevd_sys_monitoring.pydevd_sys_monitoring")
-        if sys.version_info < (3, 12) or _switchless_monitors():
-            override(getattr(thread, "additional_info", None), "is_tracing", 1)
-        elif hasattr(monitoring, "suspend_current_thread_tracing"):
-            if monitoring.suspend_current_thread_tracing():
-                stack.callback(monitoring.resume_current_thread_tracing)
-        elif hasattr(monitoring, "stop_monitoring") and not getattr(thread, "pydev_do_not_trace", False):
-            monitoring.stop_monitoring(False)
-            stack.callback(monitoring.start_monitoring, False)
-        for name in _MONITORS:
-            state = getattr(getattr(sys.modules.get(name), "_thread_local_info", None), "thread_info", None)
-            override(state, "trace", False)
-            override(state, "additional_info", None)  # not all of PyCharm's callbacks look at `trace`
-        yield
-
-
-def _switchless_monitors() -> list[Any]:
-    """Before 2025 PyCharm's callbacks keep no state for a thread, other than `is_tracing` for lines."""
-    loaded = filter(None, map(sys.modules.get, _MONITORS))
-    return [module for module in dict.fromkeys(loaded) if not hasattr(module, "_thread_local_info")]
+def _run(function: Callable[[], T], label: str) -> T:
+    return run_command(function, label, is_hot=next(_runs) >= _RUNS_SAFE_FROM_CRASHES)
 
 
 def _class_name(original: Callable[..., Any], code: types.CodeType, frame: types.FrameType) -> str | None:
@@ -109,13 +75,14 @@ def _is_about_scalars(source: str | None, frame: types.FrameType) -> bool:
     return names is not None and all(id(type(expressions.look_up(frame, name))) in static.SCALARS for name in names)
 
 
+@command_or_stock
 def _check_condition(original: Callable[..., Any], debugger: Any, info: Any, point: Any, frame: Any) -> Any:
     if _is_about_scalars(point.condition, frame):
         return original(debugger, info, point, frame)
     try:
-        return run_command(lambda: bool(original(debugger, info, point, frame)), "the condition")
+        return _run(lambda: bool(original(debugger, info, point, frame)), "the condition")
     except Stopped as stopped:
-        formatters.tell_user(f"stopping, because the condition {point.condition!r} gave {stopped.placeholder}")
+        tell_user(f"stopping, because the condition {point.condition!r} gave {stopped.placeholder}")
         return True
 
 
@@ -130,15 +97,18 @@ def _message_parts(source: str) -> tuple[str, list[types.CodeType]] | None:
     return None
 
 
+@command_or_stock
 def _make_message(original: Callable[..., Any], *arguments: Any) -> None:
     point, info, frame = arguments[-3:]
 
     def text_of(part: types.CodeType) -> str:
         try:
-            return run_command(lambda: str(eval(part, frame.f_globals, frame.f_locals)), "the log message")
+            return _run(lambda: str(eval(part, frame.f_globals, frame.f_locals)), "the log message")
         except Stopped as stopped:
             return str(stopped.placeholder)
 
+    if not hasattr(info, "pydev_message"):
+        raise UnexpectedInternals("the debugger keeps a log message somewhere else")
     parts = _message_parts(point.expression)
     if _is_about_scalars(point.expression, frame):
         original(*arguments)
@@ -149,15 +119,9 @@ def _make_message(original: Callable[..., Any], *arguments: Any) -> None:
             info.pydev_message = cause_of(error).message
     else:
         try:
-            run_command(lambda: original(*arguments), "the log message")
+            _run(lambda: original(*arguments), "the log message")
         except Stopped as stopped:
             info.pydev_message = str(stopped.placeholder)
-
-
-def wrap_breakpoint_handlers(patches: Patches, debugger_class: type) -> None:
-    for owner in DIALECT.breakpoint_handler_owners(debugger_class):
-        patches.wrap(owner, "handle_breakpoint_condition", _check_condition)
-        patches.wrap(owner, "handle_breakpoint_expression", _make_message)
 
 
 def _program_frame(callback: object) -> types.FrameType | None:
@@ -172,16 +136,20 @@ def _program_frame(callback: object) -> types.FrameType | None:
 
 def _top_level_frame(original: Callable[..., Any]) -> Any:
     """It walks the whole stack for each frame that an exception leaves, which takes minutes after a deep recursion."""
-    return None if _this_thread.ignored else original()
+    return None if ignoring.is_ignored() else original()
 
 
 def _stops_on_exception(original: Callable[..., Any], state: object, frame: object, *event: object) -> Any:
-    return (False, frame) if _this_thread.ignored else original(state, frame, *event)
+    return (False, frame) if ignoring.is_ignored() else original(state, frame, *event)
 
 
-def apply(patches: Patches) -> None:
+def apply(patches: Patches, debugger_class: type) -> None:
+    """Not before there is a debugger: the Python Console imports the tracer only when one is attached."""
+    for owner in DIALECT.breakpoint_handler_owners(debugger_class):
+        patches.wrap(owner, "handle_breakpoint_condition", _check_condition)
+        patches.wrap(owner, "handle_breakpoint_expression", _make_message)
     patches.wrap(pydevd_utils, "get_clsname_for_code", _class_name)
-    for module in _switchless_monitors():
+    for module in ignoring.switchless_monitors():
         patches.wrap(module, "should_stop_on_exception", _stops_on_exception, everywhere=False)
         if hasattr(module, "PEP669CallbackBase"):  # 2023.3
             patches.replace(module.PEP669CallbackBase, "frame", property(_program_frame))

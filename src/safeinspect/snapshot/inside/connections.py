@@ -7,15 +7,12 @@ settle their locks among themselves.
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import gc
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from safeinspect.cpython import copies
 from safeinspect.libraries import forking
-
-_type_modified = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))
 
 
 class _Usage:
@@ -47,9 +44,8 @@ def watch(on_locked: Callable[[], NoReturn]) -> None:
         (module.Connection, lambda each: each),
         (module.Cursor, module.Cursor.connection.__get__),
     ):
-        (namespace,) = gc.get_referents(vars(cls))  # the class itself is immutable
-        namespace.update({name: _Noting(namespace[name], connection_of) for name in forking.SQLITE_STATEMENT_METHODS})
-        _type_modified(cls)
+        methods = forking.SQLITE_STATEMENT_METHODS
+        copies.update_class(cls, {name: _Noting(vars(cls)[name], connection_of) for name in methods})
 
     def initialise(error: Exception, *arguments: object) -> None:
         error.args = arguments
@@ -71,7 +67,9 @@ def any_used() -> bool:
 def have_written() -> bool:
     """Whether rows have been changed through one of the program's connections, since this was last asked."""
     before, _Usage.changes = _Usage.changes, {}
-    return any(_total_changes(connection) not in (count, None) for connection, count in before.values())
+    return bool(before) and any(
+        _total_changes(connection) not in (count, None) for connection, count in before.values()
+    )
 
 
 def _note(connection: object) -> None:

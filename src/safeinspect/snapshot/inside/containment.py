@@ -13,6 +13,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from safeinspect.base.causes import Cause, Reason, Refusal
+from safeinspect.cpython import versions
+from safeinspect.guard.crashes import survival
+from safeinspect.libraries.forking import GPU_DEVICES
 from safeinspect.snapshot.inside import connections
 from safeinspect.snapshot.inside.descriptors import STATELESS_DEVICES
 from safeinspect.snapshot.libc import libc
@@ -34,11 +37,11 @@ class Exits(NamedTuple):
 
 def die_quietly(trace_descriptor: int) -> None:
     """Call none of the program's crash handlers, but write the stack to this descriptor."""
+    survival.switch_off()
     faulthandler.disable()
     for number in _SYNCHRONOUS:
         libc.signal(number, None)
-    options: dict[str, Any] = {"c_stack": False} if sys.version_info >= (3, 14) else {}
-    faulthandler.enable(trace_descriptor, all_threads=False, **options)
+    faulthandler.enable(trace_descriptor, all_threads=False, **versions.WITHOUT_C_STACK)
     _signal.pthread_sigmask(signal.SIG_SETMASK, _ASYNCHRONOUS)
     sys.dont_write_bytecode = True
 
@@ -47,6 +50,8 @@ def refuse_audited_effects(stop: Stop) -> None:
     """For what a filter on system calls cannot see."""
 
     def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "builtins.id":
+            return  # Nearly every event is this one.
         if event in ("open", "os.listdir", "os.scandir"):
             effect = _effect_of_opening(arguments[0])
             if effect:
@@ -73,6 +78,13 @@ def _effect_of_opening(path: object) -> Reason | None:
         return None
     if (name.startswith(_OWN_STATE) or name == "/dev/fd") and not name.endswith(_SAME_IN_A_COPY):
         return Reason.PROCESS_STATE
-    if stat.S_ISFIFO(status.st_mode) or name.startswith(("/dev/stdin", "/dev/fd/")):
+    return effect_of_opening_special_file(name, status)
+
+
+def effect_of_opening_special_file(path: str, status: os.stat_result) -> Reason | None:
+    """Even with nothing read, opening a pipe wakes its writer, and opening a serial port resets what is behind it."""
+    if stat.S_ISFIFO(status.st_mode) or path.startswith(("/dev/stdin", "/dev/fd/")):
         return Reason.PIPE
-    return Reason.DEVICE if stat.S_ISCHR(status.st_mode) and status.st_rdev not in STATELESS_DEVICES else None
+    if not stat.S_ISCHR(status.st_mode) or status.st_rdev in STATELESS_DEVICES:
+        return None
+    return Reason.GPU if path.startswith(GPU_DEVICES) else Reason.DEVICE

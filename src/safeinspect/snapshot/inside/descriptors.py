@@ -1,6 +1,9 @@
 """Cutting a copy off from the files, sockets and pipes that it shares with the program.
 
 They are replaced, not merely left alone: a peer must see the end of a stream when a running thread closes it.
+
+A file can still be read, through a descriptor of the copy's own. But whoever watches its folder hears of each opening.
+So a file starts out dormant, as a mere handle on its path, and is opened only when a look first uses it.
 """
 
 from __future__ import annotations
@@ -10,22 +13,27 @@ import contextlib
 import fcntl
 import os
 import posix
-import resource
+import re
 import stat
 import termios
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
+from io import FileIO
 from itertools import repeat
 from typing import Any
 
 from safeinspect.base.causes import Reason
+from safeinspect.base.standard import resource
+from safeinspect.libraries.forking import GPU_DEVICES
 from safeinspect.snapshot.libc import libc
 
 _DEVICE_FILES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 STATELESS_DEVICES = {posix.stat(path).st_rdev for path in _DEVICE_FILES if posix.access(path, os.F_OK)}
 _WIDEST_HOLE = 1024
 _HIGHEST = 1 << 20
-_GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
+_WATCHERS = ("anon_inode:inotify", "anon_inode:[fanotify]")
+_WATCH = re.compile(rb" ino:(\w+) .*? mask:(\w+)")
+_READING_EVENTS = 0x31  # open, access, and close without a write
 
 
 class Descriptors:
@@ -35,7 +43,9 @@ class Descriptors:
         """`numbers` is None if the system cannot list them. In `folder`, each is a link that opens its file anew."""
         self._keep = keep
         self._folder = folder
-        self.files: set[int] = set()  # reopened with an offset of their own, for reading only
+        self.files: set[int] = set()  # They can be read, from an offset of their own.
+        self.dormant: dict[int, int] = {}  # the files that have yet to be opened, with their offsets
+        self._watched: set[int] = set()  # the inodes in which the program would hear of a reading
         self.flags: dict[int, int] = {}  # as the program has those files open
         self.unfollowed: dict[int, str] = {}  # the paths of those that were opened with O_NOFOLLOW
         self.cut: dict[int, Reason] = {}  # what using one would have done
@@ -47,12 +57,52 @@ class Descriptors:
         # Wrapping a descriptor in a socket object would otherwise make the program's socket non-blocking.
         default_timeout = _socket.getdefaulttimeout()
         _socket.setdefaulttimeout(None)
+        files = []
         for number in numbers:
             if number in (1, 2) and number not in keep:
                 posix.dup2(null, number)
-            elif number != null and number not in keep:
-                self._replace(number)
+            elif number != null and number not in keep and not self._cut_unless_file(number):
+                files.append(number)
         _socket.setdefaulttimeout(default_timeout)
+        for number in files:  # All the watchers are known by now.
+            if reason := self._make_dormant(number):
+                self.cut[number] = reason
+                posix.dup2(null, number)
+        self.wake(self.unfollowed)  # SQLite reads too often to be redirected.
+
+    def is_watched(self, path: str) -> bool:
+        """Whether the program would hear that this is opened or read."""
+        if self._watched:
+            path = os.path.realpath(path)
+            for each in (path, os.path.dirname(path)):
+                with contextlib.suppress(OSError):
+                    if posix.stat(each).st_ino in self._watched:
+                        return True
+        return False
+
+    def open_again(self, number: int) -> int:
+        """A new descriptor that reads a dormant file from where the program has got to. Raises OSError."""
+        private = libc.open(f"{self._folder}/{number}".encode(), os.O_RDONLY)
+        if private < 0:
+            raise OSError("it cannot be read")
+        posix.lseek(private, self.dormant[number], os.SEEK_SET)
+        return int(private)
+
+    def wake(self, numbers: Iterable[int]) -> None:
+        """Open these dormant files now, under their own numbers."""
+        for number in list(numbers):
+            try:
+                _move(self.open_again(number), number)
+                del self.dormant[number]
+            except OSError:
+                self._cut_file(number)
+
+    def _cut_file(self, number: int) -> None:
+        self.files.discard(number)
+        self.dormant.pop(number, None)
+        self.unfollowed.pop(number, None)
+        self.cut[number] = Reason.FILE
+        posix.dup2(self._null, number)
 
     def cut_sockets(self, numbers: Collection[int], address: Callable[[int, str], Any]) -> None:
         """For further sockets, whose addresses have been noted in some faster way."""
@@ -68,18 +118,16 @@ class Descriptors:
         """Cut every number from there up, files and free ones too, so that they can be told by one comparison."""
         for number in range(first, max(*self.cut, *self.files) + 1):
             if number not in self.cut and number not in self._keep:
-                self.files.discard(number)
-                self.unfollowed.pop(number, None)
-                self.cut[number] = Reason.FILE
-                posix.dup2(self._null, number)
+                self._cut_file(number)
 
-    def _replace(self, number: int) -> None:
+    def _cut_unless_file(self, number: int) -> bool:
+        """False for a file or a folder, which is left as it is."""
         try:
             status = posix.fstat(number)
         except OSError:
-            return
+            return True
         if stat.S_ISCHR(status.st_mode) and status.st_rdev in STATELESS_DEVICES:
-            return
+            return True
         if stat.S_ISSOCK(status.st_mode):
             self._note_addresses(number)
             self.cut[number] = Reason.SOCKET
@@ -89,30 +137,41 @@ class Descriptors:
             self.cut[number] = Reason.TERMINAL
             if number:
                 _replace_terminal(number)
-            return
-        elif (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)) and self._reopen(number):
-            return
-        else:
-            self.cut[number] = Reason.GPU if self._target(number).startswith(_GPU_DEVICES) else Reason.FILE
-        posix.dup2(self._null, number)
-
-    def _reopen(self, number: int) -> bool:
-        path = self._target(number)
-        if not self._folder or path.startswith(("/proc/", "anon_inode:")):
+            return True
+        elif (target := self._target(number)) in _WATCHERS:
+            self._note_watches(number)
+            self.cut[number] = Reason.FILE
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
             return False
+        else:
+            self.cut[number] = Reason.GPU if target.startswith(GPU_DEVICES) else Reason.FILE
+        posix.dup2(self._null, number)
+        return True
+
+    def _note_watches(self, number: int) -> None:
+        with contextlib.suppress(OSError), FileIO(f"{self._folder}info/{number}") as description:
+            watches = _WATCH.findall(description.readall())
+            self._watched.update(int(inode, 16) for inode, events in watches if int(events, 16) & _READING_EVENTS)
+
+    def _make_dormant(self, number: int) -> Reason | None:
+        """Gives what using the file would do, if it has to be cut instead."""
+        path = self._target(number)
+        if not path or path.startswith(("/proc/", "anon_inode:")):
+            return Reason.FILE
+        if self.is_watched(path.removesuffix(" (deleted)")):
+            return Reason.WATCHED_FILE
         try:
             offset = posix.lseek(number, 0, os.SEEK_CUR)
-            private = posix.open(f"{self._folder}/{number}", os.O_RDONLY)
-            posix.lseek(private, offset, os.SEEK_SET)
+            handle = posix.open(f"{self._folder}/{number}", vars(os)["O_PATH"])
         except OSError:
-            return False
+            return Reason.FILE
         self.flags[number] = libc.fcntl(number, fcntl.F_GETFL)
         if self.flags[number] & os.O_NOFOLLOW:
             self.unfollowed[number] = path
-        posix.dup2(private, number, posix.get_inheritable(number))
-        posix.close(private)
+        _move(handle, number)
         self.files.add(number)
-        return True
+        self.dormant[number] = offset
+        return None
 
     def _note_addresses(self, number: int) -> None:
         try:
@@ -131,6 +190,11 @@ class Descriptors:
             return posix.readlink(f"{self._folder}/{number}") if self._folder else ""
         except OSError:
             return ""
+
+
+def _move(source: int, number: int) -> None:
+    posix.dup2(source, number, posix.get_inheritable(number))
+    posix.close(source)
 
 
 def _replace_terminal(number: int) -> None:

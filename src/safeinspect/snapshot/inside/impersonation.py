@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import ctypes
 import os
 import posix
 import sys
@@ -13,15 +12,14 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal
+from safeinspect.cpython import copies, versions
 from safeinspect.snapshot.inside.containment import Stop
 from safeinspect.snapshot.inside.descriptors import Descriptors
 
-_NativeFunction = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)
-_address_of_body = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCFunction_GetFunction", ctypes.pythonapi))
 _IDENTITIES = (posix.getpid, posix.getppid, _thread.get_native_id)
 _answers = [0] * len(_IDENTITIES)
 # Made in the program, as every callback is; see `libc`.
-_BODIES = [_NativeFunction(lambda *_, index=index: _answers[index]) for index in range(len(_IDENTITIES))]
+_BODIES = [copies.NativeFunction(lambda *_, index=index: _answers[index]) for index in range(len(_IDENTITIES))]
 
 
 class Impersonation:
@@ -35,23 +33,14 @@ class Impersonation:
     def begin(self, descriptors: Descriptors, stop: Stop) -> None:
         _answers[:] = self._identities
         for function, body in zip(_IDENTITIES, _BODIES):
-            _replace_body(function, body)
+            if static.is_a(function, types.BuiltinFunctionType):
+                copies.replace_body(function, body)
         if self._loop is not None:
             sys.modules["asyncio.events"]._set_running_loop(self._loop)
         _keep_threads_alive(stop)
         _keep_addresses(descriptors)
         _keep_terminal(descriptors)
         _drop_output()
-
-
-def _replace_body(function: Callable[[], int], replacement: Any) -> None:
-    """This reaches those who wrote `from os import getpid` too."""
-    if not static.is_a(function, types.BuiltinFunctionType):
-        return
-    definition = ctypes.c_size_t.from_address(id(function) + object.__basicsize__).value
-    body = ctypes.c_void_p.from_address(definition + ctypes.sizeof(ctypes.c_void_p))
-    if body.value == _address_of_body(function):
-        body.value = ctypes.cast(replacement, ctypes.c_void_p).value
 
 
 class _RunningHandle:
@@ -68,10 +57,10 @@ class _RunningHandle:
 
 def _keep_threads_alive(stop: Stop) -> None:
     """From 3.13 the interpreter marks the other threads' handles as done."""
-    if sys.version_info >= (3, 13):
+    if versions.FORK_ENDS_THREAD_HANDLES:
         for ident, thread in list(getattr(sys.modules.get("threading"), "_active", {}).items()):
             state = static.instance_dict(thread)
-            for name in [name for name, value in state.items() if type(value) is _thread._ThreadHandle]:
+            for name in [name for name, value in state.items() if type(value) is vars(_thread)["_ThreadHandle"]]:
                 state[name] = _RunningHandle(ident, stop)
 
 

@@ -8,41 +8,28 @@ import re
 import sys
 import types
 from collections.abc import Callable
-from itertools import islice
 from typing import Any, NoReturn
 
 from safeinspect import static
 from safeinspect.base.causes import Reason
-from safeinspect.jobs.records import Member
+from safeinspect.guard import devices
 from safeinspect.libraries import forking
-from safeinspect.libraries.databases import SERVER_QUERIES
-from safeinspect.static import blame, layouts
+from safeinspect.libraries.databases import SERVER_QUERIES, SQLALCHEMY_NOT_AWAITED
+from safeinspect.static import blame
 
-_MOST_PARTS = 200  # of one value, and of one level of a search
-_DEEPEST_SEARCH = 3  # as in `self.losses[-1]`
+_BEFORE_THE_LAST_NAME = re.compile(r"[:.](?=\w+$)")
+
+_unbound_classes: dict[int, type] = {}  # by address; only a copy ever adds one
 
 
 def is_bound_to_the_process(value: object) -> bool:
-    """Asked in the copy, where asking a broken tensor for its device costs nothing."""
-    if static.is_a(value, type):
+    cls = type(value)
+    if id(cls) in _unbound_classes:
         return False
-    if any(_package(static.module_of(base)) in forking.BOUND_TO_THE_PROCESS for base in static.mro_of(type(value))):
-        return True
-    tensor = _tensor_class()
-    if tensor is None or not static.is_a(value, tensor):
-        return False
-    try:
-        return tensor.device.__get__(value).type not in forking.HOST_DEVICES
-    except Exception:
-        return False
-
-
-def _tensor_class() -> Any:
-    return next((cls for cls in map(static.find_loaded, forking.TENSOR_CLASSES) if cls is not static.ABSENT), None)
-
-
-def objection_to(member: Member) -> Reason | None:
-    return forking.REFUSED_MEMBERS.get((_package(member.module), member.name.lower()))
+    is_bound = devices.is_bound_to_the_process(value, may_run_code=True)
+    if not is_bound and not static.is_a(value, devices.tensor_class() or type):
+        _unbound_classes[id(cls)] = cls
+    return is_bound
 
 
 def may_have_caused(error: BaseException) -> bool:
@@ -53,23 +40,11 @@ def may_have_caused(error: BaseException) -> bool:
     frames = [frame for frame in frames if not blame.is_tool_file(frame.f_code.co_filename)]
     if any(_package(str(frame.f_globals.get("__name__"))) in forking.BOUND_TO_THE_PROCESS for frame in frames):
         return True
-    values = [value for frame in frames for value in _variables(frame)]
-    for _ in range(_DEEPEST_SEARCH):
-        if any(map(is_bound_to_the_process, values)):
-            return True
-        values = [part for value in values[:_MOST_PARTS] for part in _parts(value)]
-    return False
+    return devices.is_at_hand([value for frame in frames for value in _variables(frame)], is_bound_to_the_process)
 
 
 def _variables(frame: types.FrameType) -> list[object]:
     return [*static.locals_of(frame).values(), *map(frame.f_globals.get, frame.f_code.co_names)]
-
-
-def _parts(value: object) -> list[object]:
-    if static.is_a(value, types.ModuleType):
-        return []
-    items = layouts.stored_items(value, _MOST_PARTS)
-    return [*islice(dict.values(static.instance_dict(value)), _MOST_PARTS), *(items.values if items else ())]
 
 
 class _Wire:
@@ -100,14 +75,15 @@ def lay(trip: Callable[[], NoReturn]) -> None:
     readers = [(cls, name) for cls in _wrapper_tensor_classes() for name in forking.CONVERSIONS]
     for path in forking.DEVICE_READERS:
         if path.partition(":")[0] in sys.modules and callable(static.find_loaded(path)):
-            owner, name = re.split(r"[:.](?=\w+$)", path)
+            owner, name = _BEFORE_THE_LAST_NAME.split(path)
             readers.append((static.find_loaded(owner), name))
     for owner, name in readers:
         with contextlib.suppress(TypeError, AttributeError):
             setattr(owner, name, _Wire(getattr(owner, name), trip))
-    for module in forking.DEVICE_MODULES:
-        if module in sys.modules and vars(sys.modules[module]).get("_initialized"):
-            vars(sys.modules[module])["_lazy_init"] = trip
+    for module in devices.started_modules():
+        module._lazy_init = trip
+    if devices.started_modules():
+        devices.refusing_data(trip).__enter__()  # The fence round the driver would do as well, but it ends the copy.
 
 
 def refuse_server_queries(refuse: Callable[[], NoReturn]) -> None:
@@ -117,14 +93,20 @@ def refuse_server_queries(refuse: Callable[[], NoReturn]) -> None:
             setattr(static.find_loaded(owner), name, functools.wraps(method)(lambda *_, **__: refuse()))
 
 
+def refuse_at_errors(refuse: Callable[[Reason], NoReturn]) -> None:
+    """Among them is SQLAlchemy's, which would roll back the copy's session. Later values would be read from that."""
+    for path, reason in {**forking.TELLTALE_ERRORS, SQLALCHEMY_NOT_AWAITED: Reason.AWAIT}.items():
+        if static.is_a(error_class := static.find_loaded(path), type):
+            error_class.__init__ = lambda *_, reason=reason, **__: refuse(reason)
+
+
 def _wrapper_tensor_classes() -> list[type]:
     """A plain tensor goes straight to its driver, which is fenced off, and a wire would make its text much slower."""
-    tensor = _tensor_class()
+    tensor = devices.tensor_class()
     classes: list[type] = [] if tensor is None else type.__subclasses__(tensor)
-    plain = len(classes)
     for cls in classes:
         classes += type.__subclasses__(cls)
-    return [cls for cls in classes[plain:] if forking.WRAPPER_TENSOR_HOOK in static.namespace_of(cls)]
+    return list(filter(devices.works_in_python, classes))
 
 
 def _package(module: str) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import errno
-import mmap
 import os
 import posix
 import re
@@ -16,6 +15,7 @@ from collections import deque
 from contextlib import ExitStack
 from functools import partial
 
+from safeinspect.base.standard import mmap
 from safeinspect.snapshot.fork import Step
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import proc

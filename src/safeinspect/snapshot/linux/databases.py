@@ -12,7 +12,6 @@ from __future__ import annotations
 import ctypes
 import errno
 import fcntl
-import mmap
 import os
 import posix
 import signal
@@ -20,6 +19,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from safeinspect.base.causes import Crash, Reason, Refusal
+from safeinspect.base.standard import mmap
 from safeinspect.libraries import forking
 from safeinspect.snapshot.inside import connections
 from safeinspect.snapshot.inside.containment import Exits
@@ -39,7 +39,7 @@ _READ_VERSION, _WAL_VERSION = 19, b"\2"
 _INDEX_HEADER = 48  # bytes. A commit writes it twice over
 
 _NOT_SQLITES_FLAGS = os.O_TRUNC | os.O_EXCL | os.O_APPEND | os.O_WRONLY
-_AT_FDCWD, _MFD_CLOEXEC, _CLOCK_REALTIME_COARSE = -100, 1, 5
+_MFD_CLOEXEC, _CLOCK_REALTIME_COARSE = 1, 5
 _SECOND = 10**9
 
 
@@ -105,7 +105,7 @@ class Databases:
         self.any_open = bool(self._files)
         self.trapped = [number for number, (_, suffix) in self._files.items() if trap_reads and suffix != _INDEX]
         handlers: dict[str, Callable[..., int | None]] = {
-            "open": partial(self._open, _AT_FDCWD),
+            "open": partial(self._open, traps.AT_FDCWD),
             "openat": self._open,
             "pread64": self._read,
             "fcntl": self._lock,

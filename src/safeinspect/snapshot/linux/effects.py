@@ -27,7 +27,6 @@ _EFFECTS = {
     )
     for number in calls.values()
 }
-_ON_A_DESCRIPTOR = {*syscalls.READS.values(), *syscalls.WRITES.values(), syscalls.ALL["ioctl"], syscalls.ALL["fcntl"]}
 _POLLS = {syscalls.ALL.get("poll"), syscalls.ALL["ppoll"]}
 
 
@@ -46,6 +45,6 @@ def report(stop: Stop, descriptors: Descriptors, program_pid: int, trap: Trap) -
         stop(Crash(signal.Signals(second).name))
     if number in _POLLS:
         stop(Refusal(descriptors.cut.get(ctypes.c_int.from_address(first).value, Reason.SOCKET)))
-    if number in _ON_A_DESCRIPTOR and as_int(first) in descriptors.cut:
-        stop(Refusal(descriptors.cut[as_int(first)]))
+    if trap.descriptor in descriptors.cut:
+        stop(Refusal(descriptors.cut[trap.descriptor]))
     stop(Refusal(_EFFECTS.get(number, Reason.SYSTEM_CALL), str(number)))

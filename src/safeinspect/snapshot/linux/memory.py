@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
 import re
-import signal
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from safeinspect.base.causes import Crash, Reason, Refusal
+from safeinspect.base.causes import Reason
+from safeinspect.base.standard import mmap
 from safeinspect.libraries import forking
 from safeinspect.snapshot.fork import Step
-from safeinspect.snapshot.inside.containment import Stop
-from safeinspect.snapshot.libc import WORD, libc, on_fault
+from safeinspect.snapshot.libc import libc
 
 NO_ACCESS = 0
 
-_ADDRESS_OFFSET = 8 + WORD  # in siginfo_t
 _MAP_FIXED, _MREMAP_MAYMOVE = 0x10, 1
 _NOT_FORKED = re.compile(rb"\nVmFlags:.* (?:dc|wf) .*")
 _SHARED = re.compile(rb"s (?<= [-r]([-w])[-x]s )(\w+) \S+ \d+ *(.*)")  # a plain start is searched for much faster
@@ -41,6 +38,12 @@ def shared_mappings(maps: bytes) -> list[Mapping]:
         Mapping(_region(_line_at(maps, found.start())), found[1] == b"w", int(found[2], 16), found[3])
         for found in _SHARED.finditer(maps)
     ]
+
+
+def path_at(address: int, maps: bytes) -> bytes:
+    """The file that is mapped there; empty if there is none."""
+    line = next((line for line in maps.splitlines() if address in _region(line)), b"")
+    return line[line.find(b"/") :] if b"/" in line else b""
 
 
 def map_private(size: int, address: int = 0) -> int:
@@ -86,15 +89,15 @@ class Fences:
             if b" r-xp " in line:
                 self._make_read_only(_region(line), Reason.GPU)
 
-    def report_to(self, stop: Stop) -> None:
-        def on_segmentation_fault(information: int, context: int) -> None:
-            address = ctypes.c_size_t.from_address(information + _ADDRESS_OFFSET).value
-            if any(address in region and lift() for region, lift in self._liftable):
-                return
-            stop(next((Refusal(reason) for region, reason in self._fenced if address in region), Crash("SIGSEGV")))
+    def __bool__(self) -> bool:
+        return bool(self._fenced or self._liftable)
 
-        if self._fenced or self._liftable:
-            on_fault(signal.SIGSEGV, on_segmentation_fault)
+    def lift_at(self, address: int) -> bool:
+        """Whether there was a fence there that has now been taken away."""
+        return any(address in region and lift() for region, lift in self._liftable)
+
+    def reason_at(self, address: int) -> Reason | None:
+        return next((reason for region, reason in self._fenced if address in region), None)
 
     def _make_read_only(self, region: range, reason: Reason) -> bool:
         self._fenced.append((region, reason))

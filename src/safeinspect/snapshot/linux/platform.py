@@ -7,19 +7,21 @@ import ctypes
 import errno
 import os
 import posix
-import resource
 import signal
 from collections.abc import Callable, Collection
 from functools import partial
 
 from safeinspect.base.causes import Gap, Reason, Refusal
+from safeinspect.base.standard import resource
+from safeinspect.cpython.memory import peek
 from safeinspect.snapshot.fork import Step, branch, fork
 from safeinspect.snapshot.inside.containment import Exits
 from safeinspect.snapshot.inside.descriptors import Descriptors
-from safeinspect.snapshot.libc import libc, on_fault, peek
-from safeinspect.snapshot.linux import effects, proc, seccomp, syscalls
+from safeinspect.snapshot.libc import libc, on_fault
+from safeinspect.snapshot.linux import effects, faults, proc, seccomp, syscalls
 from safeinspect.snapshot.linux.completeness import Completeness
 from safeinspect.snapshot.linux.databases import Databases, file_clock
+from safeinspect.snapshot.linux.files import Files
 from safeinspect.snapshot.linux.memory import Fences, shared_mappings
 from safeinspect.snapshot.linux.semaphores import Semaphores
 from safeinspect.snapshot.linux.sockets import Sockets
@@ -53,6 +55,7 @@ class LinuxPlatform(Platform):
         super().__init__()
         self._program_pid: int = libc.getpid()
         self._fences = Fences()
+        self._fault_handlers: list[tuple[int, int]] = []
         self._forked_at = 0
         self._may_guess = False
         self._guess: Completeness | None = None
@@ -174,6 +177,9 @@ class LinuxPlatform(Platform):
             address = library.next
         return paths
 
+    def note_fault_handlers(self) -> None:
+        self._fault_handlers = faults.handlers()
+
     def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         maps = proc.read("self/maps")
         if self._guess:
@@ -185,10 +191,12 @@ class LinuxPlatform(Platform):
         self._fences.round_gpu_drivers(maps)
         ranges = seccomp.make_fit(descriptors)
         databases = Databases(descriptors, self._forked_at, exits, trap_reads=not self._may_guess)
+        files = Files(descriptors, exits.stop)
 
         def on_trap(information: int, context: int) -> None:
             trap = Trap(information, context)
-            if not (databases.emulate(trap) or effects.answer_flags(descriptors, trap)):
+            files.refuse_if_noticed(trap)
+            if not (databases.emulate(trap) or effects.answer_flags(descriptors, trap) or files.emulate(trap)):
                 effects.report(exits.stop, descriptors, self._program_pid, trap)
 
         on_fault(signal.SIGSYS, on_trap)
@@ -198,7 +206,9 @@ class LinuxPlatform(Platform):
             others = databases.fence(shared, self._fences)
             semaphores = Semaphores([each for each in others if each.is_writable], self._fences)
             self._checks = {Reason.DATABASE: databases.have_changed, Reason.SHARED_MEMORY: semaphores.have_changed}
-        self._fences.report_to(exits.stop)
+        else:
+            descriptors.wake(descriptors.dormant)
+        faults.report_to(exits.stop, self._fences, faults.handled_by_the_program(self._fault_handlers, maps))
 
     def outdated(self) -> Refusal | None:
         return next((Refusal(reason) for reason, has_changed in self._checks.items() if has_changed()), None)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import mmap
 import os
 import posix
 
+from safeinspect.base.standard import mmap
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls
 from safeinspect.snapshot.platform import Wait

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ctypes
 import errno
-import os
 import re
 import struct
 from collections import deque
@@ -26,12 +25,11 @@ _LOAD, _JUMP, _IF_EQUAL, _IF_ABOVE, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _MODE_FILTER = 22, 38, 2
 _SIZE = 8
-# A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of six places.
-_MOST_RUNS = 200
+# A filter has at most 4,096 instructions, and each run of descriptors takes three, in each of seven places.
+_MOST_RUNS = 170
 _SPLITS = 5  # what is cut from some number up is still several runs, round those that the copy keeps
 _MARKED = re.compile(b"\1+")
 
-_WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CLONE_THREAD, _MAP_SHARED, _MAP_ANONYMOUS, _PROT_WRITE, _MADV_REMOVE = 0x10000, 0x01, 0x20, 0x02, 9
 _HARMLESS_IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x5450, 0x5451)  # is it a terminal, its size, close-on-exec
 _F_GETFD, _F_SETFD, _LOCK_COMMANDS = 1, 2, (5, 6, 7, 36, 37, 38)
@@ -72,10 +70,10 @@ def _runs(*groups: Collection[int]) -> list[Run]:
     return [(run.start(), run.end() - 1) for run in _MARKED.finditer(marks)]
 
 
-def _on_descriptors(runs: Iterable[Run], verdict: bytes, otherwise: bytes = _ALLOW) -> bytes:
-    """The verdict if the first argument is in one of these."""
+def _on_descriptors(runs: Iterable[Run], verdict: bytes, otherwise: bytes = _ALLOW, index: int = 0) -> bytes:
+    """The verdict if that argument is in one of these."""
     tests = (_instruction(_IF_AT_LEAST, low, 0, 2) + _instruction(_IF_ABOVE, high, 1) + verdict for low, high in runs)
-    return _argument(0) + b"".join(tests) + otherwise
+    return _argument(index) + b"".join(tests) + otherwise
 
 
 def _allow_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
@@ -86,25 +84,16 @@ def _trap_if(index: int, values: Iterable[int], test: int = _IF_EQUAL) -> bytes:
     return _argument(index) + _when(values, _TRAP, test)
 
 
-def _opening(flags: int) -> bytes:
-    """SQLite opens its files with O_NOFOLLOW, and `databases` has to hear of those that it only reads too."""
-    unless_folder = _when([os.O_DIRECTORY], _ALLOW, _IF_ANY_BIT) + _when([os.O_NOFOLLOW], _TRAP, _IF_ANY_BIT)
-    return _trap_if(flags, [_WRITING_FLAGS], _IF_ANY_BIT) + unless_folder + _ALLOW
-
-
 _NUMBER = _instruction(_LOAD, 0)
 _OWN_CALLS = _NUMBER + _for(traps.PASSABLE, _allow_if(4, [traps.PASSWORD]) + _NUMBER)
 # Built once, in the program, so that each copy adds only what depends on its descriptors.
 _FIXED_RULES = b"".join(
     (
         _for(syscalls.HARMLESS, _ALLOW),
-        _for(["open"], _opening(1)),
-        _for(["openat"], _opening(2)),
+        # Only a path tells a file from a pipe or a device, so `files` has to see it.
+        _for(["open", "openat"], _TRAP),
         _for(
-            ["mmap"],
-            _allow_if(3, [_MAP_ANONYMOUS], _IF_ANY_BIT)
-            + _when([_MAP_SHARED], _trap_if(2, [_PROT_WRITE], _IF_ANY_BIT) + _ALLOW, _IF_ANY_BIT)
-            + _ALLOW,
+            ["mmap"], _argument(3) + _when([_MAP_SHARED], _trap_if(2, [_PROT_WRITE], _IF_ANY_BIT), _IF_ANY_BIT) + _ALLOW
         ),
         _for(["madvise"], _trap_if(2, [_MADV_REMOVE]) + _ALLOW),
         _for(["ioctl"], _allow_if(1, _HARMLESS_IOCTLS) + _TRAP),
@@ -128,7 +117,7 @@ class Ranges(NamedTuple):
 def make_fit(descriptors: Descriptors) -> Ranges:
     """Cut as many more of them as it takes for the filter to have room."""
     while True:
-        ranges = Ranges(_runs(descriptors.cut), _runs(descriptors.cut, descriptors.files))
+        ranges = Ranges(_runs(descriptors.cut, descriptors.dormant), _runs(descriptors.cut, descriptors.files))
         beyond = [
             runs[_MOST_RUNS][0] for runs in (*ranges, _runs(descriptors.unfollowed)) if len(runs) > _MOST_RUNS + _SPLITS
         ]
@@ -151,6 +140,9 @@ def install(own_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bo
         (
             _OWN_CALLS,
             _for(["clock_nanosleep"], _trap_if(0, [_CLOCK_REALTIME]) + _ALLOW) if sleeps else b"",
+            _for(
+                ["mmap"], _allow_if(3, [_MAP_ANONYMOUS], _IF_ANY_BIT) + _on_descriptors(unreadable, _TRAP, _NUMBER, 4)
+            ),
             _FIXED_RULES,
             _for(["pread64"], _on_descriptors(_runs(preads), _TRAP, otherwise=_NUMBER)),
             _for(syscalls.READS, reading),

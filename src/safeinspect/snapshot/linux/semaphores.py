@@ -7,10 +7,10 @@ memory has changed meanwhile. A write to anything but a semaphore is still refus
 from __future__ import annotations
 
 import ctypes
-import mmap
 from collections.abc import Iterable
 from functools import partial
 
+from safeinspect.base.standard import mmap
 from safeinspect.snapshot.linux import memory
 from safeinspect.snapshot.linux.memory import Fences, Mapping
 

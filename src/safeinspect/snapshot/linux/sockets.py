@@ -6,16 +6,14 @@ import _socket
 import ctypes
 import errno
 import fcntl
-import mmap
 import os
 import struct
-from array import array
-from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from itertools import compress, repeat
 from operator import not_
 from typing import Any
 
+from safeinspect.base.standard import array, bisect, mmap
 from safeinspect.snapshot.libc import libc
 
 _ROOM = 112  # bytes; enough for an address of any of these families
@@ -30,7 +28,7 @@ class _Answers:
     def __init__(self, question: str, numbers: Sequence[int]) -> None:
         size = _ROOM * len(numbers)
         self.addresses = mmap.mmap(-1, size or 1, flags=mmap.MAP_PRIVATE)
-        self.lengths = array("I", [_ROOM]) * len(numbers)
+        self.lengths = array.array("I", [_ROOM]) * len(numbers)
         first, length = ctypes.addressof(ctypes.c_char.from_buffer(self.addresses)), self.lengths.buffer_info()[0]
         places = range(first, first + size, _ROOM), range(length, length + 4 * len(numbers), 4)
         self.failures = list(map(_QUESTIONS[question], numbers, *places))
@@ -67,7 +65,7 @@ class Sockets:
 
     def address(self, number: int, question: str) -> Any:
         """The address or the error; None if that is none of these sockets."""
-        position = bisect_left(self.numbers, number)
+        position = bisect.bisect_left(self.numbers, number)
         if self.numbers[position : position + 1] != [number]:
             return None
         return self._own.decode(number) if question == "getsockname" else self._peers.decode(position)

@@ -9,13 +9,20 @@ from safeinspect.snapshot.linux import syscalls
 
 # As the fifth argument, which none of these calls has, it tells the filter that the handler itself is calling.
 PASSWORD = 0x5AFE1259
+AT_FDCWD = -100
 PASSABLE = ("openat", "pread64", "fcntl", "memfd_create", "clock_nanosleep")
+
+# Which argument of a call is its descriptor.
+DESCRIPTOR_INDEX = {
+    **{syscalls.ALL[name]: 0 for name in (*syscalls.READS, *syscalls.WRITES, "ioctl", "fcntl")},
+    syscalls.ALL["mmap"]: 4,
+}
 
 _NUMBER_OFFSET = 24  # in siginfo_t
 # Which words of the signal's context hold the six arguments, and the result.
 _ARGUMENTS, _RESULT = ((13, 14, 17, 7, 5, 6), 18) if syscalls.MACHINE == "x86_64" else (range(23, 29), 23)
 _Context = ctypes.c_long * 29
-_syscall = ctypes.PYFUNCTYPE(*[ctypes.c_long] * 7)(("syscall", libc))
+_syscall = ctypes.PYFUNCTYPE(*[ctypes.c_long] * 8)(("syscall", libc))
 _errno = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_int))(("__errno_location", libc))
 
 
@@ -26,6 +33,12 @@ class Trap:
         self.number = ctypes.c_int.from_address(information + _NUMBER_OFFSET).value
         self.arguments: list[int] = [registers[index] for index in _ARGUMENTS]
 
+    @property
+    def descriptor(self) -> int:
+        """The one that the call is about, or -1."""
+        index = DESCRIPTOR_INDEX.get(self.number)
+        return -1 if index is None else as_int(self.arguments[index])
+
     def answer(self, result: int) -> None:
         """The call gives this once the handler returns. An error is its negated number."""
         self._registers[_RESULT] = result
@@ -33,8 +46,13 @@ class Trap:
 
 def call(name: str, first: int, second: int, third: int = 0, fourth: int = 0) -> int:
     """Make one of the PASSABLE calls in spite of the filter. The result is as `Trap.answer` takes it."""
+    return repeat(syscalls.ALL[name], [first, second, third, fourth, PASSWORD, 0])
+
+
+def repeat(number: int, arguments: list[int]) -> int:
+    """Make any call, which the filter may stop in its turn."""
     error = _errno()
-    result: int = _syscall(syscalls.ALL[name], first, second, third, fourth, PASSWORD)
+    result: int = _syscall(number, *arguments)
     return -error[0] if result == -1 else result
 
 

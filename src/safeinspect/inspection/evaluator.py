@@ -1,0 +1,273 @@
+"""Answering one question about one value, with plain data.
+
+The tool's own formatter makes each row, so that a healthy value reads as it does without us. This module finds out
+beforehand whether that would run any of the program's code. If not, it simply calls the formatter, and otherwise it
+calls it through `access`. A value whose text would be too long is outlined instead, with gaps for its parts.
+"""
+
+from __future__ import annotations
+
+import types
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from safeinspect import failures, static
+from safeinspect.base.placeholder import Placeholder
+from safeinspect.config.settings import Settings
+from safeinspect.failures import Blocked, Failure, Member, Patience, Purpose
+from safeinspect.guard import devices, runner
+from safeinspect.inspection import nodes
+from safeinspect.inspection.access import Access
+from safeinspect.inspection.answers import Answers, Kept, Raised
+from safeinspect.inspection.formatter import Formatter, Found, is_expandable
+from safeinspect.inspection.gates import Gate, NeedsCode
+from safeinspect.inspection.nodes import Line, Node
+from safeinspect.inspection.records import Action, Outlined, Row, Style, Task
+from safeinspect.inspection.values import Values
+from safeinspect.libraries.databases import SQL_ATTRIBUTES
+from safeinspect.static import layouts, text
+from safeinspect.static.interruptions import is_interruption
+from safeinspect.static.text import sketch
+
+_PLAIN = Formatter()
+_SHORT_SCALARS = static.ids_of(type(None), bool, float)
+
+
+class _Shown:
+    """Stands for an object whose text is known."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+class Evaluator:
+    def __init__(self, formatter: Formatter, settings: Settings, kept: Kept) -> None:
+        self.formatter = formatter
+        self.kept, self.answers = kept, Answers()
+        self.access = Access(settings, self.answers.overlay, takes_proofs=formatter.takes_proofs)
+        self.values = Values(formatter, self.access, self.answers, kept)
+        self._traits = self.access.traits
+        self._groups: dict[int, str] = {}  # by the address of a class, which `_traits` keeps alive
+
+    def answer(self, action: Action, node: Node, style: Style, patience: Patience = Patience.USUAL) -> Any:
+        """The result, a Failure, or the Member whose code is needed if the gate has turned it away."""
+        try:
+            value = self.values.follow(node, Patience.EXTENDED if style.asked else patience)
+            return _ANSWER[action](self, value, node, style)
+        except NeedsCode as needed:
+            return needed.member
+        except Blocked as blocked:
+            return blocked.failure
+        except KeyboardInterrupt:
+            if not self.formatter.has_pane:
+                raise
+            return failures.interrupted()  # An editor is waiting for its answer, and has nobody to raise this in.
+        except Exception as error:
+            if is_interruption(error):
+                raise
+            return failures.internal(Member.labelled("safeinspect"), error)
+
+    def _perform(self, task: Task, node: Node, style: Style) -> Any:
+        def attempt() -> Any:
+            try:
+                return task.function()
+            except Exception as error:
+                raise Blocked(failures.fail(Member.labelled(task.label), runner.cause_of(error))) from None
+
+        return self.access.run(static.ABSENT, task.label, Purpose.VALUE, attempt)
+
+    # Rows
+
+    def _row(self, value: Any, node: Node, style: Style) -> Row | Outlined:
+        cls = type(value)
+        if cls is Raised:
+            return self._error_row(value, node, style)
+        if cls is Placeholder:
+            return Row("Placeholder", "safeinspect", repr(value))
+        formatter, access = _PLAIN if style.bare else self.formatter, self.access
+        if not self._traits.of(value).inert_type:
+            return access.run(value, "__repr__", Purpose.TEXT, partial(self._format, formatter, value, style, None))
+        group = "" if style.bare else self._groups.get(id(cls))
+        if group is None:
+            group = self._groups[id(cls)] = formatter.group(value)
+        if group in style.folded:
+            return Row(group=group, folded=True)
+        if formatter.is_customised(value):
+            return access.run(value, "__repr__", Purpose.TEXT, partial(self._format, formatter, value, style, group))
+        if not style.whole:
+            value = formatter.shorten(value)
+        reach = _EVERYTHING if style.whole else formatter.reach(style)
+        if style.asked:
+            reach = reach._replace(limit=text.UNLIMITED)
+        if id(cls) in _SHORT_SCALARS:
+            return self._format(formatter, value, style, group)
+        survey = text.Survey(None if formatter.is_own(value) else value, reach, self._traits)
+        if survey.too_long or (survey.active and access.holds_ruled_value(value, survey.active)):
+            return self._outline(value, node, style)
+        if survey.active and (formatter.shows_text(value, style) or not self._traits.has_inert_probes(value)):
+            is_method = cls is types.MethodType and type(value.__func__) is types.FunctionType
+            is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
+            if not (is_look and (shown := self._text_of_owner(value, survey))):
+                make_row = partial(self._format, formatter, value, style, group)
+                return access.run(value, "__repr__", Purpose.TEXT, make_row, survey.is_pure)
+            value = types.MethodType(value.__func__, _Shown(shown))
+        return self._format(formatter, value, style, group)
+
+    def _format(self, formatter: Formatter, value: object, style: Style, group: str | None) -> Row:
+        """The group is None if finding it may run the program's code too."""
+        try:
+            group = formatter.group(value) if group is None else group
+            if group in style.folded:
+                return Row(group=group, folded=True)
+            row = formatter.row(value, style)
+            return row._replace(group=group) if group else row
+        except (Blocked, RecursionError):
+            raise
+        except Exception as error:
+            cls, has_parts = type(value), self._traits.of(value).reader is not None
+            member = Member(static.name_of(cls), static.module_of(cls), "__repr__", "", Purpose.TEXT)
+            failure = failures.fail(member._replace(has_parts=has_parts), runner.cause_of(error))
+        # The host's formatter may have tripped over something that a plain repr does not touch.
+        raise Blocked(failure._replace(culprit="__repr__" if style.bare else "formatter"))
+
+    def _text_of_owner(self, method: types.MethodType, survey: text.Survey) -> str:
+        """A bound method's text holds that of its object, which is made once for all the object's methods.
+
+        It is empty if that raises, since each host has its own way to show such a method.
+        """
+
+        def make_text() -> str:
+            try:
+                return static.exact_text(repr(method.__self__))
+            except RecursionError:
+                raise
+            except Exception:
+                return ""
+
+        # Text stays true when the writes that made it are undone, so it rests only on those that came before.
+        key, journal = ("text", id(method.__self__)), self.answers.overlay.last
+        if key not in self.answers.known:
+            outcome: str | Failure
+            try:
+                outcome = self.access.run(method, "__repr__", Purpose.TEXT, make_text, survey.is_pure)
+            except Blocked as blocked:
+                if blocked.failure.postponed:
+                    raise
+                outcome = blocked.failure
+            self.answers.add(key, (method.__self__, outcome), journal)
+        shown: str | Failure = self.answers.known[key][1]
+        if isinstance(shown, Failure):
+            raise Blocked(shown)
+        return shown
+
+    def _outline(self, value: Any, node: Node, style: Style) -> Outlined:
+        cls, traits = type(value), self._traits.of(value)
+        limit = self.formatter.text_limit * (100 if style.whole else 1)
+        sized = layouts.stored_items(value, 0) if traits.reader and traits.reader(value, 0) else None
+        length = sized.length if sized else len(value) if cls is bytes or cls is bytearray else -1
+        group = self.formatter.group(value) if traits.inert_type else ""
+        expandable = cls is bytes or is_expandable(value)
+        row = Row(static.name_of(cls), static.module_of(cls), "", expandable, group, length=length)
+        return Outlined(row, self.values.outline(node, value, limit).parts, limit)
+
+    def _sketch(self, value: object, node: Node, style: Style) -> str:
+        for base in static.mro_of(type(value)):
+            if attribute := SQL_ATTRIBUTES.get(f"{static.module_of(base)}.{static.name_of(base)}"):
+                return self._sql(value, attribute)
+        return devices.sketch(value) or sketch(value, self._traits)
+
+    def _sql(self, query: object, attribute: str) -> str:
+        try:
+            sql = self.access.run(query, attribute, Purpose.TEXT, lambda: str(getattr(query, attribute)))
+        except NeedsCode:
+            raise
+        except Exception:
+            return sketch(query, self._traits)
+        return text.cut(" ".join(sql.split()), self.formatter.text_limit)
+
+    def _error_row(self, raised: Raised, node: Node, style: Style) -> Row:
+        error, name = raised.error, node.attribute_name or ""
+
+        def make_row() -> Row:
+            shown = self.formatter.error_text(style.lister, name, error) if style.lister else ""
+            row = Row(hidden=True) if shown is None else self.formatter.row(shown, style)
+            try:
+                message = static.exact_text(str(error))
+            except Exception:
+                message = "<exception str() failed>"
+            return row._replace(error=(static.name_of(type(error)), message))
+
+        if raised.clicked:
+            # Wording the error is part of what the user asked for.
+            return Gate().run_live(Member(static.name_of(type(error)), "", "__str__", "", Purpose.VALUE), make_row)
+        # A traceback suggests similar names, which it gets from dir().
+        if raised.inert and self._traits.has_inert_names(raised.owner):
+            return make_row()
+        return self.access.run(raised.owner, name or "__getitem__", Purpose.VALUE, make_row)
+
+    # Listings
+
+    def _lines(self, value: object, node: Node, style: Style) -> list[Line]:
+        if type(value) is Raised:
+            return []
+        if _is_ordered_by_address(value):
+            self.answers.overlay.keep()  # Made again, its rows would be those of other elements.
+        listing = self.values.listing(node, value, style)
+        if listing is None:
+            return self._stored_lines(value, node, style)
+        # Keys may need a copy for their text, but what is stored under them is still read from the program.
+        most = style.offset + self.formatter.page_size
+        items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
+        held = set(map(id, items.values)) if items else set()
+
+        def step_to(position: int, found: Found) -> nodes.Step:
+            if found.attribute is not None:
+                return self.values.step_to_member(value, found.attribute)
+            if id(found.value) in held:
+                return nodes.ItemAt(most, id(found.value))
+            return nodes.Listed(style, position, found.name)
+
+        return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
+
+    def _stored_lines(self, value: object, node: Node, style: Style) -> list[Line]:
+        """A listing made without the value's help."""
+        members = self.formatter.members([] if style.offset else static.stored_names(value))
+        lines = [_line(found, nodes.Attribute(found.attribute or found.name)) for found in members]
+        items = layouts.stored_items(value, style.offset + self.formatter.page_size)
+        if items is None:
+            return lines
+        for index in range(style.offset, len(items.values) // (1 + items.paired)):
+            if items.paired:
+                key = items.values[2 * index]
+                edit = ("", f"[{key!r}]") if type(key) is str or (type(key) is int and abs(key) < 2**64) else None
+                lines.append(Line(None, nodes.Item(2 * index + 1), edit, "", nodes.Item(2 * index), id(key)))
+            elif items.hashed:
+                lines.append(Line(str(id(items.values[index])), nodes.Item(index)))
+            else:
+                lines.append(Line(str(index), nodes.Item(index), ("", f"[{index}]")))
+        return [*lines, Line(self.formatter.length_name, nodes.Length(), ("len(", ")"))]
+
+
+_EVERYTHING = text.Reach(text.UNLIMITED)
+_ANSWER: dict[Action, Any] = {
+    Action.REACH: lambda *_: None,
+    Action.PERFORM: Evaluator._perform,
+    Action.ROW: Evaluator._row,
+    Action.OUTLINE: Evaluator._outline,
+    Action.SKETCH: Evaluator._sketch,
+    Action.LINES: Evaluator._lines,
+    Action.STORED_LINES: Evaluator._stored_lines,
+}
+
+
+def _is_ordered_by_address(value: Any) -> bool:
+    base: Any = next((base for base in (set, frozenset) if static.is_a(value, base)), None)
+    return base is not None and not static.SCALARS.issuperset(map(id, map(type, islice(base.__iter__(value), 1000))))
+
+
+def _line(found: Found, step: nodes.Step) -> Line:
+    return Line(static.exact_text(found.name), step, found.edit, found.lister)

@@ -1,0 +1,164 @@
+"""The tree of what has been looked at in one pause.
+
+A node is not a value but the way to one: a root, which the program holds, and the steps that lead on from it. That is
+how an editor can refer to a value that existed only in a copy, or only until the guard undid its getter. `values` takes
+the steps again at each request. No node holds an object of the program's, so the tree's cycles keep nothing alive.
+
+Steps are dictionary keys. Tuples of different classes compare equal, so each ends in a tag that tells it apart.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple, Union
+
+from safeinspect.inspection.records import Row, Style
+
+
+class Attribute(NamedTuple):
+    name: str
+    is_stored: bool = False  # it is read past a `__getattribute__` that has failed
+    tag: str = "attribute"
+
+
+class EmptySlot(NamedTuple):
+    """A slot in a listing, which the debugger would have filled by reading the members before it."""
+
+    name: str
+    tag: str = "empty slot"
+
+
+class Subscript(NamedTuple):
+    key: int | str | bytes | None
+    tag: str = "subscript"
+
+
+class Expression(NamedTuple):
+    """Evaluated in the parent, which is a frame."""
+
+    source: str
+    is_watch: bool = False  # the user wrote its calls, so they may have an outside effect
+    tag: str = "expression"
+
+
+class Builtin(NamedTuple):
+    """The result of `repr` or `dir`, offered as a row of its own."""
+
+    name: Literal["repr", "dir"]
+    tag: str = "builtin"
+
+
+class Listed(NamedTuple):
+    """A line of the host's listing."""
+
+    style: Style
+    position: int
+    name: str
+    tag: str = "listed"
+
+
+class Resolved(NamedTuple):
+    """What the host opens under a name."""
+
+    name: str
+    tag: str = "resolved"
+
+
+class Item(NamedTuple):
+    """What a built-in container stores at a position. A mapping's keys and values alternate."""
+
+    position: int
+    tag: str = "item"
+
+
+class ItemAt(NamedTuple):
+    """The one among a built-in container's first `most` items that has this address."""
+
+    most: int
+    address: int
+    tag: str = "item at"
+
+
+class Length(NamedTuple):
+    tag: str = "length"
+
+
+class Leaf(NamedTuple):
+    """A value that gives its own text inside the parent's outline."""
+
+    limit: int
+    position: int
+    tag: str = "leaf"
+
+
+class ErrorOf(NamedTuple):
+    """The exception that reaching the parent raised."""
+
+    tag: str = "error"
+
+
+Step = Union[
+    Attribute, EmptySlot, Subscript, Expression, Builtin, Listed, Resolved, Item, ItemAt, Length, Leaf, ErrorOf
+]
+
+
+class Line(NamedTuple):
+    """One line of a listing. A name of None is the text of `key_step`, which has to be evaluated first."""
+
+    name: str | None
+    step: Step
+    edit: tuple[str, str] | None = None  # what goes before and after the parent's expression to reach it
+    lister: str = ""
+    key_step: Step | None = None
+    key_id: int = 0
+
+
+class Node:
+    """Hosts use `lister`, `last_row`, `parent` and the members above `child`. The rest is the inspector's."""
+
+    __slots__ = ("_children", "inspector", "is_extended", "is_resolved", "last_row", "lister", "parent", "step")
+
+    def __init__(self, inspector: object, parent: Node | None = None, step: Step | None = None) -> None:
+        self.inspector = inspector
+        self.parent = parent
+        self.step = step
+        self.lister = ""  # which of the host's listings it is a member of
+        self.last_row: Row | None = None  # what the editor was last shown, which is never given as an answer again
+        self.is_extended = False  # it was clicked, and has the larger limits
+        self.is_resolved = False  # it is a proxy whose target the user has had fetched
+        self._children: dict[Step, Node] = {}
+
+    def attribute(self, name: str) -> Node:
+        return self.child(Attribute(name))
+
+    def subscript(self, key: int | str | bytes | None) -> Node:
+        return self.child(Subscript(key))
+
+    def resolved(self, name: str) -> Node:
+        """What the formatter's `resolve` gives for the name."""
+        return self.child(Resolved(name))
+
+    def error(self) -> Node:
+        """The exception of a node whose row has an `error`."""
+        return self.child(ErrorOf())
+
+    @property
+    def attribute_name(self) -> str | None:
+        return self.step.name if isinstance(self.step, (Attribute, EmptySlot)) else None
+
+    def child(self, step: Step) -> Node:
+        """The same step always gives the same node, so that a hover finds what a click in the pane has left."""
+        node = self._children.get(step)
+        if node is None:
+            node = self._children[step] = Node(self.inspector, self, step)
+        node.step = step  # An attribute that was read as stored gets another chance.
+        return node
+
+    @property
+    def is_watch(self) -> bool:
+        return type(self.step) is Expression and self.step.is_watch
+
+
+class Child(NamedTuple):
+    name: str
+    node: Node
+    edit: tuple[str, str] | None = None

@@ -1,1 +1,0 @@
-"""A question about a value, and its answer."""

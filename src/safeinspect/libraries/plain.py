@@ -1,0 +1,23 @@
+"""Values of other libraries whose text, length and shape come from their own data, and from nothing else."""
+
+CLASSES = (
+    *("datetime:date", "datetime:timedelta", "decimal:Decimal", "pandas._libs.missing:NAType"),
+    *(f"pathlib:{kind}Path" for kind in ("PurePosix", "PureWindows", "Posix", "Windows")),
+    *(f"numpy:{name}" for name in ("float32", "float64", "int32", "int64")),
+)
+# These are plain unless their `tzinfo` is some other class's than TIME_ZONE's.
+ZONED_CLASSES, TIME_ZONE = ("datetime:datetime", "datetime:time"), "datetime:timezone"
+ARRAY = "numpy:ndarray"
+NUMBER_KINDS, TIME_KINDS = "biufc", "mM"  # of a dtype
+ARRAY_TEXT_HOOKS = ("formatter", "override_repr")  # among the print options
+# A table is plain if all its parts are.
+TABLES = ("pandas:DataFrame", "pandas:Series")
+TABLE_MANAGERS = tuple(f"pandas.core.internals.managers:{kind}BlockManager" for kind in ("", "Single"))
+INDEXES = ("pandas:Index", "pandas:RangeIndex", "pandas:DatetimeIndex")
+ARRAY_WRAPPERS = tuple(f"pandas.arrays:{kind}Array" for kind in ("String", "Datetime", "Timedelta"))
+ARROW_STRINGS = "pandas.arrays:ArrowStringArray"
+
+ALL_CLASSES = (
+    *(*CLASSES, *ZONED_CLASSES, TIME_ZONE, ARRAY),
+    *(*TABLES, *TABLE_MANAGERS, *INDEXES, *ARRAY_WRAPPERS, ARROW_STRINGS),
+)

@@ -1,0 +1,173 @@
+"""The one policy for time: how long a member may run, in a copy or under the guard.
+
+A request has an `Allowance`, which passes only while the program's code runs. `schedule` spends it on the request's
+jobs. Each gets the full timeout until one of them hangs. After that the rest get a short slice first, so that one slow
+value cannot starve its siblings, and those that need more are tried again with what is left.
+
+A value that used up its full time is remembered from pause to pause. From then on it gets only a short try, so that a
+hang is not paid for at every step, but a value that has recovered is shown.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import islice
+from operator import is_
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from safeinspect import failures
+from safeinspect.base.causes import Cause, Timeout
+from safeinspect.base.clock import monotonic
+from safeinspect.config import settings
+from safeinspect.failures import UNKNOWN_MEMBER, Failure, Member, Patience
+from safeinspect.static.blame import Site
+
+# How much more a value gets after a click.
+EXTENDED_TIME = 20
+EXTENDED_MEMORY = 4
+_SHORTEST_SLICE = 0.01
+_FREE_SECONDS = 0.002
+_MOST_FREE_REQUESTS = 4
+_LONGEST_RUN = 256  # jobs; those after one that ends a copy are sent again
+_MOST_REMEMBERED = 10_000
+_SHORT_TRIES = 10
+
+
+class Pace(NamedTuple):
+    """The limits for one run of jobs."""
+
+    timeout: float
+    slice: float  # less than `timeout` when the request is short of time
+    deadline: float
+
+    def seconds_for(self, member: Member) -> float:
+        if member.patience is Patience.USUAL:
+            return min(self.slice, max(self.deadline - monotonic(), 0))
+        return self.timeout * EXTENDED_TIME if member.patience is Patience.EXTENDED else self.timeout / 10
+
+    def overrun(
+        self, member: Member, seconds: float, trace: Sequence[Site] = (), cause: Cause | None = None
+    ) -> Failure:
+        """The failure of a member that did not finish in the `seconds` that it was given: a timeout, or `cause`."""
+        if seconds < self.timeout:
+            return failures.not_reached(member)
+        return failures.fail(member, cause or Timeout(seconds), trace)._replace(is_slow=True)
+
+
+def request_seconds(current: settings.Settings) -> float:
+    if current.sources["request_timeout"] == "default":
+        return max(current.request_timeout, current.timeout * 2)  # Someone who raises the timeout wants to wait.
+    return current.request_timeout
+
+
+class Allowance:
+    """The time that a request has left."""
+
+    def __init__(self, current: settings.Settings, factor: int = 1) -> None:
+        self.timeout = current.timeout
+        self.seconds = request_seconds(current) * factor
+        self._free_left = self.seconds * _MOST_FREE_REQUESTS
+        self._overtime_left = current.timeout * EXTENDED_TIME
+
+    def charge(self, seconds: float) -> None:
+        """For one answer. Its start is free, so that a request has the time for thousands of quick ones."""
+        free = min(seconds, _FREE_SECONDS, self._free_left)
+        self._free_left -= free
+        self.seconds -= seconds - free
+
+    def excuse_overtime(self, seconds: float) -> None:
+        """A member that could not be stopped, or that the guard made slow, must not cost its siblings their time."""
+        excused = min(seconds, self._overtime_left)
+        self.seconds += excused
+        self._overtime_left -= excused
+
+
+class Timed(Protocol):
+    """What the schedule needs to know of a job."""
+
+    member: Member  # the first piece of the program's code that it needs
+    patience: Patience
+
+    def whereabouts(self) -> Hashable:
+        """The same for the same question about the same value at a later pause. It holds addresses, and no values."""
+
+    def witnesses(self) -> list[object]:
+        """Objects that tell the value from a new one at its address, and that can all be referred to weakly."""
+
+
+class _SlowValue(NamedTuple):
+    failure: Failure
+    short_tries: int
+    witnesses: list[weakref.ref[object]]
+    settings: settings.Settings  # Under other limits it may not be slow at all.
+
+
+_slow_values: dict[Hashable, _SlowValue] = {}
+J = TypeVar("J", bound=Timed)
+
+
+def schedule(
+    run: Callable[[Sequence[J], Pace], Iterator[Any]], jobs: Sequence[J], allowance: Allowance, reserve: float
+) -> list[Any]:
+    """The result of each job, or its Failure. Jobs are run until only `reserve` seconds are left.
+
+    `run` gives the results of as many of its jobs as it likes, in order, and at least one.
+    """
+    results: list[Any] = [_UNTRIED] * len(jobs)
+    waiting, postponed = deque(range(len(jobs))), deque[int]()
+    is_hurried, timeout = False, allowance.timeout
+    while (waiting or postponed) and (left := allowance.seconds - reserve) > 0:
+        if not waiting:
+            waiting.append(postponed.popleft())
+            is_hurried = False
+        short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, left / (2 * len(waiting)))))
+        batch = [jobs[index] for index in islice(waiting, _LONGEST_RUN)]
+        for job in batch if _slow_values else ():
+            job.patience = _patience_with(job)
+        since = monotonic()
+        for result in run(batch, Pace(timeout, short if is_hurried else timeout, since + left)):
+            before, since = since, monotonic()
+            allowance.charge(since - before)
+            index = waiting.popleft()
+            job = jobs[index]
+            if type(result) is Failure:
+                result = _note_failure(job, result).blaming(job.member)
+                if result.postponed and is_hurried:
+                    postponed.append(index)
+                is_hurried |= result.ran_out_of_time or result.is_slow
+            elif _slow_values:
+                _slow_values.pop(job.whereabouts(), None)
+            results[index] = result
+    return [failures.not_reached(job.member) if result is _UNTRIED else result for job, result in zip(jobs, results)]
+
+
+_UNTRIED = object()
+
+
+def _patience_with(job: Timed) -> Patience:
+    slow = _slow_values.get(job.whereabouts())
+    if slow is None or slow.settings is not settings.current():
+        return Patience.USUAL
+    then, now = [each() for each in slow.witnesses], job.witnesses()
+    if len(then) != len(now) or not all(map(is_, then, now)):
+        return Patience.USUAL
+    return Patience.SHORT_AND_UNDOABLE if slow.failure.cut_short else Patience.SHORT
+
+
+def _note_failure(job: Timed, failure: Failure) -> Failure:
+    """Remember a slow value. One that has failed a short try shows what was found when it had its full time."""
+    member = failure.member
+    if failure.postponed and member.patience is not Patience.USUAL and job.whereabouts() in _slow_values:
+        slow = _slow_values.pop(job.whereabouts())
+        if slow.short_tries > 1:
+            _slow_values[job.whereabouts()] = slow._replace(short_tries=slow.short_tries - 1)
+        at_fault = member._replace(name=slow.failure.member.name, place=slow.failure.member.place)
+        return slow.failure._replace(member=at_fault, earlier=True)
+    if failure.is_slow and member.patience is not Patience.EXTENDED and member != UNKNOWN_MEMBER:
+        if len(_slow_values) >= _MOST_REMEMBERED:
+            _slow_values.clear()
+        witnesses = list(map(weakref.ref, job.witnesses()))
+        _slow_values[job.whereabouts()] = _SlowValue(failure, _SHORT_TRIES, witnesses, settings.current())
+    return failure

@@ -1,0 +1,42 @@
+"""How a capability is checked."""
+
+import pytest
+
+from safeinspect.cpython import Capability, Missing, expect, memory, versions
+
+
+def test_a_self_test_runs_once_and_only_when_it_is_needed():
+    runs = []
+    capability = Capability("count", lambda: runs.append("run") or 7)
+    assert runs == []
+    assert (bool(capability), capability.reason, capability.require(), runs) == (True, None, 7, ["run"])
+
+
+def test_a_missing_capability_passes_its_reason_on_to_those_that_need_it():
+    lower = Capability("read samples", lambda: expect(False, "a sample"))
+    upper = Capability("write samples", pytest.fail, lower)
+    assert not upper
+    with pytest.raises(Missing, match="a sample is not laid out as expected"):
+        upper.require()
+
+
+def test_no_self_test_runs_on_an_unknown_version(monkeypatch):
+    monkeypatch.setattr(versions, "WHY_UNKNOWN", "it is too new")
+    assert Capability("read samples", pytest.fail).reason == "it is too new"
+
+
+def test_a_self_test_that_is_interrupted_is_tried_again():
+    errors = [RecursionError()]
+
+    def self_test():
+        if errors:
+            raise errors.pop()
+
+    capability = Capability("recover", self_test)
+    with pytest.raises(RecursionError):
+        capability.require()
+    assert capability
+
+
+def test_this_interpreter_has_the_usual_objects():
+    assert memory.OBJECTS.reason is None

@@ -1,0 +1,226 @@
+"""A row shows what the program has now, whatever else the debugger has been asked meanwhile."""
+
+import sqlite3
+
+import pytest
+
+from harness.counting import COUNTING
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_watch_does_not_see_what_another_has_used_up(debug, mode, generous_limits):
+    client = debug("""
+        def scaled(source, *more, by):
+            for each in (*source, *more):
+                yield each * by
+
+        def main():
+            prices, stack = (price for price in (10, 20, 30)), [1, 2, 3]
+            doubled, rest = scaled(prices, 1, by=2), iter(stack)
+            print(next(rest), sum(doubled), len(stack))  # BREAK
+
+        main()
+    """)
+    watches = {"list(prices)": "[10, 20, 30]", "sum(prices)": "60", "max(doubled)": "60", "min(doubled)": "2"}
+    watches |= {"next(rest)": "1", "list(rest)": "[1, 2, 3]", "stack.pop()": "3", "len(stack)": "3"}
+    assert {each: client.evaluate(each, "watch").text for each in watches} == watches
+    assert client.finish() == 0
+    assert "1 122 3" in client.stdout
+
+
+def test_a_getter_gives_the_same_at_each_request(debug, mode, generous_limits):
+    client = debug("""
+        class Tickets:
+            def __init__(self):
+                self.waiting = [1, 2, 3]
+
+            next = property(lambda self: self.waiting.pop(0))
+
+        tickets = Tickets()
+        print("first", tickets.next)  # BREAK
+    """)
+    shown = [client.find("tickets", "next"), client.evaluate("tickets.next"), client.find("tickets", "next")]
+    assert [row.text[-1] for row in shown] == ["1", "1", "1"]
+    assert client.finish() == 0
+    assert "first 1" in client.stdout
+
+
+@pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
+def test_a_mock_shows_none_of_the_debuggers_own_calls(debug, mode, generous_limits):
+    client = debug("""
+        from unittest.mock import MagicMock
+
+        class Case:
+            def __init__(self):
+                self.sender = MagicMock()
+                self.sender.send(1)
+
+            another = property(lambda self: getattr(self.sender, "send"))
+            calls = property(lambda self: str(self.sender.mock_calls))
+
+        case = Case()
+        sender = case.sender
+        print("done")  # BREAK
+    """)
+    assert "[call.send(1)]" in client.find("case", "calls").text
+    assert [name for name in client.expand("sender", "mock_calls").names if name.isdecimal()] == ["0"]
+
+
+@pytest.mark.python(since=(3, 10))
+def test_asking_again_shows_what_another_process_has_written(debug, mode, tmp_path, generous_limits):
+    store = sqlite3.connect(tmp_path / "jobs.db", isolation_level=None)
+    store.executescript("create table job(status); insert into job values('running')")
+    client = debug(f"""
+        import sqlite3
+
+        class Job:
+            store = sqlite3.connect({str(tmp_path / "jobs.db")!r})
+            status = property(lambda self: self.store.execute("select status from job").fetchall()[0][0])
+
+        job = Job()
+        print("done")  # BREAK
+    """)
+    assert "running" in client.find("job", "status").text
+    store.execute("update job set status = 'finished'")
+    store.close()
+    assert "finished" in client.find("job", "status").text
+    assert "finished" in client.evaluate("job.status", "watch").text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_a_copy_made_in_advance_is_not_used_once_a_thread_has_run(debug, tmp_path, generous_limits):
+    """The thread waits for a lock with a time limit, as an idle one does, and so may well be still at the fork."""
+    client = debug(f"""
+        import os, threading
+
+        class Counter:
+            count = 0
+            __repr__ = lambda self: "Counter({{}})".format(self.count).expandtabs()
+
+        def count_once():
+            while not os.path.exists({str(tmp_path / "go")!r}):
+                threading.Event().wait(0.05)
+            counter.count = 1
+            print("counted", flush=True)
+            threading.Event().wait()
+
+        counter = Counter()
+        threading.Thread(target=count_once, daemon=True).start()
+        first = 1  # BREAK
+        second = 2  # BREAK
+    """)
+    assert [client.evaluate("counter").text[-10:] for _ in range(3)] == ["Counter(0)"] * 3
+    client.resume_to_stop()
+    assert "Counter(0)" in client.evaluate("counter").text
+    (tmp_path / "go").touch()
+    client.wait_for_output("counted")
+    assert "Counter(1)" in client.evaluate("counter").text
+
+
+@pytest.mark.linux
+def test_copies_are_made_in_advance_only_as_often_as_the_last_stop_needed_them(debug, generous_limits):
+    client = debug(f"""
+        {COUNTING}
+        class Item:
+            __repr__ = lambda self: "Item()".expandtabs()
+
+        item = Item()
+        for _ in range(9):
+            step = 1  # BREAK
+        print("forks", Counts.forks)
+    """)
+    for _ in range(2):
+        assert "Item()" in client.evaluate("item").text
+        assert "Item()" in client.evaluate("item").text
+        client.resume_to_stop()
+    for _ in range(6):
+        client.resume_to_stop()
+    assert client.finish() == 0
+    # Four were used, and one was made for the third stop. One made in advance is dropped if any thread has run since.
+    assert int(client.stdout.split()[-1]) in range(5, 9)
+
+
+@pytest.mark.linux
+def test_opening_a_value_that_a_click_has_waited_for_does_not_compute_it_again(debug):
+    client = debug(
+        """
+        import time
+
+        class Report:
+            made = property(lambda self: time.sleep(0.6) or [time.time_ns()])
+
+        report = Report()
+        print("done")  # BREAK
+        """,
+        env={"SAFEINSPECT_TIMEOUT": "0.4"},
+    )
+    clicked = client.click(client.find("report", "made"))
+    assert client.children(clicked)["0"].text[-19:] in clicked.text
+
+
+def test_opening_a_watch_does_not_run_it_again(debug, mode, generous_limits):
+    client = debug("""
+        import os
+
+        def fetch():
+            os.write(log, b"x")
+            return [[1, 2]]
+
+        log = os.open("log", os.O_WRONLY | os.O_CREAT)
+        print("done")  # BREAK
+        print("fetches", os.path.getsize("log"))
+    """)
+    result = client.evaluate("fetch()", "watch")
+    assert client.children(client.children(result)["0"])["1"].text.endswith("2")
+    assert client.children(result)["0"].text.endswith("[1, 2]")
+    assert client.finish() == 0
+    assert "fetches 1" in client.stdout
+
+
+def test_a_bound_method_reads_as_a_method_at_every_stop(debug, mode, generous_limits):
+    client = debug("""
+        class Pipe:
+            __repr__ = lambda self: "Pipe()".expandtabs()
+            def score(self): pass
+
+        def main():
+            pipe = Pipe()
+            callback = pipe.score
+            first = 1  # BREAK
+            second = 2  # BREAK
+
+        main()
+    """)
+    for go_on in (client.resume_to_stop, client.finish):
+        assert "Pipe()" in client.find("pipe").text
+        assert "<bound method Pipe.score of Pipe()>" in client.evaluate("callback").text
+        go_on()
+
+
+@pytest.mark.debuggers("pycharm")
+def test_stored_rows_keep_their_text_when_the_program_changes_during_a_listing(debug, generous_limits):
+    """Another thread that reaches a breakpoint announces such a change. Here a getter does, at a known moment."""
+    client = debug(
+        """
+        import contextvars
+        from safeinspect.inspection import note_change
+
+        class Order:
+            def __init__(self):
+                self.amount = 12
+
+            # Setting a context variable commits the look, so that the announcement is not undone.
+            status = property(lambda self: (contextvars.ContextVar("id").set(1), note_change(), "paid")[-1])
+            total = property(lambda self: self.total)
+
+        def main():
+            order = Order()
+            print("done")  # BREAK
+
+        main()
+        """,
+        env={"SAFEINSPECT_MODE": "guard"},
+    )
+    rows = client.expand("order")
+    assert (rows["amount"].text, rows["total"].text[:11]) == ("12", "<recursion:")
