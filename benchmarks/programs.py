@@ -22,6 +22,15 @@ class Counted(Item):
         self.looks += 1
         return self.size * 2
 
+class Logged(Item):
+    def __repr__(self):
+        LOG.append(self.size)
+        return f"Item({self.size})"
+    @property
+    def double(self):
+        LOG.append(self.size)
+        return self.size * 2
+
 class Remote(Item):
     def __repr__(self):
         NEAR.send(b"?")
@@ -39,11 +48,13 @@ class Bag:
     def __init__(self, size, kind):
         vars(self).update({f"a{index}": kind(index) for index in range(size)})
 
+LOG = []
 NEAR, FAR = socket.socketpair()
 """
 BUILT_IN = ["{'a': 1, 'b': [2]}", *(["1", "2.5", "'text' * 9", "[1, 2, 3]", "(None, True)", "{1, 2}"] * 7)][:40]
 OBJECTS = [f"Item({size})" for size in range(40)]
 COUNTED = [f"Counted({size})" for size in range(40)]
+LOGGED = [f"Logged({size})" for size in range(40)]
 REFUSED = ["REMOTES[0]", "REMOTES"], "REMOTES = [Remote(size) for size in range(20)]"
 MANY_REFUSED = ["[Remote(size) for size in range(500)]"]
 GRID = "[[Item(column) for column in range(200)] for row in range(100)]"

@@ -103,18 +103,25 @@ BENCHMARKS = [
     Benchmark("40 built-in values", stepping(programs.BUILT_IN)),
     Benchmark("40 objects with a pure `__repr__` and property", stepping(programs.OBJECTS)),
     Benchmark("40 objects whose `__repr__` and property write", stepping(programs.COUNTED)),
+    Benchmark("40 whose `__repr__` and property need protection", stepping(programs.LOGGED)),
     Benchmark("one pure object in a process holding 1 GB", stepping(programs.OBJECTS[:1], programs.GIGABYTE)),
     Benchmark("one that writes, in that process", stepping(programs.COUNTED[:1], programs.GIGABYTE)),
+    Benchmark("one that needs protection, in that process", stepping(programs.LOGGED[:1], programs.GIGABYTE)),
     Benchmark("a list of 20 objects whose text is refused", stepping(*programs.REFUSED)),
     Benchmark("a list of 500 such objects, expanded", stepping(programs.MANY_REFUSED), (step,)),
+    Benchmark("one object that holds 500 of them", stepping(["Bag(500, Remote)"]), (step,)),
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
     Benchmark("running between breakpoints", programs.WORK, (work,), 15, min),
     Benchmark("a list of 100 lists of 200 pure objects", stepping([programs.GRID]), (step,), 3),
     Benchmark("one object with 20,000 attributes, pure", stepping(["Bag(20_000, Item)"]), (step,), 1),
     Benchmark("one object with 1,000 attributes that write", stepping(["Bag(1000, Counted)"]), (step,)),
+    Benchmark("one with 1,000 that need protection", stepping(["Bag(1000, Logged)"]), (step,)),
     *(
-        Benchmark(f"one that writes, and {size:,} open sockets", stepping(programs.COUNTED[:1], programs.sockets(size)))
+        Benchmark(
+            f"one that needs protection, and {size:,} open sockets",
+            stepping(programs.LOGGED[:1], programs.sockets(size)),
+        )
         for size in (1_500, 15_000)
     ),
 ]

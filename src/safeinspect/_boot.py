@@ -100,8 +100,7 @@ def _tell(module: str, action: "Callable[[Any], object]") -> None:
 
     try:
         if is_enabled():
-            waits_for_use = any(method for host, method in _HOSTS.values() if host == module)
-            load_late(tell) if waits_for_use else tell()
+            load_late(tell)
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         if sys.stderr and reason not in _reported:

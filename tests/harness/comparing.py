@@ -64,6 +64,20 @@ class Simple:
     def __str__(self):
         return "simple %d" % self.size
 
+class Storing(Simple):
+    class Nested:
+        def __repr__(self):
+            size = self.size = 3
+            return f"<Nested & {size}>"
+        def __init__(self):
+            self.size = 3
+    def __init__(self):
+        self._size, self.nested = 2, self.Nested()
+    @property
+    def size(self):
+        self._size = 2
+        return self._size
+
 class Failing:
     def __repr__(self):
         raise ValueError("no text")
@@ -81,6 +95,7 @@ def main():
     long_list, long_dict, long_text = list(range(1200)), dict.fromkeys(range(700)), "x" * 100_000
     loop, simple, simples = [], Simple(), {"key": [Simple()]}
     loop.append(loop)
+    storing = Storing()
     function, cls, _protected = main, Spoken, fractions.Fraction(1, 3)
     print("done")  # BREAK
 main()

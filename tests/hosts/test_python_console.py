@@ -31,7 +31,7 @@ class Account:
     owner, reads = "Ada", 0
     @property
     def counted(self):
-        self.reads += 1
+        self.reads += sum([1])
         return self.reads
     @property
     def parent(self):

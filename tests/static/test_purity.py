@@ -1,10 +1,14 @@
-"""Simple reprs and getters are proved pure, and nothing else is."""
+"""A proof gives what a simple repr or getter would give, and leaves the value untouched. Nothing else has one."""
+
+import copy
+import functools
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from safeinspect.static import purity
+from safeinspect.static import ABSENT
+from safeinspect.static.purity import Prover
 
 CALLS = []
 SPIED = "repr str format bool len eq ne lt gt hash index int float abs add radd mul rmul mod rmod getitem iter call"
@@ -35,6 +39,8 @@ class Sample:
     twice = property(lambda self: self.size * 2)
     endless = property(lambda self: self.endless)
     counted = property(spying("property"))
+    checked = type("Checked", (), {"__set__": spying("set")})()
+    remembered = functools.cached_property(lambda self: self.size * 3)
 
     def __init__(self):
         self.size, self.name, self.slot, self.nothing, self.big = 4, "ann", 2.5, None, 10**9
@@ -70,14 +76,64 @@ def sample_with(body):
     ],
 )
 def test_pure(expression):
-    assert purity.has_pure_attribute(sample_with(f"return {expression}"), "member")
+    sample = sample_with(f"return {expression}")
+    proved = Prover().attribute(sample, "member", may_store=False)
     assert CALLS == []
+    assert proved is sample.spy or proved == sample.member
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("self.size += 1; return self.size", 5),
+        ("self.bump(); self.bump(); return self.twice", 12),
+        ("self.slot *= 2; return f'{self.slot} {self.items}'", "5.0 [1, 'a']"),
+        ("self.new = self.point; self.point.x -= 1; return self.new.x", 2),
+        ("self.size, self.slot = self.slot, self.size; return self.size - self.slot", -1.5),
+        ("first = self.remembered; self.size = 0; return first + self.remembered", 24),
+        ("if self.nothing is None:\n        self.nothing = self.name.title()\n    return self.nothing", "Ann"),
+    ],
+)
+def test_stores_stay_in_the_proof(body, expected):
+    sample = sample_with(body)
+    before = dict(vars(sample)), sample.slot, dict(vars(sample.point))
+    assert Prover().attribute(sample, "member") == expected
+    assert Prover().attribute(sample, "member", may_store=False) is ABSENT
+    assert (vars(sample), sample.slot, vars(sample.point)) == before
+    assert sample.member == expected
+
+
+def test_instances_that_share_a_dictionary_share_a_store():
+    sample = sample_with("self.size = 7; return self.point.size")
+    sample.point.__dict__ = sample.__dict__
+    assert (Prover().attribute(sample, "member"), sample.size) == (7, 4)
+
+
+def test_text_that_stores():
+    class Counted:
+        looks = 0
+
+        def __repr__(self):
+            self.looks += 1
+            return f"look {self.looks}"
+
+        def __str__(self):
+            return "counted"
+
+    value = Counted()
+    assert Prover().texts_despite_stores(value) == {"__repr__": "look 1", "__str__": "counted"}
+    assert not Prover().has_pure_text([value])
+    assert (vars(value), Prover().texts_despite_stores(Point()), Prover().texts_despite_stores(Spy())) == ({}, {}, None)
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        *("self.size = 1", "self.bump()", "self.items.append(1)", "self.items += [1]", "del self.size", "print()"),
+        "self.checked = 1",
+        *("self.twice = 1", "self.__class__ = self.point.__class__", "self.name.new = 1", "self.number.new = 1"),
+        *("self.bump(); return self", "self.bump(); return self.__dict__['size']", "self.bump(); return self.items"),
+        *("self.point.x = 1; return repr(self.point)", "type(self).size = 1", "self.bump(); return f'{self.__dict__}'"),
+        *("self.items.append(1)", "self.items += [1]", "del self.size", "print()"),
         *("global X; X = 1", "import os", "raise ValueError", "yield 1", "while True: pass", "return self.endless"),
         *("return self.missing", "return 1 // (self.size - 4)", "return self.counted", "return self.spy.anything"),
         *("return self.name * self.big", "return 2 ** self.big", "return 1 << self.big", "return f'{self.loop}'"),
@@ -89,15 +145,15 @@ def test_pure(expression):
 )
 def test_not_pure(body):
     sample = sample_with(body)
-    assert not purity.has_pure_attribute(sample, "member")
+    assert Prover().attribute(sample, "member") is ABSENT
     assert (CALLS, sample.size, sample.items) == ([], 4, [1, "a"])
 
 
 def test_the_proof_is_for_the_path_that_this_value_takes():
     sample = sample_with("if self.nothing is None:\n        self.nothing = [1]\n    return self.nothing")
-    assert not purity.has_pure_attribute(sample, "member")
+    assert Prover().attribute(sample, "member") is ABSENT
     assert sample.member == [1]
-    assert purity.has_pure_attribute(sample, "member")
+    assert Prover().attribute(sample, "member") is sample.nothing
 
 
 ATOMS = st.sampled_from([*(f"self.{name}" for name in (*vars(Sample()), "twice", "counted")), "1", "'%s'", "'key'"])
@@ -117,6 +173,31 @@ EXPRESSIONS = st.recursive(
 @given(EXPRESSIONS, st.sampled_from(["{}", 'f"{{({})}}"', 'f"{{({})!r:>4}}"']))
 def test_neither_a_proof_nor_what_it_has_proved_runs_other_code(expression, wrapping):
     sample = sample_with(f"return {wrapping.format(expression)}")
-    if purity.has_pure_attribute(sample, "member"):
+    if Prover().attribute(sample, "member") is not ABSENT:
         sample.member  # noqa: B018
     assert CALLS == []
+
+
+PLACES = st.sampled_from(["self.size", "self.slot", "self.name", "self.point.x", "self.remembered"])
+TERMS = st.one_of(
+    PLACES, st.sampled_from(["2", "'%s'", "self.twice", "self.bump()", "f'{self.point}'", "self.scaled(2)"])
+)
+STATEMENTS = st.builds(
+    str.format,
+    st.sampled_from(
+        ["{} = {}", "{} += {}", "{} %= {}", "{} = {} or {}", "if {1} != {2}: {0} = {2}", "{0} = self.slot = {1}"]
+    ),
+    PLACES,
+    TERMS,
+    TERMS,
+)
+
+
+@settings(max_examples=600, derandomize=True, deadline=None, database=None)
+@given(st.lists(STATEMENTS, min_size=1, max_size=4), TERMS, TERMS)
+def test_a_proof_gives_what_the_real_call_then_does(statements, first, second):
+    sample = sample_with("\n    ".join([*statements, f"""return "%r %r" % ({first}, {second})"""]))
+    before = copy.copy(vars(sample)), sample.slot, sample.point.x
+    proved = Prover().attribute(sample, "member")
+    assert (vars(sample), sample.slot, sample.point.x) == before
+    assert proved is ABSENT or proved == sample.member

@@ -1,4 +1,4 @@
-"""Importing our modules in the middle of a program, as at a terminal debugger's first stop.
+"""Importing our modules beside a program, perhaps in the middle of it, as at a terminal debugger's first stop.
 
 By then a test may have mocked the clock, and a module that bound the mock would go on calling it. The program's folder
 may hold a `struct.py`, which must neither run nor be displaced. And it may have stopped deep in a recursion. So for
@@ -33,12 +33,15 @@ class _StandardFinder:
     def __init__(self) -> None:
         self._thread = _thread.get_ident()
         self._folders = standard_folders()
+        # A debugger loads us before it puts the folder of the script, or the working directory, on the path.
+        scripts = (each for each in getattr(sys, "argv", ()) if type(each) is str and each.endswith(".py"))
+        self._coming = [*map(sys.modules["os"].path.dirname, scripts), ""]
         self.shadowed: list[str] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
         if path is not None or name in sys.builtin_module_names or _thread.get_ident() != self._thread:
             return None
-        standard, usual = _find_on_path(name, self._folders), _find_on_path(name)
+        standard, usual = _find_on_path(name, self._folders), _find_on_path(name, [*self._coming, *sys.path])
         if standard is None or usual is None or usual.origin == standard.origin:
             return None
         self.shadowed.append(name)

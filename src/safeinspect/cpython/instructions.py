@@ -6,10 +6,9 @@ A call is always the callable and then its arguments: the NULL or `self` that so
 from __future__ import annotations
 
 import dis
-import enum
 import functools
 import types
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from safeinspect.cpython import bytecode
 
@@ -17,60 +16,73 @@ _LONGEST = 2000  # bytes
 _REMEMBERED = 4096
 
 
-class Op(enum.Enum):
-    CONSTANT = enum.auto()
-    LOAD = enum.auto()
-    STORE = enum.auto()
-    GLOBAL = enum.auto()
-    ATTRIBUTE = enum.auto()
-    OPERATOR = enum.auto()  # a binary one, by its symbol
-    TRUTH = enum.auto()
-    CALL = enum.auto()
-    CONVERT = enum.auto()
-    FORMAT = enum.auto()  # its argument says whether there is a specification
-    JOIN = enum.auto()
-    TUPLE = enum.auto()
-    COPY = enum.auto()
-    POP = enum.auto()
-    JUMP_IF = enum.auto()  # on a value that it pops; its argument is the truth that jumps, and the offset
-    RETURN = enum.auto()
-    OTHER = enum.auto()
-
-
+# These are strings and not an enum, whose members take as long to fetch as most instructions take to follow.
+Op = Literal[
+    "constant",
+    "load",
+    "store",
+    "global",
+    "attribute",
+    "store attribute",
+    "operator",  # a binary one, by its symbol; `+=` is given as `+`, which is the same for a number or a string
+    "truth",
+    "call",
+    "convert",
+    "format",  # its argument says whether there is a specification
+    "join",
+    "tuple",
+    "copy",
+    "swap",
+    "pop",
+    "jump if",  # on a value that it pops; its argument is the truth that jumps, and the offset
+    "return",
+    "other",
+]
 Instruction = tuple[Op, Any]
 
 
 class Listing(NamedTuple):
     instructions: list[Instruction]
     index_at: dict[int, int]  # by the offset of an instruction
+    loops: bool
+
+    def index_of(self, offset: int) -> int:
+        """For a frame's `f_lasti`, which during a call may lie in the caches that follow the instruction."""
+        return self.index_at[max(start for start in self.index_at if start <= offset)]
 
 
+_JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _SKIPPED = {"RESUME", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "PRECALL", "SETUP_FINALLY", "POP_BLOCK"}
-_WITH_THEIR_ARGUMENT = {
-    **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT"), Op.CONSTANT),
-    **dict.fromkeys(("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW"), Op.LOAD),
-    **dict.fromkeys(("LOAD_ATTR", "LOAD_METHOD"), Op.ATTRIBUTE),
-    **dict.fromkeys(("CALL", "CALL_FUNCTION", "CALL_METHOD"), Op.CALL),
-    "STORE_FAST": Op.STORE,
-    "LOAD_GLOBAL": Op.GLOBAL,
-    "COMPARE_OP": Op.OPERATOR,
-    "BUILD_STRING": Op.JOIN,
-    "BUILD_TUPLE": Op.TUPLE,
-    "COPY": Op.COPY,
+_WITH_THEIR_ARGUMENT: dict[str, Op] = {
+    **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT"), "constant"),
+    **dict.fromkeys(("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW"), "load"),
+    **dict.fromkeys(("LOAD_ATTR", "LOAD_METHOD"), "attribute"),
+    **dict.fromkeys(("CALL", "CALL_FUNCTION", "CALL_METHOD"), "call"),
+    "STORE_FAST": "store",
+    "STORE_ATTR": "store attribute",
+    "LOAD_GLOBAL": "global",
+    "COMPARE_OP": "operator",
+    "BUILD_STRING": "join",
+    "BUILD_TUPLE": "tuple",
+    "COPY": "copy",
+    "SWAP": "swap",
 }
-_PAIRS = {
-    **dict.fromkeys(("LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"), (Op.LOAD, Op.LOAD)),
-    "STORE_FAST_LOAD_FAST": (Op.STORE, Op.LOAD),
+_PAIRS: dict[str, tuple[Op, Op]] = {
+    **dict.fromkeys(("LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"), ("load", "load")),
+    "STORE_FAST_LOAD_FAST": ("store", "load"),
 }
 _OLD_OPERATORS = {"ADD": "+", "SUBTRACT": "-", "MULTIPLY": "*", "TRUE_DIVIDE": "/", "FLOOR_DIVIDE": "//", "MODULO": "%"}
 _FIXED: dict[str, list[Instruction]] = {
-    **{f"BINARY_{name}": [(Op.OPERATOR, symbol)] for name, symbol in {**_OLD_OPERATORS, "SUBSCR": "[]"}.items()},
-    "TO_BOOL": [(Op.TRUTH, True)],
-    "UNARY_NOT": [(Op.TRUTH, False)],
-    "FORMAT_SIMPLE": [(Op.FORMAT, False)],
-    "FORMAT_WITH_SPEC": [(Op.FORMAT, True)],
-    "POP_TOP": [(Op.POP, None)],
-    "RETURN_VALUE": [(Op.RETURN, None)],
+    **{f"BINARY_{name}": [("operator", symbol)] for name, symbol in {**_OLD_OPERATORS, "SUBSCR": "[]"}.items()},
+    **{f"INPLACE_{name}": [("operator", symbol)] for name, symbol in _OLD_OPERATORS.items()},
+    "DUP_TOP": [("copy", 1)],
+    "ROT_TWO": [("swap", 2)],
+    "TO_BOOL": [("truth", True)],
+    "UNARY_NOT": [("truth", False)],
+    "FORMAT_SIMPLE": [("format", False)],
+    "FORMAT_WITH_SPEC": [("format", True)],
+    "POP_TOP": [("pop", None)],
+    "RETURN_VALUE": [("return", None)],
 }
 _CONVERSIONS = (None, str, repr, ascii)
 _COMMON_CONSTANTS = {repr(each): each for each in (None, True, False, "", -1)}
@@ -81,8 +93,9 @@ def listing_of(code: types.CodeType) -> Listing | None:
     """None for code that is long, or that is not called in the plain way."""
     if not bytecode.BYTECODE or not bytecode.takes_only_positions(code) or len(code.co_code) > _LONGEST:
         return None
-    listing = Listing([], {})
-    for instruction in dis.get_instructions(code):
+    steps = list(dis.get_instructions(code))
+    listing = Listing([], {}, any(step.opcode in _JUMPS and step.argval <= step.offset for step in steps))
+    for instruction in steps:
         listing.index_at[instruction.offset] = len(listing.instructions)
         listing.instructions.extend(_translate(instruction))
     return listing
@@ -99,28 +112,29 @@ def _translate(instruction: dis.Instruction) -> list[Instruction]:
     if name in _PAIRS:
         return list(zip(_PAIRS[name], value))
     if name == "LOAD_COMMON_CONSTANT" and instruction.argrepr in _COMMON_CONSTANTS:
-        return [(Op.CONSTANT, _COMMON_CONSTANTS[instruction.argrepr])]
+        return [("constant", _COMMON_CONSTANTS[instruction.argrepr])]
     if name == "RETURN_CONST":
-        return [(Op.CONSTANT, value), (Op.RETURN, None)]
+        return [("constant", value), ("return", None)]
     if name == "BINARY_OP":
-        return [(Op.OPERATOR, instruction.argrepr)]
+        return [("operator", instruction.argrepr.rstrip("="))]
     if name == "IS_OP":
-        return [(Op.OPERATOR, "is"), (Op.TRUTH, not number)]
+        return [("operator", "is"), ("truth", not number)]
     if name == "CONVERT_VALUE":
-        return [(Op.CONVERT, (_CONVERSIONS[number], 1))]
+        return [("convert", (_CONVERSIONS[number], 1))]
     if name == "FORMAT_VALUE":
         conversion, has_specification = _CONVERSIONS[number & 3], bool(number & 4)
-        return [(Op.CONVERT, (conversion, 1 + has_specification))] * bool(conversion) + [(Op.FORMAT, has_specification)]
+        steps: list[Instruction] = [("convert", (conversion, 1 + has_specification)), ("format", has_specification)]
+        return steps if conversion else steps[1:]
     return _translate_jump(name.replace("_FORWARD_", "_"), value)
 
 
 def _translate_jump(name: str, offset: int) -> list[Instruction]:
     if name == "JUMP_FORWARD":
-        return [(Op.CONSTANT, True), (Op.JUMP_IF, (True, offset))]
+        return [("constant", True), ("jump if", (True, offset))]
     if name in ("POP_JUMP_IF_TRUE", "POP_JUMP_IF_FALSE"):
-        return [(Op.JUMP_IF, ("TRUE" in name, offset))]
+        return [("jump if", ("TRUE" in name, offset))]
     if name in ("POP_JUMP_IF_NONE", "POP_JUMP_IF_NOT_NONE"):
-        return [(Op.CONSTANT, None), (Op.OPERATOR, "is"), (Op.JUMP_IF, ("NOT" not in name, offset))]
+        return [("constant", None), ("operator", "is"), ("jump if", ("NOT" not in name, offset))]
     if name in ("JUMP_IF_TRUE_OR_POP", "JUMP_IF_FALSE_OR_POP"):
-        return [(Op.COPY, 1), (Op.JUMP_IF, ("TRUE" in name, offset)), (Op.POP, None)]
-    return [(Op.OTHER, name)]
+        return [("copy", 1), ("jump if", ("TRUE" in name, offset)), ("pop", None)]
+    return [("other", name)]

@@ -88,7 +88,7 @@ def _ask(tensor: object, getter: str) -> Any:
 
 def sketch(value: object) -> str:
     """All that can be said of a tensor on a device without reading it. It is empty for any other value."""
-    if not (is_bound_to_the_process(value) and _is_on_a_device(value)):
+    if tensor_class() is None or not (is_bound_to_the_process(value) and _is_on_a_device(value)):
         return ""
     with Suppress(RuntimeError):  # A nested tensor has no shape.
         shape, dtype, device = (_ask(value, getter) for getter in ("shape", "dtype", "device"))

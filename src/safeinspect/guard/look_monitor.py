@@ -209,6 +209,8 @@ class LookMonitor(RecursionMonitor):
             frame
         ):
             return self._trace_exempt_call
+        if self.stopped is not None and code.co_name == "__repr__" and known_calls.is_called_by_a_tool(frame):
+            self._abort_from_trace(frame, None)  # A debugger that has caught the exception tries again, in vain.
         transaction = self._transaction
         if transaction.committed and self.stopped is None:
             if self._drop_hooks_if_due(frame) or function.is_tools or not function.may_wait:

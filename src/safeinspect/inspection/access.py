@@ -47,19 +47,20 @@ class Access:
         name: str,
         purpose: Purpose,
         function: Callable[[], T],
-        is_pure: Callable[[], bool] | None = None,
+        by_proof: Callable[[], T] | None = None,
     ) -> T:
-        """Call `function`, which runs the owner's member, as the rules and the gate allow. Pure code needs no gate.
+        """Call `function`, which runs the owner's member, as the rules and the gate allow.
 
+        `by_proof` gives the same result with no need of a gate, or else `static.ABSENT`.
         For code that is no member of any one value, such as an expression, the owner is `static.ABSENT`.
         """
         member, rule = self._member(owner, name, purpose)
         gate = self.gate
-        if is_pure and self._takes_proofs and gate.wants_proofs and not rule:
+        if by_proof and self._takes_proofs and gate.wants_proofs and not rule:
             failed = self._failed_proofs.get(member, 0)
             if failed < _MOST_FAILED_PROOFS:
-                if is_pure():
-                    return function()
+                if (result := by_proof()) is not static.ABSENT:
+                    return result
                 self._failed_proofs[member] = failed + (not member.has_parts)
         if self.patience is not Patience.USUAL:
             member = member._replace(patience=self.patience)

@@ -8,11 +8,13 @@ calls it through `access`. A value whose text would be too long is outlined inst
 from __future__ import annotations
 
 import types
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from safeinspect import failures, static
+from safeinspect.base import stand_ins
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.config.settings import Settings
 from safeinspect.failures import Blocked, Failure, Member, Patience, Purpose
@@ -30,18 +32,11 @@ from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.text import sketch
 
+T = TypeVar("T")
+
 _PLAIN = Formatter()
+_Owner = stand_ins.class_like("Owner", "Owner", __name__, ["__repr__"])
 _SHORT_SCALARS = static.ids_of(type(None), bool, float)
-
-
-class _Shown:
-    """Stands for an object whose text is known."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
 
 
 class Evaluator:
@@ -112,10 +107,19 @@ class Evaluator:
             is_method = cls is types.MethodType and type(value.__func__) is types.FunctionType
             is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
             if not (is_look and (shown := self._text_of_owner(value, survey))):
-                make_row = partial(self._format, formatter, value, style, group)
-                return access.run(value, "__repr__", Purpose.TEXT, make_row, survey.is_pure)
-            value = types.MethodType(value.__func__, _Shown(shown))
+                return self._show(value, value, survey, partial(self._format, formatter, style=style, group=group))
+            value = types.MethodType(value.__func__, _Owner({"__repr__": shown}))
         return self._format(formatter, value, style, group)
+
+    def _show(self, owner: object, value: object, survey: text.Survey, show: Callable[[object], T]) -> T:
+        """`show(value)`, which runs the code that the survey has found, on behalf of the owner's `__repr__`."""
+
+        def by_proof() -> Any:
+            form = survey.harmless_form(value)
+            is_usable = form is value or (form is not static.ABSENT and self.formatter.takes_stand_ins)
+            return show(form) if is_usable else static.ABSENT
+
+        return self.access.run(owner, "__repr__", Purpose.TEXT, partial(show, value), by_proof)
 
     def _format(self, formatter: Formatter, value: object, style: Style, group: str | None) -> Row:
         """The group is None if finding it may run the program's code too."""
@@ -140,9 +144,9 @@ class Evaluator:
         It is empty if that raises, since each host has its own way to show such a method.
         """
 
-        def make_text() -> str:
+        def make_text(owner: object) -> str:
             try:
-                return static.exact_text(repr(method.__self__))
+                return static.exact_text(repr(owner))
             except RecursionError:
                 raise
             except Exception:
@@ -153,7 +157,7 @@ class Evaluator:
         if key not in self.answers.known:
             outcome: str | Failure
             try:
-                outcome = self.access.run(method, "__repr__", Purpose.TEXT, make_text, survey.is_pure)
+                outcome = self._show(method, method.__self__, survey, make_text)
             except Blocked as blocked:
                 if blocked.failure.postponed:
                     raise
@@ -175,8 +179,8 @@ class Evaluator:
         return Outlined(row, self.values.outline(node, value, limit).parts, limit)
 
     def _sketch(self, value: object, node: Node, style: Style) -> str:
-        for base in static.mro_of(type(value)):
-            if attribute := SQL_ATTRIBUTES.get(f"{static.module_of(base)}.{static.name_of(base)}"):
+        for path, attribute in SQL_ATTRIBUTES.items():
+            if static.is_a(cls := static.find_loaded(path), type) and static.is_a(value, cls):
                 return self._sql(value, attribute)
         return devices.sketch(value) or sketch(value, self._traits)
 

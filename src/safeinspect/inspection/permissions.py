@@ -10,7 +10,6 @@ from safeinspect.base.causes import (
     HELD_BACK,
     IN_MEMORY,
     NEVER_RUN,
-    Reason,
     Refusal,
 )
 from safeinspect.config import settings
@@ -18,6 +17,7 @@ from safeinspect.failures import Failure, OnClick, Purpose
 from safeinspect.inspection.records import Style
 
 _RULED_AS = {Purpose.TEXT: "__repr__", Purpose.NAMES: "__dir__"}
+_KINDS = {reason: kind for kind, reasons in EFFECT_KINDS.items() for reason in reasons}
 
 _explained: set[str] = set()
 
@@ -29,7 +29,7 @@ def is_permitted(failure: Failure, style: Style, *, is_watch: bool = False) -> b
         return False
     if style.asked or (is_watch and reason not in IN_MEMORY):
         return True
-    return reason not in BY_THE_SETTINGS and not {ALL_EFFECTS, _kind_of(reason)}.isdisjoint(settings.current().allow)
+    return reason not in BY_THE_SETTINGS and not {ALL_EFFECTS, _KINDS.get(reason)}.isdisjoint(settings.current().allow)
 
 
 def explanation(failure: Failure) -> str:
@@ -37,7 +37,7 @@ def explanation(failure: Failure) -> str:
     refusal, member = failure.cause, failure.member
     if not isinstance(refusal, Refusal) or refusal.reason in HELD_BACK | NEVER_RUN | BY_THE_SETTINGS:
         return ""
-    kind = _kind_of(refusal.reason)
+    kind = _KINDS.get(refusal.reason, ALL_EFFECTS)
     # The element that is at fault gets the line, and not its container.
     if kind in _explained or member.has_parts or is_permitted(failure, Style()):
         return ""
@@ -46,7 +46,3 @@ def explanation(failure: Failure) -> str:
     name = member.name if member.purpose is Purpose.VALUE else _RULED_AS[member.purpose]
     rule = f"{member.module}.{member.type_name}.{name}" if member.module else ""
     return wording.how_to_allow(refusal, member.label, kind, rule)
-
-
-def _kind_of(reason: Reason) -> str:
-    return next((kind for kind, reasons in EFFECT_KINDS.items() if reason in reasons), ALL_EFFECTS)

@@ -9,7 +9,7 @@ fault.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -33,6 +33,7 @@ from safeinspect.inspection.jobs import Courier, Job, has_probes_in_python
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
+from safeinspect.inspection.repeats import Repeats
 from safeinspect.snapshot import Copies, NoSnapshot
 from safeinspect.static.interruptions import is_interruption
 
@@ -159,7 +160,8 @@ class Request:
             }
         with crash_record.batch(), Batch() as batch:
             under_guard = partial(self._under_guard, batch)
-            run = partial(self._in_copy, batch) if self.settings.mode == "snapshot" else under_guard
+            protect = partial(self._in_copy, batch) if self.settings.mode == "snapshot" else under_guard
+            run = Repeats(protect).run
             for index, group in enumerate(self._groups([job for job in jobs if job not in results])):
                 if index:
                     self._copies.retire()
@@ -195,7 +197,7 @@ class Request:
         stored = list(dict.fromkeys(reversed([*stored, *probing])))[::-1]
         return [stored, computed] if probing and computed else [stored + computed]
 
-    def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+    def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         copies = self._copies_for(jobs[0].node)
         if self.kept.clicked_copies:
             jobs = list(takewhile(lambda job: self._copies_for(job.node) is copies, jobs))
@@ -228,7 +230,7 @@ class Request:
             node = node.parent
         return self._copies if node is None else self.kept.clicked_copies[node]
 
-    def _under_guard(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+    def _under_guard(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         evaluator, known = self.evaluator, self.evaluator.answers
         usual = evaluator.access.gate
         gate = evaluator.access.gate = GuardGate(pace, batch, known.overlay, self.formatter.tell_user)

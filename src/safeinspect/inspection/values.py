@@ -30,7 +30,7 @@ from safeinspect.inspection.gates import NeedsCode
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.records import Style
 from safeinspect.inspection.twins import with_twins
-from safeinspect.static import blame, expressions, layouts, purity, text
+from safeinspect.static import blame, expressions, layouts, text
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _CLICKED_TEXT = 1_000_000  # characters
@@ -101,7 +101,7 @@ class Values:
         link: Hashable,
         name: str,
         function: Callable[[], object],
-        is_pure: Callable[[], bool] | None = None,
+        by_proof: Callable[[], object] | None = None,
         purpose: Purpose = Purpose.VALUE,
     ) -> Any:
         """Run a member for its value. A look that is blocked may be tried again, but a click is never repeated."""
@@ -110,7 +110,7 @@ class Values:
             outcome = clicked[id(owner), link][1]
         else:
             try:
-                outcome = self._access.run(owner, name, purpose, function, is_pure)
+                outcome = self._access.run(owner, name, purpose, function, by_proof)
             except NeedsCode:
                 raise
             except Blocked as blocked:
@@ -133,7 +133,9 @@ class Values:
 
     # One method for each kind of step. It takes the parent's value, the step and the parent.
 
-    def _attribute(self, owner: object, step: nodes.Attribute, parent: object = None) -> Any:
+    def _attribute(
+        self, owner: object, step: nodes.Attribute, parent: object = None, *, is_filler: bool = False
+    ) -> Any:
         name = step.name
         try:
             # The first try is only quicker, but for a step that is to get past a `__getattribute__`.
@@ -145,9 +147,12 @@ class Values:
             return self._raised(error, owner)
         if value is not static.NEEDS_CODE:
             return value
-        getter, is_pure = partial(getattr, owner, name), partial(purity.has_pure_attribute, owner, name)
+        # A proof's stores are not made, which will not do where the getter is run for their sake.
+        by_proof = partial(
+            self._traits.prover.attribute, owner, name, may_store=not (is_filler or self._access.gate.is_open)
+        )
         with self._formatter.around_getter() if self._access.may_run(owner, name) else _NOTHING:
-            return self._compute(owner, step, name, getter, is_pure)
+            return self._compute(owner, step, name, partial(getattr, owner, name), by_proof)
 
     def step_to_member(self, owner: object, name: str) -> nodes.Step:
         """For a line of the owner's listing."""
@@ -160,7 +165,10 @@ class Values:
         is_empty = static.read_stored(owner, step.name) is static.ABSENT
         for filler in self._fillers_of_slot(owner, step.name) if is_empty else ():
             with contextlib.suppress(Blocked):
-                _TAKE[type(filler)](self, owner, filler)
+                if isinstance(filler, nodes.Attribute):
+                    self._attribute(owner, filler, is_filler=True)
+                else:
+                    self._builtin(owner, _REPR)
         return self._attribute(owner, nodes.Attribute(step.name))
 
     def _fillers_of_slot(self, owner: object, name: str) -> list[nodes.Step]:

@@ -22,7 +22,7 @@ DRIVERS = {
     "neo4j": "neo4j.exceptions:Neo4jError",
 }
 # Classes of unevaluated queries, and the attribute whose `str` is the SQL and takes no query.
-SQL_ATTRIBUTES = {"django.db.models.query.QuerySet": "query"}
+SQL_ATTRIBUTES = {"django.db.models.query:QuerySet": "query"}
 # Methods that always query a server, and take a lock first. A copy that stops before them can try the next value too.
 SERVER_QUERIES = ("psycopg:Cursor.execute",)
 

@@ -23,7 +23,7 @@ from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
 from safeinspect.static.interruptions import Suppress
 
-_MOST_FALSE_STARTS = 3
+_MOST_FALSE_STARTS = _MOST_DYING = 3
 _MANY_JOBS, _SECONDS_FOR_MANY_REPLIES = 32, 0.0005
 # Before each further copy, when a writer was in the way. A write in the clock tick of the fork counts as a later one.
 _SECONDS_FOR_A_WRITER = (0.002, 0.01, 0.02)
@@ -41,7 +41,7 @@ class Supervisor:
         self._new_platform = new_platform
         self._gaps = gaps
         self._copy: Copy | None = None
-        self._dying: Copy | None = None
+        self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
         self._expected = 0
         self._is_retired = True
@@ -53,7 +53,7 @@ class Supervisor:
             self._copy, self._spare = self._spare and self._spare[0], None
             self._drop()
         finally:
-            self._reap()
+            self._reap(0)
 
     def retire(self) -> None:
         self._is_retired = True
@@ -90,14 +90,16 @@ class Supervisor:
         if copy is not None:
             try:
                 copy.kill()
-                self._reap()
+                self._reap(_MOST_DYING - 1)
             finally:
-                self._dying = copy
+                self._dying.append(copy)
 
-    def _reap(self) -> None:
-        copy, self._dying = self._dying, None
-        if copy is not None:
-            copy.close()
+    def _reap(self, leaving: int) -> None:
+        if len(self._dying) > leaving:
+            try:
+                self._dying.pop(0).close()
+            finally:  # A signal handler may raise.
+                self._reap(leaving)
 
     def run(self, jobs: Sequence[Any], pace: timing.Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         left = len(jobs)

@@ -6,8 +6,8 @@ identity, and classes are read through the descriptors of `type` itself.
 This file has the basic questions, such as `read_attribute`, which gives NEEDS_CODE where `getattr` would run code. A
 built-in type is called trusted if its own methods are known to reach nothing but the values that it holds. The modules
 build on that. `traits` says which of a debugger's questions would run code for a class, and `layouts` how the reprs
-that Python provides are put together. `text` uses both to size up a value's text, and `purity` proves that a simple
-getter only reads. `blame` names the code at fault when something has gone wrong.
+that Python provides are put together. `text` uses both to size up a value's text, and `purity` works out what a
+simple getter gives. `blame` names the code at fault when something has gone wrong.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ NEEDS_CODE: Any = object()
 mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace_of: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _flags_of: Callable[[type], int] = type.__dict__["__flags__"].__get__
-_dict_offset_of: Callable[[type], int] = type.__dict__["__dictoffset__"].__get__
+has_dict: Callable[[type], int] = type.__dict__["__dictoffset__"].__get__
 _name_of, _module_of = type.__dict__["__name__"].__get__, type.__dict__["__module__"].__get__
 _IMMUTABLE, _HEAP_TYPE = 1 << 8, 1 << 9
 
@@ -122,6 +122,10 @@ def is_native(cls: type) -> bool:
     )
 
 
+def is_all_python(cls: type) -> bool:
+    return all(base is object or not is_native(base) for base in mro_of(cls))
+
+
 def has_foreign_native_base(cls: type) -> bool:
     """Whether instances hold native state that belongs to an extension module."""
     for base in mro_of(cls):
@@ -147,7 +151,7 @@ def overrides(cls: type, name: str) -> bool:
 
 def instance_dict(value: object) -> dict[Any, Any]:
     """The real `__dict__`, even where the class hides it. It may be a subclass, so use `dict`'s own methods."""
-    if not _dict_offset_of(type(value)) or is_a(value, type):
+    if not has_dict(type(value)) or is_a(value, type):
         return {}
     try:
         found: dict[Any, Any] = generic_get_dict(id(value), None)

@@ -41,6 +41,7 @@ class Site(NamedTuple):
     line: int
     function: str
     module: str = ""  # as it was imported; empty if only the path is known
+    offset: int = 0  # of the instruction, for a call that was under way
 
 
 def calls_in_stack(frame: types.FrameType | None, outermost: types.FrameType | None) -> list[Call]:
@@ -135,7 +136,7 @@ def _function_name(code: types.CodeType, first_argument: object) -> str:
 
 def sites(calls: Sequence[Call]) -> list[Site]:
     return [
-        Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name, module_name(frame))
+        Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name, module_name(frame), frame.f_lasti)
         for frame, line in _abridged(calls)
     ]
 

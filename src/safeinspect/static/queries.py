@@ -6,6 +6,7 @@ half-way and leaves its session broken. So such a refusal gets a reason of its o
 
 from __future__ import annotations
 
+import functools
 import os
 import weakref
 from collections.abc import Sequence
@@ -17,10 +18,12 @@ from safeinspect.static.blame import Call, Site, module_name
 
 
 def is_in_a_driver(site: Site) -> bool:
-    return any(
-        _is_within(site.module, package) and static.find_loaded(landmark) is not static.ABSENT
-        for package, landmark in databases.DRIVERS.items()
-    )
+    return any(static.find_loaded(landmark) is not static.ABSENT for landmark in _landmarks_of(site.module))
+
+
+@functools.lru_cache(maxsize=1024)
+def _landmarks_of(module: str) -> tuple[str, ...]:
+    return tuple(landmark for package, landmark in databases.DRIVERS.items() if _is_within(module, package))
 
 
 def noting_await(cause: Cause, calls: Sequence[Call]) -> Cause:

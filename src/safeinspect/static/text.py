@@ -14,7 +14,6 @@ element costs only its own text.
 from __future__ import annotations
 
 import sys
-import types
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -114,9 +113,11 @@ class Survey(Walk[None]):
     def too_long(self) -> bool:
         return self._room < 0
 
-    def is_pure(self) -> bool:
-        """Whether all the code that would run is proved to do nothing but read."""
-        return not self._has_active_keys and self._traits.have_pure_text(self.active)
+    def harmless_form(self, value: object) -> Any:
+        """What is proved to give this value's text and do nothing else: the value, a stand-in, or `static.ABSENT`."""
+        if len(self.active) == 1 and self.active[0] is value and not self._traits.of(value).reader:
+            return self._traits.harmless_form(value)
+        return value if not self._has_active_keys and self._traits.have_pure_text(self.active) else static.ABSENT
 
     def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader
@@ -266,17 +267,15 @@ def sketch(value: object, traits: TraitsCache) -> str:
 
     It is empty for a value that stores nothing under a public name.
     """
-    fields = list(islice(_public_fields(value), _MOST_FIELDS + 1))
+    fields = list(islice(_public_fields(value, traits), _MOST_FIELDS + 1))
     shown = [f"{name}={_brief(field, traits)}" for name, field in fields[:_MOST_FIELDS]]
     shown += ["..."] * (len(fields) > _MOST_FIELDS)
     return f"{static.name_of(type(value))}({', '.join(shown)})" if shown else ""
 
 
-def _public_fields(value: object) -> Iterator[tuple[str, object]]:
+def _public_fields(value: object, traits: TraitsCache) -> Iterator[tuple[str, object]]:
     stored = list(dict.items(static.instance_dict(value)))
-    for base in reversed(static.mro_of(type(value))):
-        slots = [name for name, each in static.namespace_of(base).items() if type(each) is types.MemberDescriptorType]
-        stored += [(name, static.read_stored(value, name)) for name in slots]
+    stored += [(name, static.read_stored(value, name)) for name in traits.of(value).slot_names]
     for name, field in stored:
         is_there = field is not static.ABSENT and field is not static.NEEDS_CODE
         if is_there and type(name) is str and not name.startswith("_"):
@@ -284,6 +283,8 @@ def _public_fields(value: object) -> Iterator[tuple[str, object]]:
 
 
 def _brief(field: object, traits: TraitsCache) -> str:
+    if id(type(field)) in _SHORT or (type(field) is int and field.bit_length() < _WIDEST_FIELD):
+        return cut(repr(field), _WIDEST_FIELD)
     outline = Outline(field, _WIDEST_FIELD, traits)
     leaves = (f"<{static.name_of(type(leaf))}>" for leaf in outline.leaves)
     return fill(outline.parts, leaves.__next__, _WIDEST_FIELD)

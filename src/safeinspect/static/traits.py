@@ -14,6 +14,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from safeinspect import static
+from safeinspect.base import stand_ins
 from safeinspect.cpython.memory import looks_up_as_object_does
 from safeinspect.static import layouts, purity
 from safeinspect.static.plain import PlainValues
@@ -65,11 +66,6 @@ def _is_inert_metaclass(metaclass: type) -> bool:
 class Traits:
     """Facts about one class. Classes can be changed, so these are kept for one request at most."""
 
-    __slots__ = (
-        *("cls", "inert_items", "inert_key", "inert_names", "inert_probes", "inert_text", "inert_type"),
-        *("is_all_python", "reader"),
-    )
-
     def __init__(self, cls: type) -> None:
         self.cls = cls
         hooks = _hooks_of(cls)
@@ -82,7 +78,8 @@ class Traits:
         self.inert_names = self.inert_type and hooks.isdisjoint(("__dir__", "__dict__"))
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
-        self.is_all_python = all(base is object or not static.is_native(base) for base in static.mro_of(cls))
+        self.is_all_python = static.is_all_python(cls)
+        self.stand_in: type[stand_ins.KnownText] | None = None
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
             hooks.discard("__repr__")
@@ -93,6 +90,11 @@ class Traits:
         )
         self.inert_text = self.inert_probes and hooks.isdisjoint(_TEXT_HOOKS)
 
+    @functools.cached_property
+    def slot_names(self) -> list[str]:
+        members = (member for base in reversed(static.mro_of(self.cls)) for member in static.namespace_of(base).items())
+        return [name for name, each in members if type(each) is types.MemberDescriptorType]
+
 
 class TraitsCache(dict[int, Traits]):
     _spare_proofs = _SPARE_PROOFS
@@ -100,6 +102,10 @@ class TraitsCache(dict[int, Traits]):
     @functools.cached_property
     def plain(self) -> PlainValues:
         return PlainValues()
+
+    @functools.cached_property
+    def prover(self) -> purity.Prover:
+        return purity.Prover()
 
     def of(self, value: object) -> Traits:
         cls = type(value)
@@ -132,7 +138,20 @@ class TraitsCache(dict[int, Traits]):
             return False
         self._spare_proofs -= len(values[1:])
         unknown = (value for value in values if value not in self.plain)
-        return all(self.has_inert_probes(value) and purity.has_pure_text(value) for value in unknown)
+        return all(self.has_inert_probes(value) and self.prover.has_pure_text(value) for value in unknown)
+
+    def harmless_form(self, value: object) -> Any:
+        """The value if its text is pure, a stand-in if that text only stores attributes, or else `static.ABSENT`."""
+        traits, cls = self.of(value), type(value)
+        if value in self.plain:
+            return value
+        texts = self.prover.texts_despite_stores(value) if self.has_inert_probes(value) else None
+        if not texts or "__repr__" not in texts:  # The default repr would show the address of the stand-in.
+            return value if texts == {} else static.ABSENT
+        if traits.stand_in is None:
+            names = static.name_of(cls), static.qualified_name_of(cls), static.module_of(cls)
+            traits.stand_in = stand_ins.class_like(*names, texts)
+        return traits.stand_in(texts)
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""

@@ -41,6 +41,22 @@ def test_built_in_values_need_no_fork(debug):
     assert "forks 0 round trips 0" in client.stdout
 
 
+def test_members_that_only_store_attributes_need_no_fork_and_change_nothing(debug):
+    preamble = (
+        "import atexit, functools\n"
+        "class Item:\n    looks = 0\n    twice = functools.cached_property(lambda self: self.looks + 14)\n"
+        "    def __repr__(self):\n        self.looks += 1\n        return f'Item({self.looks})'\n"
+        "ITEM = Item()\natexit.register(lambda: print('stored', vars(ITEM)))\n"
+    )
+    client = debug(program(["ITEM"], preamble))
+    for _ in range(2):
+        assert client.find("value0").text.endswith("Item(1)")
+        assert client.find("value0", "twice").text.endswith("14")
+    assert client.finish() == 0
+    assert "forks 0 round trips 0" in client.stdout
+    assert client.wait_for_output(r"stored (.*)")[1].strip() == "{}"
+
+
 @pytest.mark.libraries
 def test_plain_tables_and_arrays_need_no_fork(debug):
     values = ["pandas.DataFrame({'city': ['Oslo'], 'size': [7]})", "numpy.arange(3)", "[pathlib.Path('data')]"]

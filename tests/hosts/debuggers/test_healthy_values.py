@@ -18,8 +18,7 @@ main()
 PATH_SLOT = r"\(\('path', '_(cached_cparts|hash|pparts|str|\w+_cached)'"
 # Sets are in the same order, and the limits are the shipped ones.
 AS_SHIPPED = {"PYTHONHASHSEED": "0", "SAFEINSPECT_TIMEOUT": None, "SAFEINSPECT_REQUEST_TIMEOUT": None}
-# Only PyCharm on Python 3.15 starts without `typing`, which nearly every library imports.
-OUR_IMPORTS = ("_", "safeinspect", "pydevd", "typing")
+OUR_IMPORTS = ("_", "safeinspect", "pydevd")
 EXPRESSIONS = (
     *(
         "subject",
@@ -52,16 +51,21 @@ def test_a_slot_that_a_getter_fills(debug, debugger, mode):
     """It has the value and the children that the debugger alone shows, and stays empty in the program."""
     client = debug("""
         class Route:
-            __slots__ = ("_stops_cached",)
+            __slots__ = ("_stops_cached", "_total_cached")
             @property
             def _stops(self):
                 self._stops_cached = "north south".split()
                 return self._stops_cached
+            @property
+            def _total(self):
+                self._total_cached = 7
+                return 7
         route = Route()
         print("filled", hasattr(route, "_stops_cached"))  # BREAK
     """)
     assert "['north', 'south']" in client.find("route", "_stops_cached").text
     assert "south" in client.find("route", "_stops_cached", "1").text
+    assert client.find("route", "_total_cached").text.endswith("7")
     assert client.finish() == 0
     assert "filled False" in client.stdout
 
@@ -178,16 +182,16 @@ def test_a_deprecated_member_is_read_in_silence(debug, mode, action):
 
 def test_the_program_imports_what_it_would_without_us(debug, mode, write):
     """A standard module that only we had loaded would be given to a program that has a file of the same name."""
-    for name in ("mmap", "resource"):
+    for name in ("mmap", "resource", "typing"):  # Only PyCharm on Python 3.15 starts without `typing`.
         write("", f"{name}.py")
     source = """
         import sys
-        import mmap, resource
+        import mmap, resource, typing
         class Report:
             def __repr__(self):
                 return f"Report({sorted([1])})"
         report = Report()
-        print("files:", mmap, resource)  # BREAK
+        print("files:", mmap, resource, typing)  # BREAK
         print("names:", *{name.split(".")[0] for name in sys.modules}.difference(sys.builtin_module_names))
     """
     files, names = [], []

@@ -133,7 +133,7 @@ def _provides(provider: Any, cls: type) -> bool:
 
 
 class _PydevdFormatter(Formatter):
-    has_pane = takes_proofs = True
+    has_pane = takes_proofs = takes_stand_ins = True
 
     def __init__(self) -> None:
         pydevd_xml._TYPE_RESOLVE_HANDLER._initialize()  # again, for what has been imported since the last pause
