@@ -182,16 +182,17 @@ def test_a_deprecated_member_is_read_in_silence(debug, mode, action):
 
 def test_the_program_imports_what_it_would_without_us(debug, mode, write):
     """A standard module that only we had loaded would be given to a program that has a file of the same name."""
-    for name in ("mmap", "resource", "typing"):  # Only PyCharm on Python 3.15 starts without `typing`.
+    # We import `ctypes` before debugpy does, and only PyCharm on Python 3.15 starts without `typing`.
+    for name in ("ctypes", "mmap", "resource", "typing"):
         write("", f"{name}.py")
     source = """
         import sys
-        import mmap, resource, typing
+        import ctypes, mmap, resource, typing
         class Report:
             def __repr__(self):
                 return f"Report({sorted([1])})"
         report = Report()
-        print("files:", mmap, resource, typing)  # BREAK
+        print("files:", ctypes, mmap, resource, typing)  # BREAK
         print("names:", *{name.split(".")[0] for name in sys.modules}.difference(sys.builtin_module_names))
     """
     files, names = [], []
