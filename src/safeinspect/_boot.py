@@ -85,11 +85,11 @@ def activate(host: str) -> None:
     _tell(host, lambda host: host.activate())
 
 
-def load_late(load: "Callable[[], Any]") -> "Any":
+def load_late(load: "Callable[[], Any]", *, without_mocks: bool = True) -> "Any":
     """Call a function that imports our modules, whatever the program has done to Python by now."""
     from safeinspect.base import late_loading
 
-    return late_loading.run(load, _AT_START)
+    return late_loading.run(load, _AT_START if without_mocks else {})
 
 
 def _tell(module: str, action: "Callable[[Any], object]") -> None:
@@ -100,7 +100,8 @@ def _tell(module: str, action: "Callable[[Any], object]") -> None:
 
     try:
         if is_enabled():
-            load_late(tell)
+            # The mocks stay while a debugger is imported, since the program's other threads are running then.
+            load_late(tell, without_mocks=any(method for host, method in _HOSTS.values() if host == module))
     except Exception as error:
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         if sys.stderr and reason not in _reported:

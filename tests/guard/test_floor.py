@@ -80,3 +80,50 @@ def test_a_committed_look_gets_its_reply_from_a_paused_worker(debug):
     assert "answer to status" in client.find("subject", "status").text
     assert client.finish() == 0
     assert "answer to balance" in client.stdout
+
+
+def test_the_clean_up_of_a_stopped_look_may_call_a_repr(guarded, write):
+    """`reprlib` is between the two, as it is when a debugger asks again."""
+    write("", "helper.py")
+    client = guarded("""
+        import reprlib
+        state = []
+        def forever():
+            forever()
+        class Node:
+            @reprlib.recursive_repr()
+            def __repr__(self):
+                return "Node"
+        class Job:
+            @property
+            def result(self):
+                state.append("busy")
+                import helper  # This commits the look.
+                try:
+                    forever()
+                finally:
+                    state[:] = [repr(Node())]
+        job = Job()
+        print("state", state)  # BREAK
+    """)
+    assert "<recursion: " in client.find("job", "result").text
+    assert client.finish() == 0
+    assert "state ['Node']" in client.stdout
+
+
+def test_a_proof_sees_what_a_committed_look_has_added_to_a_class(guarded, write):
+    write("", "helper.py")
+    client = guarded("""
+        import os
+        class Model:
+            @property
+            def configure(self):
+                Model.connection = property(lambda self: os.mkdir("made"))
+                import helper  # This commits the look.
+            status = property(lambda self: self.connection)
+        model = Model()
+        print("made", os.path.exists("made"))  # BREAK
+    """)
+    assert "<not evaluated: " in client.find("model", "status").text
+    assert client.finish() == 0
+    assert "made False" in client.stdout

@@ -76,12 +76,13 @@ def test_getters_are_each_named(debug, mode):
     "body",
     [
         "return fetch(self.is_remote)",  # The same call has other arguments.
+        "return fetch((self.index - 30) / 2)",  # Each is freed at once, and the next may get its address.
         'return "here".expandtabs() + (fetch() if self.is_remote else "")',  # The first unknown call is harmless.
         "for is_remote in (False, self.is_remote): fetch(is_remote)\n        return 'here'",
         "step = False\n        while step is not None:\n            fetch(step)\n"
         "            step = None if step or not self.is_remote else True\n        return 'here'",
     ],
-    ids=["arguments", "later call", "for", "while"],
+    ids=["arguments", "computed", "later call", "for", "while"],
 )
 @pytest.mark.debuggers("debugpy")
 def test_a_value_that_goes_another_way_is_shown(debug, mode, body):

@@ -99,3 +99,29 @@ def test_forked_child(debug, debugger, new_client, write):
     child.resume()
     assert parent.finish() == 0
     assert "child ended with 0" in parent.stdout
+
+
+def test_a_module_can_be_imported_from_a_folder_that_an_argument_names_and_the_program_makes(debug, tmp_path):
+    source = """
+        import os, sys
+        os.mkdir(folder := os.path.dirname(sys.argv[1]))
+        open(sys.argv[1], "w").close()
+        sys.path.insert(0, folder)
+        import model
+        print("imported")  # BREAK
+    """
+    assert debug(source, arguments=[str(tmp_path / "out" / "model.py")]).finish() == 0
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_mock_stays_in_place_while_the_debugger_is_imported(debugger, run_python):
+    """The program's other threads are running then. An audit hook sees each of our modules being loaded."""
+    source = """
+        import sys, time
+        time.process_time = mock = lambda: 0.0
+        seen = set()
+        sys.addaudithook(lambda event, _: event == "exec" and seen.add(time.process_time is mock))
+        import debugpy.server.api
+        print(seen, "safeinspect.hosts.pydevd.dap" in sys.modules)
+    """
+    assert run_python(source, python=debugger.python).stdout.strip() == "{True} True"

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -49,11 +50,16 @@ class Sample:
         self.spies, self.keyed, self.loop = [self.spy], {self.spy: 1}, []
         self.loop.append(self.loop)
 
+    pattern = re.compile("")
+
     def scaled(self, factor):
         return self.size * factor
 
     def bump(self):
         self.size += 1
+
+
+Sample.alias = Sample.slot
 
 
 def sample_with(body):
@@ -88,6 +94,7 @@ def test_pure(expression):
         ("self.size += 1; return self.size", 5),
         ("self.bump(); self.bump(); return self.twice", 12),
         ("self.slot *= 2; return f'{self.slot} {self.items}'", "5.0 [1, 'a']"),
+        ("self.slot = 9; return self.alias", 9),
         ("self.new = self.point; self.point.x -= 1; return self.new.x", 2),
         ("self.size, self.slot = self.slot, self.size; return self.size - self.slot", -1.5),
         ("first = self.remembered; self.size = 0; return first + self.remembered", 24),
@@ -107,6 +114,13 @@ def test_instances_that_share_a_dictionary_share_a_store():
     sample = sample_with("self.size = 7; return self.point.size")
     sample.point.__dict__ = sample.__dict__
     assert (Prover().attribute(sample, "member"), sample.size) == (7, 4)
+
+
+def test_a_cached_property_needs_the_true_dictionary():
+    class Odd(Sample):
+        __dict__ = property(lambda self: {"remembered": 9})
+
+    assert Prover().attribute(Odd(), "remembered") is ABSENT
 
 
 def test_text_that_stores():
@@ -129,7 +143,7 @@ def test_text_that_stores():
 @pytest.mark.parametrize(
     "body",
     [
-        "self.checked = 1",
+        *("self.checked = 1", "self.pattern.flags = 2", "self.point = None"),
         *("self.twice = 1", "self.__class__ = self.point.__class__", "self.name.new = 1", "self.number.new = 1"),
         *("self.bump(); return self", "self.bump(); return self.__dict__['size']", "self.bump(); return self.items"),
         *("self.point.x = 1; return repr(self.point)", "type(self).size = 1", "self.bump(); return f'{self.__dict__}'"),

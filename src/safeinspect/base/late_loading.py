@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 _LEVELS_FOR_IMPORTS = 250
+_paths = sys.modules["os"].path
 _find_on_path = sys.modules["_frozen_importlib_external"].PathFinder.find_spec
 
 
@@ -35,14 +36,18 @@ class _StandardFinder:
         self._folders = standard_folders()
         # A debugger loads us before it puts the folder of the script, or the working directory, on the path.
         scripts = (each for each in getattr(sys, "argv", ()) if type(each) is str and each.endswith(".py"))
-        self._coming = [*map(sys.modules["os"].path.dirname, scripts), ""]
+        self._coming = [*map(_paths.dirname, scripts), ""]
         self.shadowed: list[str] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
         if path is not None or name in sys.builtin_module_names or _thread.get_ident() != self._thread:
             return None
-        standard, usual = _find_on_path(name, self._folders), _find_on_path(name, [*self._coming, *sys.path])
-        if standard is None or usual is None or usual.origin == standard.origin:
+        standard, usual = _find_on_path(name, self._folders), _find_on_path(name)
+        if standard is None or usual is None:
+            return None
+        # Not by the import system, which would remember for good that such a folder does not exist yet.
+        files = (_paths.join(folder, name) + ending for folder in self._coming for ending in (".py", "/__init__.py"))
+        if usual.origin == standard.origin and not any(map(_paths.isfile, files)):
             return None
         self.shadowed.append(name)
         return standard

@@ -56,7 +56,7 @@ NOTABLE_NAMES = frozenset({*_REFUSED, *_REPORTING, *_TRACELESS, *_IMPORTING, "__
 
 def reason_to_refuse(frame: types.FrameType) -> Reason | None:
     """A tool's own calls are let through: a debugger's formatter may put a message of its own in a queue."""
-    return None if is_called_by_a_tool(frame) and is_helper(frame) else _look_up(_REFUSED, frame)
+    return None if _is_called_by_a_tool(frame) and is_helper(frame) else _look_up(_REFUSED, frame)
 
 
 class Exemption(enum.Enum):
@@ -86,10 +86,10 @@ def is_reporting(frame: types.FrameType) -> bool:
 
 
 def is_tools_report(frame: types.FrameType) -> bool:
-    return is_reporting(frame) and is_called_by_a_tool(frame)
+    return is_reporting(frame) and _is_called_by_a_tool(frame)
 
 
-def is_called_by_a_tool(frame: types.FrameType) -> bool:
+def _is_called_by_a_tool(frame: types.FrameType) -> bool:
     return frame.f_back is not None and blame.is_tool_file(frame.f_back.f_code.co_filename)
 
 

@@ -209,7 +209,7 @@ class LookMonitor(RecursionMonitor):
             frame
         ):
             return self._trace_exempt_call
-        if self.stopped is not None and code.co_name == "__repr__" and known_calls.is_called_by_a_tool(frame):
+        if self.stopped is not None and code.co_name == "__repr__" and self._has_only_tools_beneath(frame):
             self._abort_from_trace(frame, None)  # A debugger that has caught the exception tries again, in vain.
         transaction = self._transaction
         if transaction.committed and self.stopped is None:
@@ -242,6 +242,11 @@ class LookMonitor(RecursionMonitor):
         if function.spins_unseen:
             frame.f_trace_opcodes = True
         return keeping_cells(hook) if code.co_freevars or code.co_cellvars else hook
+
+    def _has_only_tools_beneath(self, frame: types.FrameType) -> bool:
+        """Otherwise it may be called by the program's clean-up code, which has to run."""
+        callers = blame.calls_in_stack(frame.f_back, self._base)
+        return all(blame.is_tool_file(each.f_code.co_filename) for each, _ in callers)
 
     def _is_in_exempt_report(self) -> bool:
         """Only logging and the like may have their callbacks watched. An import or a finaliser is exempt throughout."""

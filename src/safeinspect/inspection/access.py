@@ -20,6 +20,7 @@ from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.inspection import rules
 from safeinspect.inspection.gates import Gate
 from safeinspect.static import blame
+from safeinspect.static.purity import Prover
 from safeinspect.static.traits import TraitsCache
 
 T = TypeVar("T")
@@ -56,6 +57,8 @@ class Access:
         """
         member, rule = self._member(owner, name, purpose)
         gate = self.gate
+        if gate.runs_code:
+            self.traits.prover = Prover()  # The code that ran last may have changed a class, and so may its undo.
         if by_proof and self._takes_proofs and gate.wants_proofs and not rule:
             failed = self._failed_proofs.get(member, 0)
             if failed < _MOST_FAILED_PROOFS:
@@ -74,6 +77,8 @@ class Access:
                 failure = failures.fail(member, runner.cause_of(error))
             raise Blocked(failure._replace(culprit=name if member.type_name else ""))
 
+        if gate.runs_code or rule:
+            self.traits.prover = Prover()
         if rule != rules.NEVER and (rule == rules.LIVE or gate.is_open):
             self._overlay.keep()
             return gate.run_live(member, attempt)

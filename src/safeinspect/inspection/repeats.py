@@ -32,7 +32,7 @@ class Repeats:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._refused: tuple[Job, Failure, set[Hashable]] | None = None  # with the calls that the refusal was inside
+        self._refused: tuple[Job, Failure, list[Waypoint]] | None = None  # The way keeps its operands' addresses taken.
 
     def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
         refusals = self._refusals_for(jobs)
@@ -43,7 +43,7 @@ class Repeats:
                     self._refused = None
                     is_refused = type(result) is Failure and result.reason in _OUTSIDE_EFFECTS
                     if is_refused and len(jobs) - done >= _SHORTEST_RUN:
-                        self._refused = job, result, set(_calls_on(_way_to_refusal(job, result)))
+                        self._refused = job, result, _way_to_refusal(job, result)
                         if refusals := self._refusals_for(jobs[done:]):
                             break
         yield from refusals
@@ -52,8 +52,8 @@ class Repeats:
         """For those at the start that repeat the last refusal, if they are many."""
         if self._refused is None or not self._refused[2]:
             return []
-        first, failure, calls = self._refused
-        repeats = list(takewhile(partial(_is_repeat, first, calls), jobs))
+        first, failure, way = self._refused
+        repeats = list(takewhile(partial(_is_repeat, first, set(_calls_on(way))), jobs))
         if len(repeats) < min(_SHORTEST_RUN, len(jobs)):
             return []
         return [failure if job.member == failure.member else failure._replace(member=job.member) for job in repeats]

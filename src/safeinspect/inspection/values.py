@@ -147,10 +147,11 @@ class Values:
             return self._raised(error, owner)
         if value is not static.NEEDS_CODE:
             return value
-        # A proof's stores are not made, which will not do where the getter is run for their sake.
-        by_proof = partial(
-            self._traits.prover.attribute, owner, name, may_store=not (is_filler or self._access.gate.is_open)
-        )
+
+        def by_proof() -> object:
+            # A proof's stores are not made, which will not do where the getter is run for their sake.
+            return self._traits.prover.attribute(owner, name, may_store=not (is_filler or self._access.gate.is_open))
+
         with self._formatter.around_getter() if self._access.may_run(owner, name) else _NOTHING:
             return self._compute(owner, step, name, partial(getattr, owner, name), by_proof)
 

@@ -168,7 +168,9 @@ class _Lookup:
             self.read = getattr  # It is several times quicker.
         elif self.is_generic and not has_no_hook:
             self.read = static.read_stored  # An extension's class, such as a socket's, has a hook that is object's.
-        self.is_assignable = is_ordinary and static.find_in_class(cls, "__setattr__")[0] is object
+        self.stored_name = self.descriptor.__name__ if self.is_slot else name  # A slot may have a second name.
+        has_room = "__slots__" in static.namespace_of(self.descriptor.__objclass__) if self.is_slot else self.is_in_dict
+        self.is_assignable = is_ordinary and has_room and static.find_in_class(cls, "__setattr__")[0] is object
 
     def holder(self, owner: object) -> object:
         """What has the attribute's value: the instance for a slot, its dictionary, or None if code decides."""
@@ -178,7 +180,7 @@ class _Lookup:
 
 
 class Prover:
-    """It remembers how classes look names up. They can be changed, so it lasts for one request at most."""
+    """It remembers how classes look names up. The program's code can change that, so it lasts until some runs."""
 
     def __init__(self) -> None:
         self._lookups: dict[tuple[int, str], _Lookup] = {}
@@ -249,7 +251,8 @@ class _Proof:
 
     def attribute(self, owner: object, name: str) -> Any:
         lookup = self._lookup(owner, name)
-        if name in self.stores and (stored := self.stores[name].get(id(lookup.holder(owner)))):
+        stores = self.stores.get(lookup.stored_name)
+        if stores and (stored := stores.get(id(lookup.holder(owner)))):
             return stored[0]
         value = lookup.read(owner, name)
         if value is not static.NEEDS_CODE:
@@ -260,15 +263,19 @@ class _Proof:
         if type(descriptor) is property:
             return self._follow(descriptor.fget, [owner])
         _require(type(descriptor) is functools.cached_property and descriptor.attrname == name)
+        _require(type(self._lookup(owner, "__dict__").descriptor) is types.GetSetDescriptorType)
         value = self._follow(descriptor.func, [owner])
         self._store(owner, name, value)
         return value
 
     def _store(self, owner: object, name: str, value: object) -> None:
         lookup = self._lookup(owner, name)
-        holder = lookup.holder(owner)
-        _require(self._may_store and lookup.is_assignable and (holder is owner or type(holder) is dict))
-        self.stores.setdefault(name, {})[id(holder)] = value, holder
+        _require(self._may_store and lookup.is_assignable)
+        holder: Any = lookup.holder(owner)
+        _require(holder is owner or type(holder) is dict)
+        replaced = static.read_stored(owner, name) if lookup.is_slot else holder.get(name)
+        _require(replaced is static.ABSENT or _is_small(replaced))  # Anything else may have a finaliser.
+        self.stores.setdefault(lookup.stored_name, {})[id(holder)] = value, holder
 
     def text(self, value: object, method: object) -> str:
         shown = self._follow(method, [value])
