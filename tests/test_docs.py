@@ -29,4 +29,4 @@ def test_links():
 def test_the_example_of_the_api():
     result = run(sys.executable, "-m", "doctest", "-v", ROOT / "docs/terminal-and-api.md")
     assert "5 passed" in result.stdout, result.stdout
-    assert result.returncode == 0
+    assert (result.returncode, result.stderr) == (0, "")

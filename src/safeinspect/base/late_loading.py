@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 _LEVELS_FOR_IMPORTS = 250
-_paths = sys.modules["os"].path
 _find_on_path = sys.modules["_frozen_importlib_external"].PathFinder.find_spec
 
 
@@ -34,9 +33,6 @@ class _StandardFinder:
     def __init__(self) -> None:
         self._thread = _thread.get_ident()
         self._folders = standard_folders()
-        # A debugger loads us before it puts the folder of the script, or the working directory, on the path.
-        scripts = (each for each in getattr(sys, "argv", ()) if type(each) is str and each.endswith(".py"))
-        self._coming = [*map(_paths.dirname, scripts), ""]
         self.shadowed: list[str] = []
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
@@ -45,12 +41,23 @@ class _StandardFinder:
         standard, usual = _find_on_path(name, self._folders), _find_on_path(name)
         if standard is None or usual is None:
             return None
-        # Not by the import system, which would remember for good that such a folder does not exist yet.
-        files = (_paths.join(folder, name) + ending for folder in self._coming for ending in (".py", "/__init__.py"))
-        if usual.origin == standard.origin and not any(map(_paths.isfile, files)):
+        # `typing` is the one module of ours that a debugger may never import by itself.
+        if usual.origin == standard.origin and not (name == "typing" and _is_beside_the_script(name, standard.origin)):
             return None
         self.shadowed.append(name)
         return standard
+
+
+def _is_beside_the_script(name: str, standard_file: str) -> bool:
+    """A debugger loads us before it puts the folder of the script, or the working directory, on the path.
+
+    The import system is not asked, since it would remember for good that such a folder does not exist yet.
+    """
+    paths = sys.modules["os"].path
+    scripts = (each for each in getattr(sys, "argv", ()) if type(each) is str and each.endswith(".py"))
+    stems = (paths.join(folder, name) for folder in (*map(paths.dirname, scripts), ""))
+    files = filter(paths.isfile, (stem + ending for stem in stems for ending in (".py", "/__init__.py")))
+    return any(not paths.samefile(file, standard_file) for file in files)
 
 
 def run(load: "Callable[[], T]", at_start: "dict[str, dict[str, Any]]") -> "T":
