@@ -40,3 +40,24 @@ def test_a_self_test_that_is_interrupted_is_tried_again():
 
 def test_this_interpreter_has_the_usual_objects():
     assert memory.OBJECTS.reason is None
+
+
+def test_the_frame_chain_is_found_wherever_frames_are_allocated(run_python):
+    """Before 3.11 the thread also points to its frame object, and those may happen to descend as the C stack does."""
+    result = run_python("""
+        import random, sys
+        from safeinspect.cpython import native_calls, threads
+
+        def own_frame():
+            unused = [0] * 3  # It is no smaller than the self-test's, which can then use it again as it is.
+            return max(0, 0, 0, 0, 0, 0) or sys._getframe()
+
+        found, order = set(), random.Random(0)
+        for _ in range(200):
+            freed = sorted((own_frame() for _ in range(100)), key=id, reverse=order.random() < 0.5)
+            while freed:
+                freed.pop()
+            found.add(native_calls._find_chain(threads.thread_state()))
+        print(len(found))
+    """)
+    assert result.stdout == "1\n", result.stderr

@@ -99,7 +99,9 @@ def _find_chain(state: int) -> int:
     def words_at(depth: int) -> list[int]:
         if depth:
             return next(map(words_at, [depth - 1]))  # A call through C starts a bytecode loop of its own.
-        return list(WORDS[state >> 3 : (state >> 3) + _WORDS_SEARCHED])
+        # Python 3.10 keeps the frame object there too. Those are on the heap, where they may happen to descend as well.
+        frame = id(sys._getframe())
+        return [0 if word == frame else word for word in WORDS[state >> 3 : (state >> 3) + _WORDS_SEARCHED]]
 
     if versions.THREAD_POINTS_TO_ITS_BYTECODE_LOOP:
         depths = enumerate(zip(words_at(1), words_at(2), words_at(3)))
