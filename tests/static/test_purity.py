@@ -3,13 +3,15 @@
 import copy
 import functools
 import re
+import socket
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from safeinspect.base.causes import Reason
 from safeinspect.static import ABSENT
-from safeinspect.static.purity import Prover
+from safeinspect.static.purity import EffectAhead, Prover
 
 CALLS = []
 SPIED = "repr str format bool len eq ne lt gt hash index int float abs add radd mul rmul mod rmod getitem iter call"
@@ -49,10 +51,11 @@ class Sample:
         self.spy, self.text, self.number, self.sly = Spy(), Text("t"), Number(1), Items()
         self.spies, self.keyed, self.loop = [self.spy], {self.spy: 1}, []
         self.loop.append(self.loop)
+        self.members = {1}
 
     pattern = re.compile("")
 
-    def scaled(self, factor):
+    def scaled(self, factor=5):
         return self.size * factor
 
     def bump(self):
@@ -63,11 +66,17 @@ Sample.alias = Sample.slot
 
 
 def sample_with(body):
-    namespace = {}
-    exec(f"def getter(self):\n    {body}", namespace)
-    sample = type("Subject", (Sample,), {"member": property(namespace["getter"])})()
+    """The getter has the global variable `total`, and `key` from an enclosing function."""
+    namespace = {"total": 10}
+    exec(f"def enclosing(key):\n  def getter(self):\n    {body}\n  return getter", namespace)
+    sample = type("Subject", (Sample,), {"member": property(namespace["enclosing"]("key")), "globals": namespace})()
     CALLS.clear()
     return sample
+
+
+def state_of(sample):
+    parts = vars(sample), vars(sample.point), sample.items, sample.table, sample.members, sample.globals
+    return sample.slot, *map(copy.copy, parts)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +88,8 @@ def sample_with(body):
         *("len(self.items) > 0 and self.items[0]", "self.nothing or self.table['key']", "not self.point"),
         *("self.name if self.nothing is None else self.counted", "self.nothing is not None", "repr(self.point) + 'x'"),
         *("hex(id(self))", "self.name.title().strip('A')", "', '.join((self.name, 'bo'))"),
+        *("self.scaled()", "key in self.table, 2 not in self.items, 1 in self.members", "self.table.get(total, key)"),
+        *("getattr(self, 'twi' + 'ce')", "self.name.encode()"),
     ],
 )
 def test_pure(expression):
@@ -99,14 +110,22 @@ def test_pure(expression):
         ("self.size, self.slot = self.slot, self.size; return self.size - self.slot", -1.5),
         ("first = self.remembered; self.size = 0; return first + self.remembered", 24),
         ("if self.nothing is None:\n        self.nothing = self.name.title()\n    return self.nothing", "Ann"),
+        ("if 2 not in self.table:\n        self.table[2] = self.twice\n    return self.table[2.0]", 8),
+        ("self.table[key] += 2; self.table[key] *= 5; return self.table.get(key)", 15),
+        ("self.bump(); return self.__dict__['size']", 5),
+        ("self.__dict__['size'] = 6; return self.twice", 12),
+        ("setattr(self, key, 3); return self.key", 3),
+        ("global total; total += 1; return total + self.globals['total']", 22),
+        ("global len; len = 3; return len", 3),
+        ("self.items.append(self.spy); self.members.add(key); return self.size", 4),
     ],
 )
 def test_stores_stay_in_the_proof(body, expected):
     sample = sample_with(body)
-    before = dict(vars(sample)), sample.slot, dict(vars(sample.point))
+    before = state_of(sample)
     assert Prover().attribute(sample, "member") == expected
     assert Prover().attribute(sample, "member", may_store=False) is ABSENT
-    assert (vars(sample), sample.slot, vars(sample.point)) == before
+    assert (state_of(sample), CALLS) == (before, [])
     assert sample.member == expected
 
 
@@ -145,10 +164,15 @@ def test_text_that_stores():
     [
         *("self.checked = 1", "self.pattern.flags = 2", "self.point = None"),
         *("self.twice = 1", "self.__class__ = self.point.__class__", "self.name.new = 1", "self.number.new = 1"),
-        *("self.bump(); return self", "self.bump(); return self.__dict__['size']", "self.bump(); return self.items"),
+        *("self.bump(); return self", "self.bump(); return len(self.__dict__)", "self.bump(); return self.items"),
         *("self.point.x = 1; return repr(self.point)", "type(self).size = 1", "self.bump(); return f'{self.__dict__}'"),
-        *("self.items.append(1)", "self.items += [1]", "del self.size", "print()"),
-        *("global X; X = 1", "import os", "raise ValueError", "yield 1", "while True: pass", "return self.endless"),
+        *("self.items.pop()", "self.items += [1]", "del self.size", "print()", "self.items[0] = 2"),
+        *(f"self.items.append(2); return {read}" for read in ("len(self.items)", "self.items[-1]", "2 in self.items")),
+        *("self.loop.append(2); return not self.loop", "self.members.add(2); return f'{self.members}'"),
+        *("self.keyed[1] = 2", "self.members.add(self.spy)", "return 1 in self.spies", "return self.spy in self.items"),
+        *("self.__dict__['checked'] = 1; return self.checked", "self.sly.append(1)", "return self.name.encode('idna')"),
+        *("nonlocal key; key = 1", "return getattr(self, self.text)", "return self.table['missing']"),
+        *("import os", "raise ValueError", "yield 1", "while True: pass", "return self.endless"),
         *("return self.missing", "return 1 // (self.size - 4)", "return self.counted", "return self.spy.anything"),
         *("return self.name * self.big", "return 2 ** self.big", "return 1 << self.big", "return f'{self.loop}'"),
         *("return f'{self.size:{self.big}}'", "return '%*d' % (self.big, 1)", "return '{:{}}'.format(1, self.big)"),
@@ -192,9 +216,19 @@ def test_neither_a_proof_nor_what_it_has_proved_runs_other_code(expression, wrap
     assert CALLS == []
 
 
-PLACES = st.sampled_from(["self.size", "self.slot", "self.name", "self.point.x", "self.remembered"])
+IN_DICTIONARIES = [
+    "self.table[key]",
+    "self.table[self.size]",
+    "self.__dict__['size']",
+    "total",
+    "self.globals['total']",
+]
+READS = ["len(self.table)", "f'{self.table}'", "self.table.get(4)", "(4 in self.table)", "len(self.items)"]
+PLACES = st.sampled_from(["self.size", "self.slot", "self.name", "self.point.x", "self.remembered", *IN_DICTIONARIES])
 TERMS = st.one_of(
-    PLACES, st.sampled_from(["2", "'%s'", "self.twice", "self.bump()", "f'{self.point}'", "self.scaled(2)"])
+    PLACES,
+    st.sampled_from(["2", "'%s'", "self.twice", "self.bump()", "f'{self.point}'", "self.scaled(2)"]),
+    st.sampled_from([*READS, "self.items.append(2)", "self.members.add(self.size)", "(4 in self.members)"]),
 )
 STATEMENTS = st.builds(
     str.format,
@@ -210,8 +244,61 @@ STATEMENTS = st.builds(
 @settings(max_examples=600, derandomize=True, deadline=None, database=None)
 @given(st.lists(STATEMENTS, min_size=1, max_size=4), TERMS, TERMS)
 def test_a_proof_gives_what_the_real_call_then_does(statements, first, second):
-    sample = sample_with("\n    ".join([*statements, f"""return "%r %r" % ({first}, {second})"""]))
-    before = copy.copy(vars(sample)), sample.slot, sample.point.x
+    sample = sample_with("\n    ".join(["global total", *statements, f"""return "%r %r" % ({first}, {second})"""]))
+    before = state_of(sample)
     proved = Prover().attribute(sample, "member")
-    assert (vars(sample), sample.slot, sample.point.x) == before
+    assert state_of(sample) == before
     assert proved is ABSENT or proved == sample.member
+
+
+@pytest.fixture
+def link():
+    near, far = socket.socketpair()
+    with near, far:
+        yield near
+
+
+@pytest.mark.python(since=(3, 10))  # Before that, a proof cannot tell how a socket looks its methods up.
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("self.bump(); self.link.sendall(str(self.size).encode())", Reason.SOCKET),
+        ("return self.link.recv(1)", Reason.SOCKET),
+        ("with open(self.name, 'ab') as log: log.write(b'')", Reason.FILE_SYSTEM),
+    ],
+)
+def test_an_effect_is_seen_coming(link, body, reason):
+    sample = sample_with(f"self.twice\n    {body}")
+    sample.link = link
+    with pytest.raises(EffectAhead) as ahead:
+        Prover().attribute(sample, "member")
+    assert (ahead.value.reason, [(site.function, site.line) for site in ahead.value.trace]) == (reason, [("getter", 4)])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *("open(self.name)", "open(self.name, 'rb')", "open(1, 'w')", "self.link.fileno()", "self.closed.send(b'')"),
+        *("self.nothing and self.link.send(b''); print()", "self.missing; self.link.send(b'')"),
+    ],
+)
+def test_what_may_not_be_an_effect(link, body):
+    sample = sample_with(body)
+    sample.link, sample.closed = link, socket.socket()
+    sample.closed.close()
+    assert Prover().attribute(sample, "member") is ABSENT
+
+
+@pytest.mark.python(since=(3, 10))
+def test_an_effect_in_one_of_two_texts_may_never_be_met(link):
+    class Remote:
+        def __repr__(self):
+            return link.recv(1)
+
+    class Named(Remote):
+        def __str__(self):
+            return "named"
+
+    with pytest.raises(EffectAhead):
+        Prover().texts_despite_stores(Remote())
+    assert Prover().texts_despite_stores(Named()) is None

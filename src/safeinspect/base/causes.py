@@ -9,6 +9,8 @@ from typing import NamedTuple, Union
 class Reason(enum.Enum):
     """Why a member was not run. Each value is the predicate of its sentence, with `{}` for the refusal's subject."""
 
+    __hash__ = object.__hash__  # An enum's own is Python code, and each refused row is looked up in several sets.
+
     # It would have an outside effect.
     SOCKET = "uses a socket"
     FILE = "uses a file"
@@ -74,6 +76,7 @@ EFFECT_KINDS = {
     "files": {Reason.FILE, Reason.FILE_WRITE, Reason.FILE_SYSTEM, Reason.FILE_LOCK, Reason.OS_CALL, Reason.READING},
     "processes": {Reason.PROCESS, Reason.PIPE, Reason.SIGNAL, Reason.CHILD_WAIT, Reason.CHILD_STATE},
 }
+KIND_OF_EFFECT = {reason: kind for kind, reasons in EFFECT_KINDS.items() for reason in reasons}
 ALL_EFFECTS = "all"
 LIKELY_TO_CRASH = {
     *(Reason.CRASHED_BEFORE, Reason.CLASS_CRASHED_BEFORE, Reason.CLASS_CRASHED),

@@ -40,16 +40,19 @@ class Tool:
 
 
 _present: list[Tool] = []
+_own_files: tuple[str, ...] = ()  # of them all
 
 
 def register(tool: Tool) -> None:
     """It stays registered when its host is switched off: the tool is still there, and a look may be under way."""
+    global _own_files
     if tool not in _present:
         _present.append(tool)
+        _own_files += tool.own_files
 
 
 def owns_file(name: str) -> bool:
-    return any(name.startswith(tool.own_files) for tool in _present)
+    return name.startswith(_own_files)
 
 
 def holds_thread(thread_id: int, top: types.FrameType) -> bool:

@@ -22,8 +22,11 @@ Op = Literal[
     "load",
     "store",
     "global",
+    "store global",
+    "free",  # a variable of an enclosing function
     "attribute",
     "store attribute",
+    "store item",
     "operator",  # a binary one, by its symbol; `+=` is given as `+`, which is the same for a number or a string
     "truth",
     "call",
@@ -44,6 +47,7 @@ Instruction = tuple[Op, Any]
 class Listing(NamedTuple):
     instructions: list[Instruction]
     index_at: dict[int, int]  # by the offset of an instruction
+    lines: list[int]  # of each instruction
     loops: bool
 
     def index_of(self, offset: int) -> int:
@@ -52,7 +56,10 @@ class Listing(NamedTuple):
 
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
-_SKIPPED = {"RESUME", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "PRECALL", "SETUP_FINALLY", "POP_BLOCK"}
+_SKIPPED = {
+    *("RESUME", "NOP", "NOT_TAKEN", "EXTENDED_ARG", "PUSH_NULL", "PRECALL"),
+    *("COPY_FREE_VARS", "SETUP_FINALLY", "POP_BLOCK"),
+}
 _WITH_THEIR_ARGUMENT: dict[str, Op] = {
     **dict.fromkeys(("LOAD_CONST", "LOAD_SMALL_INT"), "constant"),
     **dict.fromkeys(("LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW"), "load"),
@@ -61,6 +68,8 @@ _WITH_THEIR_ARGUMENT: dict[str, Op] = {
     "STORE_FAST": "store",
     "STORE_ATTR": "store attribute",
     "LOAD_GLOBAL": "global",
+    "STORE_GLOBAL": "store global",
+    "LOAD_DEREF": "free",
     "COMPARE_OP": "operator",
     "BUILD_STRING": "join",
     "BUILD_TUPLE": "tuple",
@@ -76,7 +85,10 @@ _FIXED: dict[str, list[Instruction]] = {
     **{f"BINARY_{name}": [("operator", symbol)] for name, symbol in {**_OLD_OPERATORS, "SUBSCR": "[]"}.items()},
     **{f"INPLACE_{name}": [("operator", symbol)] for name, symbol in _OLD_OPERATORS.items()},
     "DUP_TOP": [("copy", 1)],
+    "DUP_TOP_TWO": [("copy", 2), ("copy", 2)],
     "ROT_TWO": [("swap", 2)],
+    "ROT_THREE": [("swap", 3), ("swap", 2)],
+    "STORE_SUBSCR": [("store item", None)],
     "TO_BOOL": [("truth", True)],
     "UNARY_NOT": [("truth", False)],
     "FORMAT_SIMPLE": [("format", False)],
@@ -94,10 +106,13 @@ def listing_of(code: types.CodeType) -> Listing | None:
     if not bytecode.BYTECODE or not bytecode.takes_only_positions(code) or len(code.co_code) > _LONGEST:
         return None
     steps = list(dis.get_instructions(code))
-    listing = Listing([], {}, any(step.opcode in _JUMPS and step.argval <= step.offset for step in steps))
+    listing = Listing([], {}, [], any(step.opcode in _JUMPS and step.argval <= step.offset for step in steps))
+    line, line_starts = code.co_firstlineno, dict(dis.findlinestarts(code))
     for instruction in steps:
+        line, translated = line_starts.get(instruction.offset) or line, _translate(instruction)
         listing.index_at[instruction.offset] = len(listing.instructions)
-        listing.instructions.extend(_translate(instruction))
+        listing.instructions.extend(translated)
+        listing.lines.extend([line] * len(translated))
     return listing
 
 
@@ -117,8 +132,8 @@ def _translate(instruction: dis.Instruction) -> list[Instruction]:
         return [("constant", value), ("return", None)]
     if name == "BINARY_OP":
         return [("operator", instruction.argrepr.rstrip("="))]
-    if name == "IS_OP":
-        return [("operator", "is"), ("truth", not number)]
+    if name in ("IS_OP", "CONTAINS_OP"):
+        return [("operator", "is" if name == "IS_OP" else "in"), ("truth", not number)]
     if name == "CONVERT_VALUE":
         return [("convert", (_CONVERSIONS[number], 1))]
     if name == "FORMAT_VALUE":

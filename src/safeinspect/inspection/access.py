@@ -20,7 +20,7 @@ from safeinspect.guard.transaction.journal import Overlay
 from safeinspect.inspection import rules
 from safeinspect.inspection.gates import Gate
 from safeinspect.static import blame
-from safeinspect.static.purity import Prover
+from safeinspect.static.purity import EffectAhead, Prover
 from safeinspect.static.traits import TraitsCache
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Access:
     ) -> T:
         """Call `function`, which runs the owner's member, as the rules and the gate allow.
 
-        `by_proof` gives the same result with no need of a gate, or else `static.ABSENT`.
+        `by_proof` gives the same result with no need of a gate, or `static.ABSENT`, or raises `EffectAhead`.
         For code that is no member of any one value, such as an expression, the owner is `static.ABSENT`.
         """
         member, rule = self._member(owner, name, purpose)
@@ -62,8 +62,12 @@ class Access:
         if by_proof and self._takes_proofs and gate.wants_proofs and not rule:
             failed = self._failed_proofs.get(member, 0)
             if failed < _MOST_FAILED_PROOFS:
-                if (result := by_proof()) is not static.ABSENT:
-                    return result
+                try:
+                    if (result := by_proof()) is not static.ABSENT:
+                        return result
+                except EffectAhead as ahead:
+                    if not gate.is_open:
+                        raise Blocked(failures.fail(member, Refusal(ahead.reason), ahead.trace)) from None
                 self._failed_proofs[member] = failed + (not member.has_parts)
         if self.patience is not Patience.USUAL:
             member = member._replace(patience=self.patience)

@@ -30,6 +30,7 @@ from safeinspect.inspection.values import Values
 from safeinspect.libraries.databases import SQL_ATTRIBUTES
 from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
+from safeinspect.static.purity import EffectAhead
 from safeinspect.static.text import sketch
 
 T = TypeVar("T")
@@ -115,8 +116,14 @@ class Evaluator:
         """`show(value)`, which runs the code that the survey has found, on behalf of the owner's `__repr__`."""
 
         def by_proof() -> Any:
-            form = survey.harmless_form(value)
-            is_usable = form is value or (form is not static.ABSENT and self.formatter.takes_stand_ins)
+            # Only a host that takes stand-ins is sure to ask for the text, and so to meet an effect in it.
+            takes_stand_ins, form = self.formatter.takes_stand_ins, static.ABSENT
+            try:
+                form = survey.harmless_form(value)
+            except EffectAhead:
+                if takes_stand_ins:
+                    raise
+            is_usable = form is value or (form is not static.ABSENT and takes_stand_ins)
             return show(form) if is_usable else static.ABSENT
 
         return self.access.run(owner, "__repr__", Purpose.TEXT, partial(show, value), by_proof)

@@ -6,9 +6,9 @@ from safeinspect.base import wording
 from safeinspect.base.causes import (
     ALL_EFFECTS,
     BY_THE_SETTINGS,
-    EFFECT_KINDS,
     HELD_BACK,
     IN_MEMORY,
+    KIND_OF_EFFECT,
     NEVER_RUN,
     Refusal,
 )
@@ -17,7 +17,6 @@ from safeinspect.failures import Failure, OnClick, Purpose
 from safeinspect.inspection.records import Style
 
 _RULED_AS = {Purpose.TEXT: "__repr__", Purpose.NAMES: "__dir__"}
-_KINDS = {reason: kind for kind, reasons in EFFECT_KINDS.items() for reason in reasons}
 
 _explained: set[str] = set()
 
@@ -29,7 +28,8 @@ def is_permitted(failure: Failure, style: Style, *, is_watch: bool = False) -> b
         return False
     if style.asked or (is_watch and reason not in IN_MEMORY):
         return True
-    return reason not in BY_THE_SETTINGS and not {ALL_EFFECTS, _KINDS.get(reason)}.isdisjoint(settings.current().allow)
+    allowed = settings.current().allow
+    return reason not in BY_THE_SETTINGS and (ALL_EFFECTS in allowed or KIND_OF_EFFECT.get(reason) in allowed)
 
 
 def explanation(failure: Failure) -> str:
@@ -37,7 +37,7 @@ def explanation(failure: Failure) -> str:
     refusal, member = failure.cause, failure.member
     if not isinstance(refusal, Refusal) or refusal.reason in HELD_BACK | NEVER_RUN | BY_THE_SETTINGS:
         return ""
-    kind = _KINDS.get(refusal.reason, ALL_EFFECTS)
+    kind = KIND_OF_EFFECT.get(refusal.reason, ALL_EFFECTS)
     # The element that is at fault gets the line, and not its container.
     if kind in _explained or member.has_parts or is_permitted(failure, Style()):
         return ""

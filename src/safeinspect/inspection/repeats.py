@@ -15,7 +15,7 @@ from itertools import takewhile
 from typing import Any
 
 from safeinspect import static, timing
-from safeinspect.base.causes import EFFECT_KINDS
+from safeinspect.base.causes import KIND_OF_EFFECT
 from safeinspect.failures import Failure, Purpose
 from safeinspect.inspection.jobs import Job
 from safeinspect.static import blame
@@ -23,7 +23,6 @@ from safeinspect.static.purity import Waypoint
 
 Run = Callable[[Sequence[Job], timing.Pace], Generator[Any, None, None]]
 
-_OUTSIDE_EFFECTS = set().union(*EFFECT_KINDS.values())
 _SHORTEST_RUN = 12  # Fewer are not worth the new copy that the jobs after them would need.
 
 
@@ -41,7 +40,7 @@ class Repeats:
                 for done, (result, job) in enumerate(zip(results, jobs), 1):
                     yield result
                     self._refused = None
-                    is_refused = type(result) is Failure and result.reason in _OUTSIDE_EFFECTS
+                    is_refused = type(result) is Failure and result.reason in KIND_OF_EFFECT
                     if is_refused and len(jobs) - done >= _SHORTEST_RUN:
                         self._refused = job, result, _way_to_refusal(job, result)
                         if refusals := self._refusals_for(jobs[done:]):

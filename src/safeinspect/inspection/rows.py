@@ -39,8 +39,8 @@ def _advised(request: Request, row: Row, style: Style) -> Row:
     if failure is None or not formatter.has_pane or style.bare or style.asked:
         return row
     gesture = "" if not failure.click else formatter.gesture if row.is_lazy else f"{formatter.gesture} its row repr()"
-    advised = wording.with_advice(failure.placeholder, failure.cause, gesture)
-    return row._replace(text=row.text.replace(str(failure.placeholder), str(advised), 1))
+    shown = failure.placeholder
+    return row._replace(text=row.text.replace(str(shown), str(wording.with_advice(shown, failure.cause, gesture)), 1))
 
 
 def live_value(request: Request, node: Node) -> Any:

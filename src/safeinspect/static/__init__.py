@@ -164,7 +164,7 @@ def find_loaded(path: str) -> Any:
     """What `module:name.name` is, if that module has been imported; otherwise ABSENT."""
     module, _, names = path.partition(":")
     found: Any = sys.modules.get(module, ABSENT)
-    for name in filter(None, names.split(".")):
+    for name in names.split(".") if names and found is not ABSENT else ():
         found = find_in_class(found, name)[1] if is_a(found, type) else dict.get(instance_dict(found), name, ABSENT)
     return found
 
