@@ -194,6 +194,63 @@ def test_the_proof_is_for_the_path_that_this_value_takes():
     assert Prover().attribute(sample, "member") is sample.nothing
 
 
+class Base:
+    aliases = {"shapes": "size"}  # noqa: RUF012
+
+    def __init__(self):
+        self.size, self.calls = 2, []
+
+    def double(self):
+        return self.size * 2
+
+
+def with_hook(hook, body):
+    namespace = {"Base": Base}
+    exec(f"class Hooked(Base):\n  def {hook}(self, name):\n    {body}", namespace)
+    return namespace["Hooked"]()
+
+
+@pytest.mark.parametrize(
+    ("hook", "body", "is_proved"),
+    [
+        ("__getattr__", "raise AttributeError(f'{type(self).__name__} has no {name}')", True),
+        ("__getattr__", "if name in self.__dict__: return 1\n    raise AttributeError", True),
+        ("__getattribute__", "return object.__getattribute__(self, name)", True),
+        (
+            "__getattribute__",
+            "return super().__getattribute__(super().__getattribute__('aliases').get(name, name))",
+            True,
+        ),
+        ("__getattribute__", "return super(Hooked, self).__getattribute__(name)", True),
+        ("__getattribute__", "return super().__getattribute__('size')", False),
+        ("__getattribute__", "super().__getattribute__('calls').append(1); raise AttributeError", False),
+        ("__getattr__", "self.calls.append(name); raise AttributeError", False),
+        ("__getattr__", "try: raise AttributeError\n    finally: self.calls.append(name)", False),
+        ("__getattr__", "try: object.__getattribute__(self, name)\n    except: self.calls.append(name)", False),
+        ("__getattr__", "raise KeyError(name)", False),
+        ("__getattr__", "return None", False),
+    ],
+)
+def test_a_hook_that_only_says_no(hook, body, is_proved):
+    value = with_hook(hook, body)
+    assert Prover().lacks_purely(value, "shape") is is_proved
+    assert not Prover().lacks_purely(value, "size")
+    assert object.__getattribute__(value, "calls") == []
+    assert not (is_proved and hasattr(value, "shape"))
+
+
+def test_an_inherited_method_is_followed():
+    class Derived(Base):
+        plain = property(lambda self: super().double() + 1)
+        hidden = property(lambda self: super().counted)
+
+    class Spied(Derived, Sample):
+        pass
+
+    CALLS.clear()
+    assert (Prover().attribute(Spied(), "plain"), Prover().attribute(Spied(), "hidden"), CALLS) == (5, ABSENT, [])
+
+
 ATOMS = st.sampled_from([*(f"self.{name}" for name in (*vars(Sample()), "twice", "counted")), "1", "'%s'", "'key'"])
 FORMS = (
     *(f"({{}} {symbol} {{}})" for symbol in ("+", "*", "%", "-", "==", "<", "is", "or", "and", ",")),

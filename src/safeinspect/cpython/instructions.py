@@ -39,6 +39,7 @@ Op = Literal[
     "pop",
     "jump if",  # on a value that it pops; its argument is the truth that jumps, and the offset
     "return",
+    "raise",
     "other",
 ]
 Instruction = tuple[Op, Any]
@@ -49,6 +50,7 @@ class Listing(NamedTuple):
     index_at: dict[int, int]  # by the offset of an instruction
     lines: list[int]  # of each instruction
     loops: bool
+    has_handlers: bool
 
     def index_of(self, offset: int) -> int:
         """For a frame's `f_lasti`, which during a call may lie in the caches that follow the instruction."""
@@ -106,7 +108,8 @@ def listing_of(code: types.CodeType) -> Listing | None:
     if not bytecode.BYTECODE or not bytecode.takes_only_positions(code) or len(code.co_code) > _LONGEST:
         return None
     steps = list(dis.get_instructions(code))
-    listing = Listing([], {}, [], any(step.opcode in _JUMPS and step.argval <= step.offset for step in steps))
+    loops = any(step.opcode in _JUMPS and step.argval <= step.offset for step in steps)
+    listing = Listing([], {}, [], loops, bytecode.Facts(code).has_handlers)
     line, line_starts = code.co_firstlineno, dict(dis.findlinestarts(code))
     for instruction in steps:
         line, translated = line_starts.get(instruction.offset) or line, _translate(instruction)
@@ -130,6 +133,10 @@ def _translate(instruction: dis.Instruction) -> list[Instruction]:
         return [("constant", _COMMON_CONSTANTS[instruction.argrepr])]
     if name == "RETURN_CONST":
         return [("constant", value), ("return", None)]
+    if name == "RAISE_VARARGS" and number == 1:
+        return [("raise", None)]
+    if name == "LOAD_SUPER_ATTR":
+        return [("call", 2), ("attribute", value)]
     if name == "BINARY_OP":
         return [("operator", instruction.argrepr.rstrip("="))]
     if name in ("IS_OP", "CONTAINS_OP"):

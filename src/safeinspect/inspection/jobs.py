@@ -22,7 +22,8 @@ from safeinspect.static import text
 from safeinspect.static.traits import ASKED_OF_ALL
 
 _PARTS = text.Reach(20_000)
-_PROBED = (*ASKED_OF_ALL, "__len__", "__getattr__", "__getattribute__")
+_PROBES = (*ASKED_OF_ALL, "__len__")
+_PROBED = (*_PROBES, "__getattr__", "__getattribute__")
 _NATIVE_MEMBERS = static.ids_of(types.WrapperDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType)
 _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
@@ -58,6 +59,11 @@ class Job:
             values = text.Survey(self.subject, _PARTS, self.evaluator.access.traits).active
         return bool(values) and all(map(devices.is_bound_to_the_process, values))
 
+    def has_probes_that_may_write(self) -> bool:
+        """For a stored value. Many a class has a hook on its attributes that only reads, as torch's modules do."""
+        value, prover = self.evaluator.values.reached(self.node), self.evaluator.access.traits.prover
+        return _has_probes_in_python(value) and not all(prover.lacks_purely(value, name) for name in _PROBES)
+
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)
         kind = id(type(self.evaluator.values.reached(start)))
@@ -71,7 +77,7 @@ class Job:
         return parts if parts and all(map(_weak_reference_offset, map(type, parts))) else [self.evaluator.kept]
 
 
-def has_probes_in_python(value: object) -> bool:
+def _has_probes_in_python(value: object) -> bool:
     """Whether asking for its length or its shape runs the program's Python code, which may keep a record of that."""
     members = (static.find_in_class(type(value), name)[1] for name in _PROBED)
     return any(each is not static.ABSENT and id(type(each)) not in _NATIVE_MEMBERS for each in members)
@@ -128,7 +134,7 @@ class Courier:
             node.is_extended = is_extended
         if probes_later:
             failure = evaluator.answer(Action.REACH, node, style, patience)
-            if failure is not None or has_probes_in_python(evaluator.values.reached(node)):
+            if failure is not None or _has_probes_in_python(evaluator.values.reached(node)):
                 return failure
         result = evaluator.answer(action, node, style, patience)
         return (True, tuple(result)) if type(result) is Row else (False, result) if type(result) is tuple else result

@@ -29,7 +29,7 @@ from safeinspect.inspection.answers import Kept
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
-from safeinspect.inspection.jobs import Courier, Job, has_probes_in_python
+from safeinspect.inspection.jobs import Courier, Job
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
@@ -191,7 +191,7 @@ class Request:
             return [jobs]
         stored = [job for job in jobs if job.member.purpose is not Purpose.VALUE]
         computed = [job for job in jobs if job.member.purpose is Purpose.VALUE]
-        probing = [job for job in stored if has_probes_in_python(self.evaluator.values.reached(job.node))]
+        probing = [job for job in stored if job.has_probes_that_may_write()]
         for job in computed:
             job.probes_later = True
         stored = list(dict.fromkeys(reversed([*stored, *probing])))[::-1]
