@@ -222,21 +222,24 @@ def with_hook(hook, body):
             True,
         ),
         ("__getattribute__", "return super(Hooked, self).__getattribute__(name)", True),
-        ("__getattribute__", "return super().__getattribute__('size')", False),
+        ("__getattribute__", "return super().__getattribute__('size')", True),
+        ("__getattribute__", "return super().__getattribute__('calls')", False),
         ("__getattribute__", "super().__getattribute__('calls').append(1); raise AttributeError", False),
         ("__getattr__", "self.calls.append(name); raise AttributeError", False),
         ("__getattr__", "try: raise AttributeError\n    finally: self.calls.append(name)", False),
         ("__getattr__", "try: object.__getattribute__(self, name)\n    except: self.calls.append(name)", False),
         ("__getattr__", "raise KeyError(name)", False),
-        ("__getattr__", "return None", False),
+        ("__getattr__", "return self", False),
     ],
 )
-def test_a_hook_that_only_says_no(hook, body, is_proved):
+def test_a_hook_that_only_reads(hook, body, is_proved):
     value = with_hook(hook, body)
-    assert Prover().lacks_purely(value, "shape") is is_proved
-    assert not Prover().lacks_purely(value, "size")
+    assert Prover().has_plain_answer(value, "shape") is is_proved
+    assert not Prover().has_plain_answer(value, "double")
     assert object.__getattribute__(value, "calls") == []
-    assert not (is_proved and hasattr(value, "shape"))
+    if is_proved:
+        assert getattr(value, "shape", None) in (None, 2)
+        assert object.__getattribute__(value, "calls") == []
 
 
 def test_an_inherited_method_is_followed():

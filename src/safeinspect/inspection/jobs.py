@@ -62,7 +62,7 @@ class Job:
     def has_probes_that_may_write(self) -> bool:
         """For a stored value. Many a class has a hook on its attributes that only reads, as torch's modules do."""
         value, prover = self.evaluator.values.reached(self.node), self.evaluator.access.traits.prover
-        return _has_probes_in_python(value) and not all(prover.lacks_purely(value, name) for name in _PROBES)
+        return _has_probes_in_python(value) and not all(prover.has_plain_answer(value, name) for name in _PROBES)
 
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)

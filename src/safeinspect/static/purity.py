@@ -20,6 +20,7 @@ object and a property of another.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import sys
 import types
@@ -110,12 +111,11 @@ class Prover:
                 has_stores |= bool(proof.changed)
         return texts if has_stores else {}
 
-    def lacks_purely(self, value: object, name: str) -> bool:
-        """Whether the value has no such member, and the hooks of its class do nothing but say so."""
-        hooks = [self.lookup(value, hook).descriptor for hook in ("__getattribute__", "__getattr__")]
-        return self.lookup(value, name).descriptor is static.ABSENT and all(
-            _Proof(self, False).result(_Proof.fails, hook, value, name) is True for hook in hooks
-        )
+    def has_plain_answer(self, value: object, name: str) -> bool:
+        """Whether asking for this member runs only pure hooks, and finds either nothing or a small built-in value."""
+        member = self.lookup(value, name).descriptor
+        is_data = member is static.ABSENT or is_small(member)
+        return is_data and is_small(_Proof(self, False).result(_Proof.ask_hooks, value, name))
 
     def way_to_attribute(self, owner: object, name: str) -> list[Waypoint]:
         """The frames, outermost first, at the point where the proof is given up. Until then nothing was changed."""
@@ -163,15 +163,14 @@ class _Proof:
         self.result(step, *arguments)
         return way
 
-    def fails(self, hook: object, owner: object, name: str) -> bool:
+    def ask_hooks(self, owner: object, name: str) -> Any:
+        """As `getattr` with the default None, by way of the class's `__getattribute__` and `__getattr__`."""
         self._is_sure_to_run = False
-        try:
-            if hook is not static.ABSENT:
-                self._call(hook, [owner, name])
-                return False
-        except _NoSuchAttribute:
-            pass
-        return True
+        for hook in ("__getattribute__", "__getattr__"):
+            if (method := self._lookup(owner, hook).descriptor) is not static.ABSENT:
+                with contextlib.suppress(_NoSuchAttribute):
+                    return self._call(method, [owner, name])
+        return None
 
     def attribute(self, owner: object, name: str) -> Any:
         if type(owner) is super:

@@ -41,20 +41,23 @@ def test_built_in_values_need_no_fork(debug):
     assert "forks 0 round trips 0" in client.stdout
 
 
-def test_members_that_only_store_attributes_need_no_fork_and_change_nothing(debug):
+def test_members_that_only_store_need_no_fork_and_change_nothing(debug):
     preamble = (
         "import atexit, functools\n"
         "class Item:\n    looks = 0\n    twice = functools.cached_property(lambda self: self.looks + 14)\n"
-        "    def __repr__(self):\n        self.looks += 1\n        return f'Item({self.looks})'\n"
-        "ITEM = Item()\natexit.register(lambda: print('stored', vars(ITEM)))\n"
+        "    def __repr__(self):\n        self.looks += 1\n        LOG.append(self)\n        return f'Item({self.looks})'\n"
+        "    @property\n    def price(self):\n        if 'price' not in CACHE:\n            CACHE['price'] = 9\n"
+        "        return CACHE['price']\n"
+        "ITEM, LOG, CACHE = Item(), [], {}\natexit.register(lambda: print('stored', vars(ITEM), LOG, CACHE))\n"
     )
     client = debug(program(["ITEM"], preamble))
     for _ in range(2):
         assert client.find("value0").text.endswith("Item(1)")
         assert client.find("value0", "twice").text.endswith("14")
+        assert client.find("value0", "price").text.endswith("9")
     assert client.finish() == 0
     assert "forks 0 round trips 0" in client.stdout
-    assert client.wait_for_output(r"stored (.*)")[1].strip() == "{}"
+    assert client.wait_for_output(r"stored (.*)")[1].strip() == "{} [] {}"
 
 
 @pytest.mark.libraries
@@ -76,6 +79,40 @@ def test_each_request_over_objects_takes_one_fork_and_one_round_trip(debug):
     assert client.evaluate("value3.size").text.endswith("7")
     assert client.finish() == 0
     assert "forks 3 round trips 3" in client.stdout
+
+
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize(("hook", "forks"), [("pass", 2), ("ASKED.append(name)", 3)])
+def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, forks):
+    """PyCharm asks each value for its shape, which must not show in a sibling."""
+    preamble = (
+        "ASKED = []\n"
+        f"class Config:\n    def __getattr__(self, name):\n        {hook}\n        raise AttributeError(name)\n"
+        "class Model:\n    def __init__(self): self.config = Config()\n"
+        "    __repr__ = lambda self: 'Model()'.expandtabs()\n"
+        "    shapes_asked = property(lambda self: ASKED.count('shape'))\n"
+    )
+    client = debug(program(["Model()"], preamble))
+    assert client.children(client.locals()["value0"])["shapes_asked"].text == "0"
+    assert client.finish() == 0
+    assert f"forks {forks} " in client.stdout
+
+
+@pytest.mark.python(since=(3, 10))
+def test_an_effect_that_a_proof_sees_coming_is_refused_with_no_fork(debug):
+    preamble = (
+        "import atexit, select, socket\nNEAR, FAR = socket.socketpair()\n"
+        "atexit.register(lambda: print('arrived', len(select.select([FAR], [], [], 0)[0])))\n"
+        "class Remote:\n    def __init__(self, key): self.key = key\n"
+        "    def __repr__(self):\n        return str(NEAR.send(self.key.encode()))\n"
+        "    size = property(lambda self: NEAR.send(b'size'))\n"
+    )
+    client = debug(program(["[Remote('a'), Remote('b'), 7]", "Remote('c')"], preamble))
+    assert re.search(r"\[(<not evaluated: Remote.__repr__ uses a socket[^>]*>, ){2}7\]", client.find("value0").text)
+    assert "Remote.size uses a socket" in client.find("value1", "size").text
+    assert client.finish() == 0
+    assert "forks 0 round trips 0" in client.stdout
+    assert client.wait_for_output(r"arrived (\d)")[1] == "0"
 
 
 @pytest.mark.parametrize("size", [20_000, 200_000])
