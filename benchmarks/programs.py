@@ -1,7 +1,7 @@
 """The programs that are stepped through. Each stops in a loop, with a variable named `opened`."""
 
 PREAMBLE = """
-import collections, dataclasses, socket
+import collections, dataclasses, socket, threading
 
 class Item:
     def __init__(self, size):
@@ -24,11 +24,11 @@ class Counted(Item):
 
 class Logged(Item):
     def __repr__(self):
-        LOG.append(self.size)
+        LOG.extend([self.size])
         return f"Item({self.size})"
     @property
     def double(self):
-        LOG.append(self.size)
+        LOG.extend([self.size])
         return self.size * 2
 
 class Remote(Item):
@@ -44,11 +44,16 @@ class Remote(Item):
 class Frame:
     pixels: bytearray
 
+class Locked(Remote):
+    def __repr__(self):
+        with LOCK:
+            return super().__repr__()
+
 class Bag:
     def __init__(self, size, kind):
         vars(self).update({f"a{index}": kind(index) for index in range(size)})
 
-LOG = []
+LOG, LOCK = [], threading.Lock()
 NEAR, FAR = socket.socketpair()
 """
 BUILT_IN = ["{'a': 1, 'b': [2]}", *(["1", "2.5", "'text' * 9", "[1, 2, 3]", "(None, True)", "{1, 2}"] * 7)][:40]

@@ -110,6 +110,7 @@ BENCHMARKS = [
     Benchmark("a list of 20 objects whose text is refused", stepping(*programs.REFUSED)),
     Benchmark("a list of 500 such objects, expanded", stepping(programs.MANY_REFUSED), (step,)),
     Benchmark("one object that holds 500 of them", stepping(["Bag(500, Remote)"]), (step,)),
+    Benchmark("one that holds 500 which have to be tried", stepping(["Bag(500, Locked)"]), (step,)),
     Benchmark("a pandas frame, expanded, and a torch model", stepping(*programs.LIBRARIES)),
     Benchmark("two million objects and a 100 MB buffer", stepping(programs.big_values(1)), (step,), 3),
     Benchmark("running between breakpoints", programs.WORK, (work,), 15, min),

@@ -109,6 +109,9 @@ class Courier:
             described.append((job.action, id(value), steps, job.style, patience, job.probes_later))
         return described
 
+    def has_sequel(self, job: Job) -> bool:
+        return job.action is Action.LINES  # A listing is followed by its rows.
+
     def result_of(self, answer: tuple[Any, ...]) -> Any:
         is_row, result = answer
         return tuple.__new__(Row, result) if is_row else result

@@ -58,7 +58,10 @@ POOL_SWITCHES = (
     ((b"libflexiblas",), ("flexiblas_set_num_threads",), 1),
 )
 # Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
-FORMATTING_MODULES = ("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint", "sklearn.utils._pprint")
+FORMATTING_MODULES = (
+    *("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint", "sklearn.utils._pprint"),
+    "torch._subclasses.schema_check_mode",
+)
 # How an SQLite database starts, and the methods of a connection or a cursor that run a statement.
 SQLITE_MAGIC = b"SQLite format 3\0"
 SQLITE_STATEMENT_METHODS = ("execute", "executemany", "executescript")

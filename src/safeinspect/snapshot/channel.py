@@ -30,6 +30,9 @@ class Courier(Protocol):
     def describe(self, jobs: Sequence[Any]) -> list[Any] | None:
         """The jobs as plain data; None if this copy is too old for them."""
 
+    def has_sequel(self, job: Any) -> bool:
+        """Whether more jobs are likely to follow this one in the same request."""
+
     def result_of(self, answer: tuple[Any, ...]) -> Any:
         """The result that a bare tuple from `answer` stands for."""
 

@@ -24,6 +24,7 @@ from safeinspect.snapshot.watchdog import Setback
 from safeinspect.static.interruptions import Suppress
 
 _MOST_FALSE_STARTS = _MOST_DYING = 3
+_JOBS_THAT_HIDE_A_FORK = 12
 _MANY_JOBS, _SECONDS_FOR_MANY_REPLIES = 32, 0.0005
 # Before each further copy, when a writer was in the way. A write in the clock tick of the fork counts as a later one.
 _SECONDS_FOR_A_WRITER = (0.002, 0.01, 0.02)
@@ -43,7 +44,7 @@ class Supervisor:
         self._copy: Copy | None = None
         self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
-        self._expected = 0
+        self._expected: int | None = None
         self._is_retired = True
         self._may_guess = self._may_spoil = True
 
@@ -63,8 +64,13 @@ class Supervisor:
         self._expected = count
         self._make_spare(new_courier)
 
-    def _make_spare(self, new_courier: Callable[[], Courier]) -> None:
-        is_wanted = self._spare is None and self.used < self._expected
+    def _make_spare(self, new_courier: Callable[[], Courier], jobs_in_flight: int = 0) -> None:
+        if self._spare is not None or self._expected is None:
+            return
+        # Once more are used than were expected, there is no telling. One is then made if that delays nothing.
+        is_wanted = self.used < self._expected or (
+            self.used > self._expected and jobs_in_flight >= _JOBS_THAT_HIDE_A_FORK
+        )
         if is_wanted and (threads := contention.state_if_still(self._new_platform())) is not None:
             with Suppress(NoSnapshot):
                 self._spare = self._fork(new_courier, _no_wait), threads
@@ -174,7 +180,8 @@ class Supervisor:
         if (described := copy.courier.describe(jobs)) is None:
             return watchdog.STALE
         copy.process.send((described, pace))
-        self._make_spare(new_courier)
+        if not copy.courier.has_sequel(jobs[0]):  # Otherwise the work that follows will hide the fork better.
+            self._make_spare(new_courier, len(jobs))
         if not copy.has_started:
             copy.has_started = True
             greeting = watchdog.next_reply(copy, pace)

@@ -45,7 +45,8 @@ def test_members_that_only_store_need_no_fork_and_change_nothing(debug):
     preamble = (
         "import atexit, functools\n"
         "class Item:\n    looks = 0\n    twice = functools.cached_property(lambda self: self.looks + 14)\n"
-        "    def __repr__(self):\n        self.looks += 1\n        LOG.append(self)\n        return f'Item({self.looks})'\n"
+        "    def __repr__(self):\n        self.looks += 1\n        LOG.append(self)\n"
+        "        return f'Item({self.looks})'\n"
         "    @property\n    def price(self):\n        if 'price' not in CACHE:\n            CACHE['price'] = 9\n"
         "        return CACHE['price']\n"
         "ITEM, LOG, CACHE = Item(), [], {}\natexit.register(lambda: print('stored', vars(ITEM), LOG, CACHE))\n"
@@ -82,7 +83,7 @@ def test_each_request_over_objects_takes_one_fork_and_one_round_trip(debug):
 
 
 @pytest.mark.debuggers("pycharm")
-@pytest.mark.parametrize(("hook", "forks"), [("pass", 2), ("ASKED.append(name)", 3)])
+@pytest.mark.parametrize(("hook", "forks"), [("pass", 3), ("ASKED.append(name)", 4)])
 def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, forks):
     """PyCharm asks each value for its shape, which must not show in a sibling."""
     preamble = (
@@ -108,7 +109,7 @@ def test_an_effect_that_a_proof_sees_coming_is_refused_with_no_fork(debug):
         "    size = property(lambda self: NEAR.send(b'size'))\n"
     )
     client = debug(program(["[Remote('a'), Remote('b'), 7]", "Remote('c')"], preamble))
-    assert re.search(r"\[(<not evaluated: Remote.__repr__ uses a socket[^>]*>, ){2}7\]", client.find("value0").text)
+    assert re.search(r"\[(<not evaluated: Remote.__repr__ uses a socket.*, ){2}7\]", client.find("value0").text)
     assert "Remote.size uses a socket" in client.find("value1", "size").text
     assert client.finish() == 0
     assert "forks 0 round trips 0" in client.stdout

@@ -111,11 +111,12 @@ def context() -> str | None:
 def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: object, frame: Any, *more: Any) -> Any:
     """The first copy is made while the IDE is still asking for the stack."""
     expected, Pause.copies_used = Pause.copies_used, 0
-    if expected and is_paused() and type(frame) is types.FrameType:
-        _sleep(_WRITER_SECONDS)
+    if is_paused() and type(frame) is types.FrameType:
+        if expected:
+            _sleep(_WRITER_SECONDS)
         # Whatever goes wrong here will go wrong again in the request, which reports it.
         with current() as pause, Suppress(Exception):
-            pause.inspector.expect([frame, *static.locals_of(frame).values()], expected)
+            pause.inspector.expect([frame, *static.locals_of(frame).values()] if expected else [], expected)
     return original(debugger, thread, frame, *more)
 
 
