@@ -78,7 +78,7 @@ def test_waits_effects_and_caches(guarded):
 
             sleeps = property(lambda self: time.sleep(600))
             job = property(lambda self: self._jobs.get())
-            body = property(lambda self: self._near.recv(9))
+            body = property(lambda self: self._near.recv(9, 0))
             folder = property(lambda self: os.mkdir("made"))
             version = property(lambda self: subprocess.run([sys.executable, "-V"]))
             total = functools.cached_property(lambda self: sum(self._prices))

@@ -242,6 +242,23 @@ def test_a_hook_that_only_reads(hook, body, is_proved):
         assert object.__getattribute__(value, "calls") == []
 
 
+def test_a_property_that_says_no_leads_to_another_hook():
+    class Inner(Spy):
+        target = property(lambda self: object.__getattribute__(self, "missing"))
+
+    value = with_hook("__getattr__", "return self.inner.target")
+    value.inner = Inner()
+    assert not Prover().has_plain_answer(value, "shape")
+
+
+def test_a_stored_super_binds_no_descriptor():
+    base = type("Base", (), {"__call__": type("Bound", (), {"__get__": spying("get")})()})
+    derived = type("Derived", (base,), {})
+    sample = sample_with("return self.inherited.__call__")
+    sample.inherited = super(derived, derived)
+    assert (Prover().attribute(sample, "member"), CALLS) == (ABSENT, [])
+
+
 def test_an_inherited_method_is_followed():
     class Derived(Base):
         plain = property(lambda self: super().double() + 1)
@@ -338,8 +355,9 @@ def test_an_effect_is_seen_coming(link, body, reason):
 @pytest.mark.parametrize(
     "body",
     [
-        *("open(self.name)", "open(self.name, 'rb')", "open(1, 'w')", "self.link.fileno()", "self.closed.send(b'')"),
-        *("self.nothing and self.link.send(b''); print()", "self.missing; self.link.send(b'')"),
+        *("open(self.name)", "open(self.name, 'rb')", "open(1, 'w')", "self.link.fileno()", "self.closed.send(b'?')"),
+        *("self.link.recv(0)", "self.link.recv(-1)", "self.link.send(self.name)", "self.link.send(b'?', None)"),
+        *("self.nothing and self.link.send(b'?'); print()", "self.missing; self.link.send(b'?')"),
     ],
 )
 def test_what_may_not_be_an_effect(link, body):

@@ -136,7 +136,9 @@ def _translate(instruction: dis.Instruction) -> list[Instruction]:
     if name == "RAISE_VARARGS" and number == 1:
         return [("raise", None)]
     if name == "LOAD_SUPER_ATTR":
-        return [("call", 2), ("attribute", value)]
+        # The class and the instance are on the stack even if the source has passed no arguments.
+        call: list[Instruction] = [("call", 2)] if number & 2 else [("pop", None), ("pop", None), ("call", 0)]
+        return [*call, ("attribute", value)]
     if name == "BINARY_OP":
         return [("operator", instruction.argrepr.rstrip("="))]
     if name in ("IS_OP", "CONTAINS_OP"):

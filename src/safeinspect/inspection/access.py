@@ -66,7 +66,8 @@ class Access:
                     if (result := by_proof()) is not static.ABSENT:
                         return result
                 except EffectAhead as ahead:
-                    if not gate.is_open:
+                    # A refusal that `allow` may lift leads to a run in the program, so it has to be a real look's.
+                    if not (gate.is_open or self._settings.allow):
                         raise Blocked(failures.fail(member, Refusal(ahead.reason), ahead.trace)) from None
                 self._failed_proofs[member] = failed + (not member.has_parts)
         if self.patience is not Patience.USUAL:

@@ -108,6 +108,10 @@ def effect_of(function: Any, arguments: Sequence[Any]) -> Reason | None:
     if function is _OPEN:
         is_writing = len(arguments) > 1 and type(arguments[1]) is str and arguments[1] in _WRITING_MODES
         return Reason.FILE_SYSTEM if is_writing and type(arguments[0]) is str else None
-    owner = function.__self__
-    is_traffic = static.is_a(owner, _SOCKET) and function.__name__.startswith(("send", "recv"))
-    return Reason.SOCKET if is_traffic and _SOCKET.fileno(owner) >= 0 else None
+    owner, name = function.__self__, function.__name__
+    if len(arguments) != 1 or not static.is_a(owner, _SOCKET) or _SOCKET.fileno(owner) < 0:
+        return None
+    # With anything else, the call may return or raise before it has reached the system.
+    sends = name in ("send", "sendall") and type(arguments[0]) is bytes and arguments[0]
+    receives = name == "recv" and type(arguments[0]) is int and arguments[0] > 0
+    return Reason.SOCKET if sends or receives else None

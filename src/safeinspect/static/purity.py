@@ -93,9 +93,9 @@ class Prover:
         """What `getattr` would give, or `static.ABSENT` if there is no proof."""
         return _Proof(self, may_store).result(_Proof.attribute, owner, name)
 
-    def has_pure_text(self, value: object) -> bool:
-        """For `repr`, `str` and `format` alike."""
-        return _Proof(self, False).result(_Proof.show, value) is not static.ABSENT
+    def has_pure_text(self, value: object, *, is_sure_to_run: bool = False) -> bool:
+        """For `repr`, `str` and `format` alike. It raises `EffectAhead` only if the text `is_sure_to_run`."""
+        return _Proof(self, False, is_sure_to_run).result(_Proof.show, value) is not static.ABSENT
 
     def texts_despite_stores(self, value: object) -> dict[str, str] | None:
         """What the value's own `__repr__` and `__str__` would give, by name. It is empty if they are pure after all."""
@@ -135,14 +135,14 @@ class Prover:
 class _Proof:
     __slots__ = ("_depth", "_is_sure_to_run", "_lookup", "_may_store", "_steps_left", "_stores", "_way", "changed")
 
-    def __init__(self, prover: Prover, may_store: bool) -> None:
+    def __init__(self, prover: Prover, may_store: bool, is_sure_to_run: bool = True) -> None:
         # By address, what the real call would have changed: containers, instances' dictionaries, owners of slots.
         self.changed: dict[int, object] = {}
         self._stores: dict[object, dict[int, Any]] = {}  # by a name or key, and then by the address of its holder
         self._way: list[Waypoint] | None = None
         self._lookup = prover.lookup
         self._may_store = may_store
-        self._is_sure_to_run = True
+        self._is_sure_to_run = is_sure_to_run
         self._steps_left = _MOST_STEPS
         self._depth = 0
 
@@ -185,8 +185,13 @@ class _Proof:
         if value is not static.NEEDS_CODE:
             require(value is not static.ABSENT and type(value) is not _LAZY_IMPORT)
             return value
-        descriptor = lookup.descriptor
         require(not lookup.has_hook)
+        try:
+            return self._computed_attribute(owner, name, lookup.descriptor)
+        except _NoSuchAttribute:
+            raise Unproven from None  # Python would go on to the owner's `__getattr__`.
+
+    def _computed_attribute(self, owner: object, name: str, descriptor: Any) -> Any:
         if type(descriptor) is property:
             return self._follow(descriptor.fget, [owner])
         require(type(descriptor) is functools.cached_property and descriptor.attrname == name)
@@ -434,7 +439,7 @@ def _free_variable(function: Any, name: str) -> Any:
 
 def _inherited_method(proxy: super, name: str) -> Any:
     """Whichever base the proxy takes it from, binding it runs no code."""
-    namespaces = map(static.namespace_of, static.mro_of(type(vars(_SUPER)["__self__"].__get__(proxy))))
+    namespaces = map(static.namespace_of, static.mro_of(vars(_SUPER)["__self_class__"].__get__(proxy)))
     kinds = {id(type(namespace[name])) for namespace in namespaces if name in namespace}
     require(kinds and kinds <= _METHODS)
     return _GETATTR(proxy, name)

@@ -113,11 +113,14 @@ class Survey(Walk[None]):
     def too_long(self) -> bool:
         return self._room < 0
 
-    def harmless_form(self, value: object) -> Any:
+    def harmless_form(self, value: Any) -> Any:
         """What is proved to give this value's text and do nothing else: the value, a stand-in, or `static.ABSENT`."""
         if len(self.active) == 1 and self.active[0] is value and not self._traits.of(value).reader:
             return self._traits.harmless_form(value)
-        return value if not self._has_active_keys and self._traits.have_pure_text(self.active) else static.ABSENT
+        # A formatter may leave out some of what the survey has met, but never the start of a sequence.
+        first = next(iter(value), static.ABSENT) if type(value) is list or type(value) is tuple else static.ABSENT
+        is_pure = not self._has_active_keys and self._traits.have_pure_text(self.active, first)
+        return value if is_pure else static.ABSENT
 
     def layout_of(self, value: Any) -> Layout | None:
         reader = self._traits.of(value).reader

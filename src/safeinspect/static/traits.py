@@ -129,7 +129,7 @@ class TraitsCache(dict[int, Traits]):
         is_module = static.is_a(value, types.ModuleType)
         return not is_module or (has_text_from_its_spec(value) and not dict.__contains__(attributes, "__getattr__"))
 
-    def have_pure_text(self, values: list[object]) -> bool:
+    def have_pure_text(self, values: list[object], sure_to_be_shown: object) -> bool:
         """Whether a row that shows these values runs only code that is known or proved to do nothing but read.
 
         A proof is far slower than the call, and has no time limit. So a request has one for each row, and few to spare.
@@ -138,7 +138,10 @@ class TraitsCache(dict[int, Traits]):
             return False
         self._spare_proofs -= len(values[1:])
         unknown = (value for value in values if value not in self.plain)
-        return all(self.has_inert_probes(value) and self.prover.has_pure_text(value) for value in unknown)
+        return all(
+            self.has_inert_probes(value) and self.prover.has_pure_text(value, is_sure_to_run=value is sure_to_be_shown)
+            for value in unknown
+        )
 
     def harmless_form(self, value: object) -> Any:
         """The value if its text is pure, a stand-in if that text only stores attributes, or else `static.ABSENT`."""

@@ -11,14 +11,14 @@ peer.sendall(b"abcdefghij")
 class Job:
     def __init__(self):
         self.label, self._token, self.source = "old", "secret", iter([1, 2])
-    body = property(lambda self: (self.label, ours.recv(1)))
+    body = property(lambda self: (self.label, ours.recv(1, 0)))
     saved = property(lambda self: pathlib.Path("saved").write_text("yes"))
     status = property(lambda self: subprocess.run([sys.executable, "-c", "exit(7)"]).returncode)
     parent = property(lambda self: self.parent)
 
 class Line(Job):
     def __repr__(self):
-        return f"Line({ours.recv(1)})"
+        return f"Line({ours.recv(1, 0)})"
 
 class Lazy:
     _target = None

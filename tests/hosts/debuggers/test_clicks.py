@@ -12,10 +12,10 @@ class Reply:
         self.peer.sendall(b"abcdef")
     @property
     def body(self):
-        return [self.socket.recv(2)]
+        return [self.socket.recv(2, 0)]
     @property
     def other(self):
-        return self.socket.recv(1)
+        return self.socket.recv(1, 0)
 
 class Query(Reply):
     def __repr__(self):

@@ -26,7 +26,7 @@ class Model:
 
 class Receipt:
     def __repr__(self):
-        with open("receipts", "a") as file:
+        with open("receipts", mode="a") as file:
             file.write("x")
         return "Receipt()"
 

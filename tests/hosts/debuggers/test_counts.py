@@ -116,13 +116,24 @@ def test_an_effect_that_a_proof_sees_coming_is_refused_with_no_fork(debug):
     assert client.wait_for_output(r"arrived (\d)")[1] == "0"
 
 
+@pytest.mark.debuggers("debugpy")
+def test_an_effect_in_an_element_that_the_debugger_leaves_out_costs_nothing(debug, mode):
+    preamble = (
+        "import socket\nNEAR, FAR = socket.socketpair()\n"
+        "class Remote:\n    def __repr__(self):\n        return str(NEAR.send(b'?'))\n"
+    )
+    client = debug(program(["[*range(59), Remote()]", "[[*range(19), Remote()]]"], preamble))
+    assert client.find("value0").text.endswith(" 58, ...]")
+    assert client.find("value1").text.endswith(" 18, ...]]")
+
+
 @pytest.mark.parametrize("size", [20_000, 200_000])
 def test_the_items_touched_do_not_grow_with_the_container(debug, size):
     """The guard runs reprs in the program, where they can be counted."""
     preamble = (
         "import atexit, collections, dataclasses\n"
         "CALLS = []\natexit.register(lambda: print('calls', len(CALLS)))\n"
-        "class Item:\n    def __repr__(self):\n        CALLS.append(1)\n        return 'Item(' + 'x' * 50 + ')'\n"
+        "class Item:\n    def __repr__(self):\n        CALLS.extend([1])\n        return 'Item(' + 'x' * 50 + ')'\n"
         "class Stack(list): pass\n"
         "@dataclasses.dataclass\nclass Holder:\n    items: list\n    def method(self): pass\n"
         f"ITEMS = [Item()] * {size}\n"

@@ -21,7 +21,7 @@ class Order:
     def address(self):
         self.reads += 1
         return self._address
-    body = property(lambda self: [ours.recv(2) * 400])
+    body = property(lambda self: [ours.recv(2, 0) * 400])
 
 class Query:
     def __repr__(self):
