@@ -259,6 +259,35 @@ def test_a_stored_super_binds_no_descriptor():
     assert (Prover().attribute(sample, "member"), CALLS) == (ABSENT, [])
 
 
+def test_a_librarys_own_cached_property_is_followed():
+    class Memoised:
+        def __init__(self, getter):
+            self.getter, self.name = getter, "label"
+
+        def __get__(self, instance, cls):
+            if instance is None:
+                return "of the class"
+            instance.__dict__[self.name] = result = self.getter(instance)
+            return result
+
+    class Meta(type):
+        label = Memoised(lambda cls: "of the metaclass")
+
+    class Clause(metaclass=Meta):
+        label = Memoised(lambda self: "new")
+        __str__ = spying("str")
+
+        def __repr__(self):
+            return f"{self.label} {self.label} {object.__repr__(self)}"
+
+    value = Clause()
+    CALLS.clear()
+    texts = Prover().texts_despite_stores(value, with_str=False)
+    assert (Prover().texts_despite_stores(value), Prover().attribute(Clause, "label")) == (None, ABSENT)
+    assert (vars(value), CALLS) == ({}, [])
+    assert texts == {"__repr__": repr(value)}
+
+
 def test_an_inherited_method_is_followed():
     class Derived(Base):
         plain = property(lambda self: super().double() + 1)

@@ -119,7 +119,7 @@ class Evaluator:
             # Only a host that takes stand-ins is sure to ask for the text, and so to meet an effect in it.
             takes_stand_ins, form = self.formatter.takes_stand_ins, static.ABSENT
             try:
-                form = survey.harmless_form(value)
+                form = survey.harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
             except EffectAhead:
                 if takes_stand_ins:
                     raise

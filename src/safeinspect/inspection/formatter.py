@@ -43,6 +43,7 @@ class Formatter:
     # Whether code that is proved pure may simply be called. Coverage and profilers must not see this host's looks.
     takes_proofs = False
     takes_stand_ins = False  # whether a plain object's row shows no more than the names of its class, and its text
+    asks_for_str = True  # whether a plain object's row may use `str` or `format`, and not only `repr`
     length_name = "len()"
     has_pane = False  # whether its rows are for someone who can click them, and not for a report that is kept
     gesture = "click"  # what that user does to a row to have it evaluated

@@ -48,7 +48,7 @@ from safeinspect.static.operations import (
 
 _MOST_STEPS = 300
 _DEEPEST = 8
-_ON_ANYTHING, _ON_SCALARS = (type, id), (abs, bool, float, hex, max, min)
+_ON_ANYTHING, _ON_SCALARS = (type, id, object.__repr__), (abs, bool, float, hex, max, min)
 # These are kept as they are now, whatever a test patches later.
 _SHOWING, _LENGTH, _GETATTR, _SETATTR, _SUPER = (str, repr), len, getattr, setattr, super
 _METHODS = static.ids_of(types.FunctionType, types.WrapperDescriptorType)
@@ -97,12 +97,12 @@ class Prover:
         """For `repr`, `str` and `format` alike. It raises `EffectAhead` only if the text `is_sure_to_run`."""
         return _Proof(self, False, is_sure_to_run).result(_Proof.show, value) is not static.ABSENT
 
-    def texts_despite_stores(self, value: object) -> dict[str, str] | None:
+    def texts_despite_stores(self, value: object, *, with_str: bool = True) -> dict[str, str] | None:
         """What the value's own `__repr__` and `__str__` would give, by name. It is empty if they are pure after all."""
-        if self.lookup(value, "__format__").descriptor is not object.__format__:
+        if with_str and self.lookup(value, "__format__").descriptor is not object.__format__:
             return None
         texts, has_stores = {}, False
-        for name, default in _TEXT_METHODS:
+        for name, default in _TEXT_METHODS if with_str else _TEXT_METHODS[:1]:
             if (method := self.lookup(value, name).descriptor) is not default:
                 proof = _Proof(self, True)
                 texts[name] = proof.result(_Proof.text, value, method)
@@ -194,7 +194,10 @@ class _Proof:
     def _computed_attribute(self, owner: object, name: str, descriptor: Any) -> Any:
         if type(descriptor) is property:
             return self._follow(descriptor.fget, [owner])
-        require(type(descriptor) is functools.cached_property and descriptor.attrname == name)
+        if type(descriptor) is not functools.cached_property:
+            require(not static.is_a(owner, type))  # A class looks among its own members too.
+            return self._follow(static.find_in_class(type(descriptor), "__get__")[1], [descriptor, owner, type(owner)])
+        require(descriptor.attrname == name)
         require(type(self._lookup(owner, "__dict__").descriptor) is types.GetSetDescriptorType)
         value = self._follow(descriptor.func, [owner])
         self._store_attribute(owner, name, value)

@@ -113,10 +113,13 @@ class Survey(Walk[None]):
     def too_long(self) -> bool:
         return self._room < 0
 
-    def harmless_form(self, value: Any) -> Any:
-        """What is proved to give this value's text and do nothing else: the value, a stand-in, or `static.ABSENT`."""
+    def harmless_form(self, value: Any, *, with_str: bool) -> Any:
+        """What is proved to give this value's text and do nothing else: the value, a stand-in, or `static.ABSENT`.
+
+        Without `with_str`, the result may be asked only for its `repr`.
+        """
         if len(self.active) == 1 and self.active[0] is value and not self._traits.of(value).reader:
-            return self._traits.harmless_form(value)
+            return self._traits.harmless_form(value, with_str=with_str)
         # A formatter may leave out some of what the survey has met, but never the start of a sequence.
         first = next(iter(value), static.ABSENT) if type(value) is list or type(value) is tuple else static.ABSENT
         is_pure = not self._has_active_keys and self._traits.have_pure_text(self.active, first)

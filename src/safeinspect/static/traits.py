@@ -79,7 +79,7 @@ class Traits:
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
         self.is_all_python = static.is_all_python(cls)
-        self.stand_in: type[stand_ins.KnownText] | None = None
+        self.stand_ins: dict[bool, type[stand_ins.KnownText]] = {}  # by whether `str` may be asked of them
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
             hooks.discard("__repr__")
@@ -143,18 +143,18 @@ class TraitsCache(dict[int, Traits]):
             for value in unknown
         )
 
-    def harmless_form(self, value: object) -> Any:
+    def harmless_form(self, value: object, *, with_str: bool) -> Any:
         """The value if its text is pure, a stand-in if that text only stores attributes, or else `static.ABSENT`."""
         traits, cls = self.of(value), type(value)
         if value in self.plain:
             return value
-        texts = self.prover.texts_despite_stores(value) if self.has_inert_probes(value) else None
+        texts = self.prover.texts_despite_stores(value, with_str=with_str) if self.has_inert_probes(value) else None
         if not texts or "__repr__" not in texts:  # The default repr would show the address of the stand-in.
             return value if texts == {} else static.ABSENT
-        if traits.stand_in is None:
+        if with_str not in traits.stand_ins:
             names = static.name_of(cls), static.qualified_name_of(cls), static.module_of(cls)
-            traits.stand_in = stand_ins.class_like(*names, texts)
-        return traits.stand_in(texts)
+            traits.stand_ins[with_str] = stand_ins.class_like(*names, texts)
+        return traits.stand_ins[with_str](texts)
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""

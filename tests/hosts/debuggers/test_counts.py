@@ -127,6 +127,20 @@ def test_an_effect_in_an_element_that_the_debugger_leaves_out_costs_nothing(debu
     assert client.find("value1").text.endswith(" 18, ...]]")
 
 
+def test_a_str_that_writes_is_protected_wherever_the_debugger_asks_for_it(debug, debugger):
+    preamble = (
+        "import atexit\nCALLS = []\natexit.register(lambda: print('calls', len(CALLS)))\n"
+        "class Query:\n    __repr__ = lambda self: 'Query()'\n    def run(self): pass\n"
+        "    def __str__(self):\n        CALLS.extend([1])\n        return 'Query()'\n"
+    )
+    client = debug(program(["Query()", "Query().run"], preamble))
+    assert "Query()" in client.find("value0").text
+    assert "Query()" in client.evaluate("value1").text
+    assert client.finish() == 0
+    assert client.wait_for_output(r"calls (\d+)")[1] == "0"
+    assert ("forks 0 " in client.stdout) == (debugger.name == "debugpy")
+
+
 @pytest.mark.parametrize("size", [20_000, 200_000])
 def test_the_items_touched_do_not_grow_with_the_container(debug, size):
     """The guard runs reprs in the program, where they can be counted."""

@@ -256,7 +256,7 @@ class DapFormatter(_PydevdFormatter):
     def __init__(self) -> None:
         super().__init__()
         # PyCharm's debugpy makes its text in such a plugin, and adds `shape` and `dtype`.
-        self.probes_values = bool(self._general_providers)
+        self.probes_values = self.asks_for_str = bool(self._general_providers)
         self._reach_is_known = all(map(_cuts_like_reprlib, self._general_providers))
         self._own_reach = text.Reach(2**16, self._items_read)
 
