@@ -117,14 +117,15 @@ def test_an_effect_that_a_proof_sees_coming_is_refused_with_no_fork(debug):
 
 
 @pytest.mark.debuggers("debugpy")
-def test_an_effect_in_an_element_that_the_debugger_leaves_out_costs_nothing(debug, mode):
+def test_an_effect_in_an_element_that_the_debugger_leaves_out_costs_nothing(debug, debugger, mode):
     preamble = (
         "import socket\nNEAR, FAR = socket.socketpair()\n"
         "class Remote:\n    def __repr__(self):\n        return str(NEAR.send(b'?'))\n"
     )
-    client = debug(program(["[*range(59), Remote()]", "[[*range(19), Remote()]]"], preamble))
-    assert client.find("value0").text.endswith(" 58, ...]")
-    assert client.find("value1").text.endswith(" 18, ...]]")
+    shown, shown_if_nested = (256, 256) if debugger.name == "imitation" else (59, 19)
+    client = debug(program([f"[*[0] * {shown}, Remote()]", f"[[*[0] * {shown_if_nested}, Remote()]]"], preamble))
+    assert client.find("value0").text == f"[{'0, ' * shown}...]"
+    assert client.find("value1").text == f"[[{'0, ' * shown_if_nested}...]]"
 
 
 def test_a_str_that_writes_is_protected_wherever_the_debugger_asks_for_it(debug, debugger):
