@@ -8,6 +8,7 @@ Self-tests use `words_of` and `peek`, which are safe.
 from __future__ import annotations
 
 import _ctypes
+import _socket
 import ctypes
 import functools
 from collections.abc import Callable
@@ -44,8 +45,9 @@ def looks_up_as_object_does(cls: type) -> bool:
     """Many native classes have a `__getattribute__` that is the very function of `object`."""
     if not versions.SLOTS_OF_STATIC_CLASSES_CAN_BE_READ:
         return False
-    own, usual = (_get_slot(ctypes.py_object(each), _GETATTRO_SLOT) for each in (cls, object))
-    return bool(own == usual)
+    # A socket has that function too. On Windows its slot holds the address of a stub that jumps there.
+    own, *usual = (_get_slot(ctypes.py_object(each), _GETATTRO_SLOT) for each in (cls, object, _socket.socket))
+    return own in usual
 
 
 def runtime_address() -> int:

@@ -1,6 +1,7 @@
 """A healthy program does under pdb just what it does without safeinspect."""
 
 import re
+import sys
 
 import pytest
 
@@ -43,15 +44,17 @@ print("still", getpid.call_count)
 
 def test_the_programs_own_files_with_standard_names(same_as_stock, write):
     """They do not run at the stop, and the program can still import them."""
-    for name in ("mmap", "resource"):
+    names = [name for name in ("mmap", "resource") if name not in sys.builtin_module_names]  # as mmap is on Windows
+    for name in names:
         write(f"print('ran {name}')", f"{name}.py")
     source = f"{PRELUDE}\nreport = Report()\npdb.set_trace()\nprint('resumed')\nimport mmap, resource"
-    assert "resumed\nran mmap\nran resource" in same_as_stock(source, "p report", "c")
+    assert "\nran ".join(["resumed", *names]) in same_as_stock(source, "p report", "c")
 
 
 def test_such_files_that_the_program_has_imported(same_as_stock, write):
     """They stay in their place, and we do not take them for the standard modules."""
-    for name in ("mmap", "resource"):
+    names = [name for name in ("mmap", "resource") if name not in sys.builtin_module_names]  # as mmap is on Windows
+    for name in names:
         write(f"print('ran {name}')", f"{name}.py")
     source = f"{PRELUDE}\nimport mmap, resource\nreport = Report()\npdb.set_trace()\nimport mmap, resource"
     assert "Report([1])" in same_as_stock(source, "p report", "c")
