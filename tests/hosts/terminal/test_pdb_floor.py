@@ -53,8 +53,7 @@ def test_the_programs_own_files_with_standard_names(same_as_stock, write):
 
 def test_such_files_that_the_program_has_imported(same_as_stock, write):
     """They stay in their place, and we do not take them for the standard modules."""
-    names = [name for name in ("mmap", "resource") if name not in sys.builtin_module_names]  # as mmap is on Windows
-    for name in names:
+    for name in ("mmap", "resource"):
         write(f"print('ran {name}')", f"{name}.py")
     source = f"{PRELUDE}\nimport mmap, resource\nreport = Report()\npdb.set_trace()\nimport mmap, resource"
     assert "Report([1])" in same_as_stock(source, "p report", "c")
