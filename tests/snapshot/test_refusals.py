@@ -28,15 +28,51 @@ class Locked(Remote):
         with LOCK:
             return super().__repr__()
 
+class Client(Remote):
+    def __init__(self, connection):
+        self.cached, self.connection = False, connection
+    def __repr__(self):
+        return self.connection.ask(super().__repr__)
+
+class Connection:
+    def __init__(self):
+        self.lock = threading.Lock()
+    def ask(self, question):
+        self.lock.acquire()
+        try:
+            return question()
+        finally:
+            self.lock.release()
+
 def after():
     return Counts.forks
 """
 
 
-def test_like_refusals_share_a_copy(members):
-    found = members(PROGRAM + "subject = [Remote() for _ in range(20)]")
-    assert all("Remote.__repr__ uses a socket" in found[f"{index}"] for index in range(20))
+@pytest.mark.parametrize("value", ["Remote()", "Locked()", "Client(shared[index % 2])", "Client(Connection())"])
+def test_like_refusals_share_a_copy(members, value):
+    found = members(PROGRAM + f"shared = Connection(), Connection()\nsubject = [{value} for index in range(20)]")
+    assert all(".__repr__ uses a socket" in found[f"{index}"] for index in range(20))
     assert found["after"] == 2  # one for the list's text, and one for its rows
+
+
+def test_making_copies_uses_none_of_the_requests_time(members):
+    """Each getter is refused through calls of its own, so that it needs a copy of its own. Those are made slow."""
+    source = """
+import time
+from safeinspect.snapshot.copy import Copy
+make = Copy.__init__
+Copy.__init__ = lambda *arguments, **keywords: time.sleep(0.2) or make(*arguments, **keywords)
+class Service:
+    zebra = property(lambda self: "".join(sorted("cab")))
+for index in range(15):
+    setattr(Service, f"member{index}", property(eval("\\n" * index + "lambda self: near.send(bytes(1))")))
+subject = Service()
+"""
+    found = members(PROGRAM + source, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "2"})
+    assert all("uses a socket" in found[f"member{index}"] for index in range(15))
+    assert found["zebra"] == "'abc'"
+    assert found["after"] >= 15
 
 
 @pytest.mark.parametrize("kind", ["Remote", "Locked"])

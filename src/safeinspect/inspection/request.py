@@ -204,8 +204,11 @@ class Request:
         if not copies.are_possible:
             yield from self._under_guard(batch, jobs, pace)
             return
+        seconds_starting = copies.seconds_starting
         try:
             for index, result in enumerate(copies.run(jobs, pace, self.new_courier)):
+                if not index:
+                    self._allowance.excuse_overtime(copies.seconds_starting - seconds_starting)
                 if type(result) is Failure and type(result.cause) is Crash:
                     self.kept.crashes[jobs[index].node] = result
                 if not index and (untold := copies.gaps - _told_gaps):

@@ -38,6 +38,11 @@ class Copies:
         """How many were asked for, not counting those that took the place of one that had ended."""
         return self._supervisor.used if self._supervisor else 0
 
+    @property
+    def seconds_starting(self) -> float:
+        """How long jobs have waited, in all, for new copies to be ready."""
+        return self._supervisor.seconds_starting if self._supervisor else 0
+
     def run(self, jobs: Sequence[Any], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
         try:

@@ -39,6 +39,7 @@ class _FalseStart(Exception):
 class Supervisor:
     def __init__(self, new_platform: Callable[[], Platform], gaps: set[Gap]) -> None:
         self.used = 0
+        self.seconds_starting = 0.0  # spent on waiting for new copies to be ready
         self._new_platform = new_platform
         self._gaps = gaps
         self._copy: Copy | None = None
@@ -176,6 +177,7 @@ class Supervisor:
     def _submit(
         self, jobs: Sequence[Any], pace: timing.Pace, new_courier: Callable[[], Courier], wait: Callable[[], None]
     ) -> Reply | Setback:
+        began = monotonic()
         copy = self._copy = self._copy or self._fork(new_courier, wait)
         if (described := copy.courier.describe(jobs)) is None:
             return watchdog.STALE
@@ -195,6 +197,8 @@ class Supervisor:
             if greeting.last:
                 copy.platform.note_wrong_guess()
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
+            if wait is _no_wait:
+                self.seconds_starting += monotonic() - began
             copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.
             self._gaps |= greeting.result & copy.platform.gaps

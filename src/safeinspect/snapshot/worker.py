@@ -10,10 +10,10 @@ import signal
 import sys
 import types
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from safeinspect import failures
+from safeinspect import failures, static
 from safeinspect.base.causes import Cause, Gap, Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.cpython import copies
@@ -63,6 +63,7 @@ class Worker:
         self._may_spoil = may_spoil
         self._spoiled_by: tuple[Cause, list[blame.Site]] | None = None  # a refusal, and the calls that led to it
         self._last_refusal: tuple[Any, ...] = ()  # its cause, member and calls, and the reply that was sent
+        self._may_hold_locks = True  # until the calls that lead to the refusal are seen to take none
         self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
     def main(self, connection: int) -> NoReturn:
@@ -199,9 +200,10 @@ class Worker:
 
     def _stop(self, cause: Cause) -> NoReturn:
         """End here and now, so that no library can catch the failure and make something else of it."""
-        trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
+        stack = blame.calls_in_stack(sys._getframe(1), self._base)
+        trace = blame.sites(stack)
         if self._last_refusal[:3] == (cause, self._member, trace) and _thread.get_ident() == self._thread:
-            self._go_on_spoiled(self._last_refusal[3])
+            self._go_on_spoiled(self._last_refusal[3], stack)
         if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
             self._send(Reply(failures.needs_process(self._member, cause), last=True))
         failure = failures.fail(self._member, cause, trace)
@@ -212,11 +214,11 @@ class Worker:
         if may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
             self._spoiled_by = cause, calls
             self._last_refusal = cause, self._member, trace, channel.pack_repeated(Reply(failure, spoils=True))
-            self._go_on_spoiled(self._last_refusal[3])
+            self._go_on_spoiled(self._last_refusal[3], stack)
         self._send(Reply(failure, last=True))
         posix._exit(0)
 
-    def _go_on_spoiled(self, packed_reply: bytes) -> NoReturn:
+    def _go_on_spoiled(self, packed_reply: bytes, abandoned: Sequence[blame.Call]) -> NoReturn:
         """Serve on top of the abandoned job, since a list's other elements are likely to be refused as well.
 
         What that job has half done could falsify any answer but one: the same refusal, by way of the same calls.
@@ -225,7 +227,9 @@ class Worker:
             self._page.end()
             with self._sending:
                 channel.write_packed(self._connection, packed_reply)
-            depth.limit_for_good(runner.MOST_LEVELS)  # The abandoned calls are still on the stack.
+            # The abandoned calls are still on the stack, and will never let go of the locks that they have taken.
+            depth.limit_for_good(runner.MOST_LEVELS)
+            self._may_hold_locks = self._may_hold_locks and _release_locks(abandoned)
             self._serve()
         finally:
             posix._exit(0)
@@ -234,3 +238,15 @@ class Worker:
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
         self._send(Reply(failures.fail(self._member, cause, trace), last=True, stale=True))
         posix._exit(0)
+
+
+def _release_locks(calls: Sequence[blame.Call]) -> bool:
+    """Release those among the variables of the program's calls, and among their attributes. True if any was held."""
+    frames = [call.frame for call in calls if not blame.is_tool_file(call.frame.f_code.co_filename)]
+    values = [value for frame in frames for value in static.variables_of(frame)]
+    for owner in list(values):
+        values += *dict.values(static.instance_dict(owner)), *static.namespace_of(type(owner)).values()
+    held = {each for each in values if type(each) is _thread.LockType and each.locked()}
+    for lock in held:
+        lock.release()
+    return bool(held)

@@ -175,6 +175,11 @@ def locals_of(frame: types.FrameType) -> Mapping[str, Any]:
     return dict(dict.items(variables)) if type(variables) is not dict and is_a(variables, dict) else variables
 
 
+def variables_of(frame: types.FrameType) -> list[object]:
+    """The values of a frame's locals, and of the globals that its code names."""
+    return [*locals_of(frame).values(), *map(frame.f_globals.get, frame.f_code.co_names)]
+
+
 def stored_names(value: object) -> list[str]:
     """The names in the instance and its classes, sorted as `dir` sorts them."""
     keys = list(dict.keys(instance_dict(value)))

@@ -40,11 +40,8 @@ def may_have_caused(error: BaseException) -> bool:
     frames = [frame for frame in frames if not blame.is_tool_file(frame.f_code.co_filename)]
     if any(_package(str(frame.f_globals.get("__name__"))) in forking.BOUND_TO_THE_PROCESS for frame in frames):
         return True
-    return devices.is_at_hand([value for frame in frames for value in _variables(frame)], is_bound_to_the_process)
-
-
-def _variables(frame: types.FrameType) -> list[object]:
-    return [*static.locals_of(frame).values(), *map(frame.f_globals.get, frame.f_code.co_names)]
+    variables = [value for frame in frames for value in static.variables_of(frame)]
+    return devices.is_at_hand(variables, is_bound_to_the_process)
 
 
 class _Wire:
