@@ -78,7 +78,7 @@ class Allowance:
         self.seconds -= seconds - free
 
     def excuse_overtime(self, seconds: float) -> None:
-        """A member that could not be stopped, or that its protection made slow, must not cost its siblings their time."""
+        """A member that could not be stopped, or that we made slow, must not cost its siblings their time."""
         excused = min(seconds, self._overtime_left)
         self.seconds += excused
         self._overtime_left -= excused

@@ -1,5 +1,6 @@
 """A proof gives what a simple repr or getter would give, and leaves the value untouched. Nothing else has one."""
 
+import collections
 import copy
 import functools
 import re
@@ -240,6 +241,31 @@ def test_a_hook_that_only_reads(hook, body, is_proved):
     if is_proved:
         assert getattr(value, "shape", None) in (None, 2)
         assert object.__getattribute__(value, "calls") == []
+
+
+@pytest.mark.parametrize(
+    ("length", "is_proved"),
+    [
+        (None, True),
+        (lambda self: len(self.calls) + self.size, True),
+        (lambda self: len(self.waiting), True),
+        (lambda self: self.calls.append(1) or 0, False),
+        (lambda self: len(self.sly), False),
+        (lambda self: self.number, False),  # Python would call its `__index__`.
+        (property(lambda self: self.calls.append(1)), False),
+    ],
+)
+def test_a_length_that_only_reads(length, is_proved):
+    value = type("Sized", (Base,), {"__len__": length} if length else {})()
+    value.waiting, value.sly, value.number = collections.deque(), Items(), Spy()
+    CALLS.clear()
+    assert Prover().has_pure_length(value) is is_proved
+    assert value.calls == CALLS == []
+
+
+def test_a_hook_that_writes_is_on_the_way_to_a_pure_length():
+    cls = type(with_hook("__getattribute__", "super().__getattribute__('calls').append(1); raise AttributeError"))
+    assert not Prover().has_pure_length(type("Sized", (cls,), {"__len__": lambda self: 0})())
 
 
 def test_a_property_that_says_no_leads_to_another_hook():

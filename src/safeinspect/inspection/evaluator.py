@@ -104,18 +104,28 @@ class Evaluator:
         survey = text.Survey(None if formatter.is_own(value) else value, reach, self._traits)
         if survey.too_long or (survey.active and access.holds_ruled_value(value, survey.active)):
             return self._outline(value, node, style)
-        if survey.active and (formatter.shows_text(value, style) or not self._traits.has_inert_probes(value)):
+        if survey.active and (
+            (has_text := formatter.shows_text(value, style)) or not self._traits.has_inert_probes(value)
+        ):
             is_method = cls is types.MethodType and type(value.__func__) is types.FunctionType
             is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
             if not (is_look and (shown := self._text_of_owner(value, survey))):
-                return self._show(value, value, survey, partial(self._format, formatter, style=style, group=group))
+                show = partial(self._format, formatter, style=style, group=group)
+                return self._show(value, value, survey, show, has_text=has_text)
             value = types.MethodType(value.__func__, _Owner({"__repr__": shown}))
         return self._format(formatter, value, style, group)
 
-    def _show(self, owner: object, value: object, survey: text.Survey, show: Callable[[object], T]) -> T:
-        """`show(value)`, which runs the code that the survey has found, on behalf of the owner's `__repr__`."""
+    def _show(
+        self, owner: object, value: object, survey: text.Survey, show: Callable[[object], T], *, has_text: bool = True
+    ) -> T:
+        """`show(value)`, which runs the code that the survey has found, on behalf of the owner's `__repr__`.
+
+        A row whose text the host will ask for later runs only the probes for its length and shape.
+        """
 
         def by_proof() -> Any:
+            if not has_text and self._traits.of(value).is_all_python and self._traits.has_pure_probes(value):
+                return show(value)
             # Only a host that takes stand-ins is sure to ask for the text, and so to meet an effect in it.
             takes_stand_ins, form = self.formatter.takes_stand_ins, static.ABSENT
             try:

@@ -22,9 +22,10 @@ from safeinspect.static import text
 from safeinspect.static.traits import ASKED_OF_ALL
 
 _PARTS = text.Reach(20_000)
-_PROBES = (*ASKED_OF_ALL, "__len__")
-_PROBED = (*_PROBES, "__getattr__", "__getattribute__")
-_NATIVE_MEMBERS = static.ids_of(types.WrapperDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType)
+_PROBED = (*ASKED_OF_ALL, "__len__", "__getattr__", "__getattribute__")
+_NATIVE_MEMBERS = static.ids_of(
+    types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType
+)
 _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
@@ -61,8 +62,8 @@ class Job:
 
     def has_probes_that_may_write(self) -> bool:
         """For a stored value. Many a class has a hook on its attributes that only reads, as torch's modules do."""
-        value, prover = self.evaluator.values.reached(self.node), self.evaluator.access.traits.prover
-        return _has_probes_in_python(value) and not all(prover.has_plain_answer(value, name) for name in _PROBES)
+        value, traits = self.evaluator.values.reached(self.node), self.evaluator.access.traits
+        return _has_probes_in_python(value) and not (traits.has_pure_probes(value) or traits.plain.is_manager(value))
 
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import _socket
 import operator
 import re
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ _WIDEST_INT = 256  # bits
 _NUMBERS = static.ids_of(bool, int, float)
 SCALARS = _NUMBERS | static.ids_of(type(None), str)  # not bytes, which may warn
 CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
+SIZED = CONTAINERS | static.ids_of(str, bytes, bytearray, deque, defaultdict, OrderedDict)
 _ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,

@@ -36,6 +36,7 @@ from safeinspect.static.lookups import Lookup, Lookups
 from safeinspect.static.operations import (
     CONTAINERS,
     SCALARS,
+    SIZED,
     Unproven,
     check_search,
     check_string_method,
@@ -117,6 +118,14 @@ class Prover:
         is_data = member is static.ABSENT or is_small(member)
         return is_data and is_small(_Proof(self, False).result(_Proof.ask_hooks, value, name))
 
+    def has_pure_length(self, value: object) -> bool:
+        """Whether looking for `__len__`, and calling it if it is there, does nothing but read."""
+        method = self.lookup(value, "__len__").descriptor
+        if method is static.ABSENT:
+            return self.has_plain_answer(value, "__len__")
+        is_found = _Proof(self, False).result(_Proof.ask_hooks, value, "__len__") is not static.ABSENT
+        return is_found and type(_Proof(self, False, False).result(_Proof.follow, method, [value])) is int
+
     def way_to_attribute(self, owner: object, name: str) -> list[Waypoint]:
         """The frames, outermost first, at the point where the proof is given up. Until then nothing was changed."""
         return _Proof(self, False).way_to_end(_Proof.attribute, owner, name)
@@ -193,13 +202,13 @@ class _Proof:
 
     def _computed_attribute(self, owner: object, name: str, descriptor: Any) -> Any:
         if type(descriptor) is property:
-            return self._follow(descriptor.fget, [owner])
+            return self.follow(descriptor.fget, [owner])
         if type(descriptor) is not functools.cached_property:
             require(not static.is_a(owner, type))  # A class looks among its own members too.
-            return self._follow(static.find_in_class(type(descriptor), "__get__")[1], [descriptor, owner, type(owner)])
+            return self.follow(static.find_in_class(type(descriptor), "__get__")[1], [descriptor, owner, type(owner)])
         require(descriptor.attrname == name)
         require(type(self._lookup(owner, "__dict__").descriptor) is types.GetSetDescriptorType)
-        value = self._follow(descriptor.func, [owner])
+        value = self.follow(descriptor.func, [owner])
         self._store_attribute(owner, name, value)
         return value
 
@@ -269,7 +278,7 @@ class _Proof:
     def text(self, value: object, method: object) -> str:
         # Of a `__repr__` and a `__str__`, both are proved and only one is called.
         self._is_sure_to_run &= self._lookup(value, "__str__").descriptor is object.__str__
-        shown = self._follow(method, [value])
+        shown = self.follow(method, [value])
         require(type(shown) is str and is_small(shown))
         return shown  # type: ignore[no-any-return]
 
@@ -294,9 +303,9 @@ class _Proof:
 
     def _call(self, function: Any, arguments: list[Any]) -> Any:
         if type(function) is types.FunctionType:
-            return self._follow(function, arguments)
+            return self.follow(function, arguments)
         if type(function) is types.MethodType:
-            return self._follow(function.__func__, [function.__self__, *arguments])
+            return self.follow(function.__func__, [function.__self__, *arguments])
         if type(function) is types.MethodWrapperType and function.__objclass__ is object:
             return self._call(vars(object)[function.__name__], [function.__self__, *arguments])
         if function is object.__getattribute__:
@@ -321,7 +330,7 @@ class _Proof:
         else:
             (argument,) = arguments
             if function is _LENGTH:
-                require(type(argument) is str or id(type(self._as_it_is(argument))) in CONTAINERS)
+                require(id(type(self._as_it_is(argument))) in SIZED)
             elif any(function is each for each in _SHOWING):
                 self.show(argument)
             else:
@@ -343,7 +352,7 @@ class _Proof:
         require(name in ("append", "add") and not more)
         return self._change(owner)
 
-    def _follow(self, function: Any, arguments: list[Any]) -> Any:
+    def follow(self, function: Any, arguments: list[Any]) -> Any:
         """What the call of a Python function gives."""
         require(type(function) is types.FunctionType and self._depth < _DEEPEST)
         code = function.__code__

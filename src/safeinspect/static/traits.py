@@ -161,6 +161,11 @@ class TraitsCache(dict[int, Traits]):
         traits = self.of(value)
         return traits.inert_probes and traits.is_all_python and not _may_be_an_array(static.instance_dict(value))
 
+    def has_pure_probes(self, value: object) -> bool:
+        """Whether the code that a host runs to learn the value's length and shape is proved to do nothing but read."""
+        prover = self.prover
+        return prover.has_pure_length(value) and all(prover.has_plain_answer(value, name) for name in ARRAY_ATTRIBUTES)
+
     def has_inert_names(self, value: object) -> bool:
         """Whether `dir` runs no code."""
         attributes = static.instance_dict(value)

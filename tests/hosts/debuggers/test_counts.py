@@ -99,6 +99,23 @@ def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, for
     assert f"forks {forks} " in client.stdout
 
 
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize(("step", "forks"), [("pass", 1), ("ASKED.append(1)", 2)])
+def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, step, forks):
+    preamble = (
+        "import atexit\nASKED = []\natexit.register(lambda: print('asked', len(ASKED)))\n"
+        "class Basket:\n    items = [1, 2, 3]\n"
+        f"    def __len__(self):\n        {step}\n        return len(self.items)\n"
+        "    __repr__ = lambda self: 'Basket()'.expandtabs()\n"
+    )
+    client = debug(program(["Basket()"], preamble))
+    row = client.locals()["value0"]
+    assert (row.text, row.raw["shape"]) == ("Basket()", "3")
+    assert client.finish() == 0
+    assert f"forks {forks} " in client.stdout
+    assert client.wait_for_output(r"asked (\d+)")[1] == "0"
+
+
 @pytest.mark.python(since=(3, 10))
 def test_an_effect_that_a_proof_sees_coming_is_refused_with_no_fork(debug):
     preamble = (
