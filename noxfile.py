@@ -49,6 +49,11 @@ WHAT_DEPENDS_ON_THE_VERSION = "not test_sqlite and not test_limits"
 WHAT_DEPENDS_ON_THE_DEBUGGER = "not test_allow and not test_what_counts_as_a_query and not test_libraries"
 # A test of both modes then runs in guard mode alone. The other tests run in the default, which is the snapshot.
 ONE_MODE = "not [snapshot-"
+# Left to `thorough`, so that `tests` is quick: the longest tests, and each debugger in one of the two modes.
+THOROUGH = (
+    "test_doctor or test_clients or test_generated_getters or test_other_interpreters or test_what_counts_as_a_query"
+    " or test_advice or ([snapshot- and debugpy) or ([guard- and pycharm)"
+)
 OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")
 TORCH = "torch==2.13.0"  # For pip, which unlike uv follows a machine's pip.conf to a CPU build.
 WORKERS = 3  # For two cores, since a debug session spends much of its time waiting.
@@ -69,12 +74,18 @@ def tests(session: nox.Session) -> None:
     """The everyday tests: debugpy, PyCharm and the light libraries, on the Python that runs nox."""
     imitated = ("imitation",) if sys.version_info >= (3, 10) else ()  # Its release of debugpy needs that.
     prepare(session, "default", groups=["libraries"], debuggers=(*CURRENT_DEBUGGERS, *imitated))
-    run_tests(session, "-k", "not pydevd and not imitation")
+    run_tests(session, "-k", f"not pydevd and not imitation and not ({THOROUGH})")
+
+
+@nox.session(tags=["ci"], venv_backend="none")
+def thorough(session: nox.Session) -> None:
+    """What `tests` leaves out to be quick. It uses that session's environment."""
+    run_in_everyday_environment(session, "-k", f"not pydevd and not imitation and ({THOROUGH})")
 
 
 @nox.session(tags=["ci"], venv_backend="none")
 def pydevd(session: nox.Session) -> None:
-    """The same under pydevd, which shares most of its code with debugpy. It uses the environment of `tests`."""
+    """Both of those under pydevd, which shares most of its code with debugpy. It uses the environment of `tests`."""
     run_in_everyday_environment(session, "-k", f"pydevd and {WHAT_DEPENDS_ON_THE_DEBUGGER} and {ONE_MODE}")
 
 

@@ -22,4 +22,4 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install "nox[uv]"
-      - run: python -m nox
+      - run: python -m nox --sessions tests thorough
