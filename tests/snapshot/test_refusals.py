@@ -56,6 +56,19 @@ def test_like_refusals_share_a_copy(members, value):
     assert found["after"] == 2  # one for the list's text, and one for its rows
 
 
+def test_a_lock_that_the_program_holds_stays_held(members):
+    source = """
+class Sensor(Remote):
+    def __repr__(self):
+        return "busy" if self.cached and LOCK.locked() else str(near.send(b"?"))
+LOCK.acquire()
+subject = [Sensor(), Sensor(cached=True)]
+"""
+    found = members(PROGRAM + source)
+    assert "uses a socket" in found["0"]
+    assert found["1"] == "busy"
+
+
 def test_making_copies_uses_none_of_the_requests_time(members):
     """Each getter is refused through calls of its own, so that it needs a copy of its own. Those are made slow."""
     source = """

@@ -61,6 +61,12 @@ def words_of(sample: object, size: int = 0) -> list[int]:
     return list(WORDS[start : start + (size or type(sample).__basicsize__) // WORD])
 
 
+def body_of(value: object) -> tuple[int, bytes]:
+    """The address and the bytes of what follows the header in an object of a fixed size."""
+    address = id(value) + object.__basicsize__
+    return address, ctypes.string_at(address, type(value).__basicsize__ - object.__basicsize__)
+
+
 def peek(address: int, size: int) -> bytes:
     """Up to a page of memory, or nothing if it is not mapped. The kernel reads it, so this cannot crash. POSIX only."""
     libc, ends, buffer = _libc(), (ctypes.c_int * 2)(), bytearray(size)

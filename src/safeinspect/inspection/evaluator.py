@@ -84,8 +84,8 @@ class Evaluator:
             return self._error_row(value, node, style)
         if cls is Placeholder:
             return Row("Placeholder", "safeinspect", repr(value))
-        formatter, access = _PLAIN if style.bare else self.formatter, self.access
-        if not self._traits.of(value).inert_type:
+        formatter, access, traits = _PLAIN if style.bare else self.formatter, self.access, self._traits
+        if not traits.of(value).inert_type:
             return access.run(value, "__repr__", Purpose.TEXT, partial(self._format, formatter, value, style, None))
         group = "" if style.bare else self._groups.get(id(cls))
         if group is None:
@@ -101,12 +101,11 @@ class Evaluator:
             reach = reach._replace(limit=text.UNLIMITED)
         if id(cls) in _SHORT_SCALARS:
             return self._format(formatter, value, style, group)
-        survey = text.Survey(None if formatter.is_own(value) else value, reach, self._traits)
+        survey = text.Survey(None if formatter.is_own(value) else value, reach, traits)
         if survey.too_long or (survey.active and access.holds_ruled_value(value, survey.active)):
             return self._outline(value, node, style)
-        if survey.active and (
-            (has_text := formatter.shows_text(value, style)) or not self._traits.has_inert_probes(value)
-        ):
+        has_text = bool(survey.active) and formatter.shows_text(value, style)
+        if has_text or (survey.active and not (traits.has_inert_probes(value) or traits.has_inert_text(value))):
             is_method = cls is types.MethodType and type(value.__func__) is types.FunctionType
             is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
             if not (is_look and (shown := self._text_of_owner(value, survey))):
@@ -131,7 +130,7 @@ class Evaluator:
             try:
                 form = survey.harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
             except EffectAhead:
-                if takes_stand_ins:
+                if takes_stand_ins and has_text:
                     raise
             is_usable = form is value or (form is not static.ABSENT and takes_stand_ins)
             return show(form) if is_usable else static.ABSENT

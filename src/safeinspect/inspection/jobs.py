@@ -17,8 +17,9 @@ from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.nodes import EmptySlot, Node
-from safeinspect.inspection.records import Action, Row, Style
+from safeinspect.inspection.records import BARE, Action, Row, Style
 from safeinspect.static import text
+from safeinspect.static.fingerprint import Fingerprint
 from safeinspect.static.traits import ASKED_OF_ALL
 
 _PARTS = text.Reach(20_000)
@@ -91,6 +92,7 @@ class Courier:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
+        self._has_text_written = False  # in the copy: whether making a stored value's row has changed that value
 
     # In the program
 
@@ -107,7 +109,8 @@ class Courier:
                 steps.append((node.step, node.is_extended))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            described.append((job.action, id(value), steps, job.style, patience, job.probes_later))
+            is_stored = job.member.purpose is not Purpose.VALUE
+            described.append((is_stored, job.action, id(value), steps, job.style, patience, job.probes_later))
         return described
 
     def has_sequel(self, job: Job) -> bool:
@@ -125,8 +128,13 @@ class Courier:
     def prepare(self) -> None:
         self._evaluator.formatter.prepare_copy()
 
+    def can_answer(self, described: Any) -> bool:
+        """A debugger runs the getters before it makes any text, so they must not see what a text has loaded."""
+        is_stored: bool = described[0]
+        return is_stored or not self._has_text_written
+
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, probes_later = described
+        is_stored, action, address, steps, style, patience, probes_later = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -140,5 +148,17 @@ class Courier:
             failure = evaluator.answer(Action.REACH, node, style, patience)
             if failure is not None or _has_probes_in_python(evaluator.values.reached(node)):
                 return failure
+        # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
+        is_watched = is_stored and action is Action.ROW and patience is not Patience.EXTENDED
+        fingerprint = self._fingerprint(node) if is_watched and not self._has_text_written else None
         result = evaluator.answer(action, node, style, patience)
+        if fingerprint and fingerprint.has_changed():
+            self._has_text_written = True
         return (True, tuple(result)) if type(result) is Row else (False, result) if type(result) is tuple else result
+
+    def _fingerprint(self, node: Node) -> Fingerprint | None:
+        """The text of a table's manager fills only caches."""
+        evaluator = self._evaluator
+        evaluator.answer(Action.REACH, node, BARE)
+        value = evaluator.values.reached(node)
+        return None if evaluator.access.traits.plain.is_manager(value) else Fingerprint(value)

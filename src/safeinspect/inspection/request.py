@@ -182,6 +182,7 @@ class Request:
         """The jobs in the order in which they run. Those of one group share a copy.
 
         A getter may change a stored value, so stored values come first, and then the getters in the order of `dir`.
+        A copy leaves those to a fresh one if it notices that making a stored value's text has changed that value.
         Some debuggers also ask each value for its length and shape, and a mock would show those calls in other rows. So
         such rows come last, and if one is of a stored value, which cannot wait for the getters, they get another copy.
         """

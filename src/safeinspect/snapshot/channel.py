@@ -42,6 +42,9 @@ class Courier(Protocol):
     def begin(self, gate: Any) -> None:
         """Called in the copy, with the gate that the program's code is to pass."""
 
+    def can_answer(self, described: Any) -> bool:
+        """Called in the copy. False if the jobs before this one have changed too much, so that it needs a fresh one."""
+
     def answer(self, described: Any) -> Any:
         """Called in the copy. The commonest results may be given as bare tuples, which are much quicker to send."""
 
@@ -54,6 +57,7 @@ class Reply(NamedTuple):
     stale: bool = False
     imported: tuple[str, ...] = ()
     spoils: bool = False  # the job was abandoned half-way, and the copy can now only repeat its refusal
+    released: tuple[tuple[int, bytes], ...] = ()  # see `contention.release_locks_of`
 
 
 class _OwnRecords(pickle.Unpickler):

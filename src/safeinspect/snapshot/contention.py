@@ -1,9 +1,13 @@
-"""Locks that other threads held at the fork. In the copy they stay held, but in the program they may come free."""
+"""Locks that nothing in a copy would release: those that other threads held at the fork, and an abandoned job's.
+
+In the program the first kind may come free, and the second kind was never taken.
+"""
 
 from __future__ import annotations
 
 import _thread
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from safeinspect import static
@@ -11,7 +15,7 @@ from safeinspect.base import tools
 from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
 from safeinspect.cpython import versions
-from safeinspect.cpython.memory import WORD, peek
+from safeinspect.cpython.memory import WORD, body_of, peek
 from safeinspect.snapshot.platform import Platform, Wait
 from safeinspect.static import blame
 
@@ -42,6 +46,25 @@ def lock_behind(platform: Platform, pid: int, wait: Wait) -> Lock:
         if platform.read_memory(pid, mutex, 1) == bytes([_LOCKED | _HAS_PARKED]):
             return Lock(mutex, 1, is_free_at_zero=True)
     return Lock(wait.address, 4, is_free_at_zero=wait.expected != 0)
+
+
+def release_locks_of(calls: Iterable[blame.Call]) -> tuple[tuple[int, bytes], ...]:
+    """In a copy, release the locks among the variables of the program's calls, and among those variables' attributes.
+
+    It gives the address and the earlier bytes of each, since only the program can tell whether the calls took them.
+    """
+    frames = [call.frame for call in calls if not blame.is_tool_file(call.frame.f_code.co_filename)]
+    values = [value for frame in frames for value in static.variables_of(frame)]
+    for owner in list(values):
+        values += *dict.values(static.instance_dict(owner)), *static.namespace_of(type(owner)).values()
+    held = {each: body_of(each) for each in values if type(each) is _thread.LockType and each.locked()}
+    for lock in held:
+        lock.release()
+    return tuple(held.values())
+
+
+def program_holds_any(released: Iterable[tuple[int, bytes]]) -> bool:
+    return any(peek(address, len(body)) == body for address, body in released)
 
 
 def hopeless_waits(platform: Platform, pid: int) -> list[Wait]:

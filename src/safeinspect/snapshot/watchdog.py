@@ -51,6 +51,8 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
                 return STALE if reply.result is None else Setback(reply.result, is_outdated=True)
             if type(reply.result) is tuple:
                 return reply._replace(result=copy.courier.result_of(reply.result))
+            if contention.program_holds_any(reply.released):
+                return reply._replace(last=True)  # A later job could find that lock free, and go another way.
             copy.is_spoiled |= reply.spoils
             crashed = type(reply.result) is Failure and isinstance(reply.result.cause, Crash)
             return Setback(reply.result) if crashed else reply

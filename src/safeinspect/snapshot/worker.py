@@ -10,17 +10,17 @@ import signal
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from safeinspect import failures, static
+from safeinspect import failures
 from safeinspect.base.causes import Cause, Gap, Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.cpython import copies
 from safeinspect.failures import UNKNOWN_MEMBER, Blocked, Failure, Member, Patience
 from safeinspect.guard import depth, runner
 from safeinspect.guard.recursion import Abort, Stopped
-from safeinspect.snapshot import channel
+from safeinspect.snapshot import channel, contention
 from safeinspect.snapshot.channel import Courier, Reply, StatusPage
 from safeinspect.snapshot.inside import connections, containment, pools, tripwires
 from safeinspect.snapshot.inside.impersonation import Impersonation
@@ -62,8 +62,7 @@ class Worker:
         self._jobs: deque[Any] = deque()
         self._may_spoil = may_spoil
         self._spoiled_by: tuple[Cause, list[blame.Site]] | None = None  # a refusal, and the calls that led to it
-        self._last_refusal: tuple[Any, ...] = ()  # its cause, member and calls, and the reply that was sent
-        self._may_hold_locks = True  # until the calls that lead to the refusal are seen to take none
+        self._last_refusal: tuple[Any, ...] = ()  # of one that held no lock: its cause, member, calls and reply
         self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
     def main(self, connection: int) -> NoReturn:
@@ -112,6 +111,8 @@ class Worker:
             self._jobs, self._pace = deque(request[0]), request[1]
 
     def _answer(self, job: Any) -> Reply:
+        if not self._courier.can_answer(job):
+            return Reply(last=True, stale=True)
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
         result = self._courier.answer(job)
         if refusal := self._platform.outdated():
@@ -203,7 +204,7 @@ class Worker:
         stack = blame.calls_in_stack(sys._getframe(1), self._base)
         trace = blame.sites(stack)
         if self._last_refusal[:3] == (cause, self._member, trace) and _thread.get_ident() == self._thread:
-            self._go_on_spoiled(self._last_refusal[3], stack)
+            self._go_on_spoiled(self._last_refusal[3])
         if isinstance(cause, Refusal) and cause.reason in _ONLY_IN_THE_PROGRAM:
             self._send(Reply(failures.needs_process(self._member, cause), last=True))
         failure = failures.fail(self._member, cause, trace)
@@ -213,12 +214,14 @@ class Worker:
         may_spoil = self._may_spoil and Gap.NATIVE_EFFECTS not in self._platform.gaps
         if may_spoil and is_own_effect and self._spoiled_by in (None, (cause, calls)):
             self._spoiled_by = cause, calls
-            self._last_refusal = cause, self._member, trace, channel.pack_repeated(Reply(failure, spoils=True))
-            self._go_on_spoiled(self._last_refusal[3], stack)
+            released = contention.release_locks_of(stack)
+            packed_reply = channel.pack_repeated(Reply(failure, spoils=True, released=released))
+            self._last_refusal = () if released else (cause, self._member, trace, packed_reply)
+            self._go_on_spoiled(packed_reply)
         self._send(Reply(failure, last=True))
         posix._exit(0)
 
-    def _go_on_spoiled(self, packed_reply: bytes, abandoned: Sequence[blame.Call]) -> NoReturn:
+    def _go_on_spoiled(self, packed_reply: bytes) -> NoReturn:
         """Serve on top of the abandoned job, since a list's other elements are likely to be refused as well.
 
         What that job has half done could falsify any answer but one: the same refusal, by way of the same calls.
@@ -227,9 +230,7 @@ class Worker:
             self._page.end()
             with self._sending:
                 channel.write_packed(self._connection, packed_reply)
-            # The abandoned calls are still on the stack, and will never let go of the locks that they have taken.
-            depth.limit_for_good(runner.MOST_LEVELS)
-            self._may_hold_locks = self._may_hold_locks and _release_locks(abandoned)
+            depth.limit_for_good(runner.MOST_LEVELS)  # The abandoned calls are still on the stack.
             self._serve()
         finally:
             posix._exit(0)
@@ -238,15 +239,3 @@ class Worker:
         trace = blame.sites(blame.calls_in_stack(sys._getframe(1), self._base))
         self._send(Reply(failures.fail(self._member, cause, trace), last=True, stale=True))
         posix._exit(0)
-
-
-def _release_locks(calls: Sequence[blame.Call]) -> bool:
-    """Release those among the variables of the program's calls, and among their attributes. True if any was held."""
-    frames = [call.frame for call in calls if not blame.is_tool_file(call.frame.f_code.co_filename)]
-    values = [value for frame in frames for value in static.variables_of(frame)]
-    for owner in list(values):
-        values += *dict.values(static.instance_dict(owner)), *static.namespace_of(type(owner)).values()
-    held = {each for each in values if type(each) is _thread.LockType and each.locked()}
-    for lock in held:
-        lock.release()
-    return bool(held)

@@ -99,6 +99,19 @@ def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, for
     assert f"forks {forks} " in client.stdout
 
 
+@pytest.mark.debuggers("debugpy")
+def test_a_text_that_only_adds_a_cached_attribute_costs_the_getters_no_other_copy(debug):
+    preamble = (
+        "import functools\nclass Name:\n    text = functools.cached_property(lambda self: 'Name()'.expandtabs())\n"
+        "    __repr__ = lambda self: self.text\n"
+        "class Model:\n    def __init__(self): self.name = Name()\n    size = property(lambda self: sum([7]))\n"
+    )
+    client = debug(program(["Model()"], preamble))
+    assert client.expand("value0")["size"].text.endswith("7")
+    assert client.finish() == 0
+    assert "forks 1 " in client.stdout
+
+
 @pytest.mark.debuggers("pycharm")
 @pytest.mark.parametrize(("step", "forks"), [("pass", 1), ("ASKED.append(1)", 2)])
 def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, step, forks):
@@ -114,6 +127,15 @@ def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, ste
     assert client.finish() == 0
     assert f"forks {forks} " in client.stdout
     assert client.wait_for_output(r"asked (\d+)")[1] == "0"
+
+
+@pytest.mark.debuggers("pycharm")
+def test_a_container_whose_text_comes_later_needs_no_copy_until_then(debug):
+    preamble = "class Item:\n    __repr__ = lambda self: 'Item()'.expandtabs()\n"
+    client = debug(program(["[Item(), 1]", "{'key': Item()}"], preamble))
+    assert [row.text for row in client.locals() if row.name.startswith("value")] == ["[Item(), 1]", "{'key': Item()}"]
+    assert client.finish() == 0
+    assert "forks 1 " in client.stdout
 
 
 @pytest.mark.python(since=(3, 10))

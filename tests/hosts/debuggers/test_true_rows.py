@@ -46,6 +46,37 @@ def test_a_getter_gives_the_same_at_each_request(debug, mode, generous_limits):
 
 
 @pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
+def test_a_getter_does_not_see_what_a_siblings_text_has_loaded(debug, mode, generous_limits):
+    client = debug("""
+        class Rows:
+            def __init__(self, loaded, load):
+                self.loaded, self.load = loaded, load
+
+            def __len__(self):
+                return len(self.loaded)
+
+            def __repr__(self):
+                if not self.loaded:
+                    self.load(self)
+                return f"Rows({len(self.loaded)})"
+
+        class Report:
+            def __init__(self, rows):
+                self.rows = rows
+
+            total = property(lambda self: sum(1 for _ in self.rows.loaded))
+
+        extended = Report(Rows([], lambda rows: rows.loaded.extend("abc")))
+        updated = Report(Rows({}, lambda rows: rows.loaded.update(a=1, b=2, c=3)))
+        replaced = Report(Rows((), lambda rows: vars(rows).update(loaded="abc")))
+        pass  # BREAK
+    """)
+    for name in ("extended", "updated", "replaced"):
+        rows = client.expand(name)
+        assert rows["rows"].text.endswith("Rows(3)")
+        assert rows["total"].text.endswith("0")
+
+
 def test_a_mock_shows_none_of_the_debuggers_own_calls(debug, mode, generous_limits):
     client = debug("""
         from unittest.mock import MagicMock
