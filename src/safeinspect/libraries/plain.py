@@ -21,3 +21,12 @@ ALL_CLASSES = (
     *(*CLASSES, *ZONED_CLASSES, TIME_ZONE, ARRAY),
     *(*TABLES, *TABLE_MANAGERS, *INDEXES, *ARRAY_WRAPPERS, ARROW_STRINGS),
 )
+
+# What the text of a torch model is made from. See `static.models`.
+LAYERS_PACKAGE, LAYER = "torch.nn.modules.", "torch.nn.modules.module:Module"
+CHILD_LAYERS = "_modules"
+LAYER_REGISTRIES = ("_parameters", "_buffers", CHILD_LAYERS)  # where a layer's `__getattr__` looks
+LAYER_SETTINGS_METHOD = "extra_repr"
+LAYER_TEXT_METHODS = ("_get_name", LAYER_SETTINGS_METHOD)
+# Any other name in the settings method has to be a stored setting. Of a bias, the text only says whether there is one.
+HARMLESS_NAMES = frozenset({"bias", "format", "__dict__", "len", "repr", "str"})

@@ -17,6 +17,7 @@ from safeinspect import static
 from safeinspect.base import stand_ins
 from safeinspect.cpython.memory import looks_up_as_object_does
 from safeinspect.static import layouts, purity
+from safeinspect.static.models import PlainModels
 from safeinspect.static.plain import PlainValues
 
 # A debugger tries these on every value, to see whether it is an array or a table.
@@ -104,6 +105,10 @@ class TraitsCache(dict[int, Traits]):
         return PlainValues()
 
     @functools.cached_property
+    def _models(self) -> PlainModels:
+        return PlainModels(lambda cls: _hooks_of(cls) - ARRAY_ATTRIBUTES)
+
+    @functools.cached_property
     def prover(self) -> purity.Prover:
         return purity.Prover()
 
@@ -137,7 +142,7 @@ class TraitsCache(dict[int, Traits]):
         if len(values) - 1 > self._spare_proofs:
             return False
         self._spare_proofs -= len(values[1:])
-        unknown = (value for value in values if value not in self.plain)
+        unknown = (value for value in values if not self._has_plain_text(value))
         return all(
             self.has_inert_probes(value) and self.prover.has_pure_text(value, is_sure_to_run=value is sure_to_be_shown)
             for value in unknown
@@ -146,7 +151,7 @@ class TraitsCache(dict[int, Traits]):
     def harmless_form(self, value: object, *, with_str: bool) -> Any:
         """The value if its text is pure, a stand-in if that text only stores attributes, or else `static.ABSENT`."""
         traits, cls = self.of(value), type(value)
-        if value in self.plain:
+        if self._has_plain_text(value):
             return value
         texts = self.prover.texts_despite_stores(value, with_str=with_str) if self.has_inert_probes(value) else None
         if not texts or "__repr__" not in texts:  # The default repr would show the address of the stand-in.
@@ -155,6 +160,9 @@ class TraitsCache(dict[int, Traits]):
             names = static.name_of(cls), static.qualified_name_of(cls), static.module_of(cls)
             traits.stand_ins[with_str] = stand_ins.class_like(*names, texts)
         return traits.stand_ins[with_str](texts)
+
+    def _has_plain_text(self, value: object) -> bool:
+        return value in self.plain or (value in self._models and self.has_pure_probes(value))
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""
