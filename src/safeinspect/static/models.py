@@ -33,9 +33,10 @@ class PlainModels:
         self._layers_left = _MOST_LAYERS
         self._names_read: dict[int, frozenset[str] | None] = {}  # by the address of a class
 
-    def __contains__(self, model: object) -> bool:
-        if type(self._base) is not type or not static.is_a(model, self._base):
-            return False
+    def is_model(self, value: object) -> bool:
+        return type(self._base) is type and static.is_a(value, self._base)
+
+    def has_plain_layers(self, model: object) -> bool:
         level = [model]
         for _ in range(_DEEPEST):
             self._layers_left -= len(level)

@@ -162,7 +162,9 @@ class TraitsCache(dict[int, Traits]):
         return traits.stand_ins[with_str](texts)
 
     def _has_plain_text(self, value: object) -> bool:
-        return value in self.plain or (value in self._models and self.has_pure_probes(value))
+        if self._models.is_model(value):
+            return self.has_pure_probes(value) and self._models.has_plain_layers(value)  # The quicker test is first.
+        return value in self.plain
 
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""
