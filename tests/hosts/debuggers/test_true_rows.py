@@ -45,7 +45,6 @@ def test_a_getter_gives_the_same_at_each_request(debug, mode, generous_limits):
     assert "first 1" in client.stdout
 
 
-@pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
 def test_a_getter_does_not_see_what_a_siblings_text_has_loaded(debug, mode, generous_limits):
     client = debug("""
         class Rows:
@@ -77,6 +76,7 @@ def test_a_getter_does_not_see_what_a_siblings_text_has_loaded(debug, mode, gene
         assert rows["total"].text.endswith("0")
 
 
+@pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
 def test_a_mock_shows_none_of_the_debuggers_own_calls(debug, mode, generous_limits):
     client = debug("""
         from unittest.mock import MagicMock
