@@ -4,6 +4,9 @@ A request has an `Allowance`, which passes only while the program's code runs. `
 jobs. Each gets the full timeout until one of them hangs. After that the rest get a short slice first, so that one slow
 value cannot starve its siblings, and those that need more are tried again with what is left.
 
+A copy makes the texts of a listing after all its getters. A value whose text is waiting is lost if a sibling ends the
+copy, and its getter then runs again. So texts wait for one timeout at most, and the time until a wait is not charged.
+
 A value that used up its full time is remembered from pause to pause. From then on it gets only a short try, so that a
 hang is not paid for at every step, but a value that has recovered is shown.
 """
@@ -34,6 +37,9 @@ _LONGEST_RUN = 256  # jobs; those after one that ends a copy are sent again
 _MOST_REMEMBERED = 10_000
 _SHORT_TRIES = 10
 
+# In place of a result: the job is to be run again, after those that are waiting now.
+LATER = object()
+
 
 class Pace(NamedTuple):
     """The limits for one run of jobs."""
@@ -41,6 +47,7 @@ class Pace(NamedTuple):
     timeout: float
     slice: float  # less than `timeout` when the request is short of time
     deadline: float
+    texts_wait_until: float = 0
 
     def seconds_for(self, member: Member) -> float:
         if member.patience is Patience.USUAL:
@@ -118,6 +125,7 @@ def schedule(
     results: list[Any] = [_UNTRIED] * len(jobs)
     waiting, postponed = deque(range(len(jobs))), deque[int]()
     is_hurried, timeout = False, allowance.timeout
+    wait_left = timeout
     while (waiting or postponed) and (left := allowance.seconds - reserve) > 0:
         if not waiting:
             waiting.append(postponed.popleft())
@@ -127,10 +135,16 @@ def schedule(
         for job in batch if _slow_values else ():
             job.patience = _patience_with(job)
         since = monotonic()
-        for result in run(batch, Pace(timeout, short if is_hurried else timeout, since + left)):
+        pace = Pace(timeout, short if is_hurried else timeout, since + left, since + wait_left if wait_left > 0 else 0)
+        for result in run(batch, pace):
             before, since = since, monotonic()
-            allowance.charge(since - before)
             index = waiting.popleft()
+            if type(result) is not Failure:
+                wait_left -= since - before
+            if result is LATER:
+                waiting.append(index)
+                continue
+            allowance.charge(since - before)
             job = jobs[index]
             if type(result) is Failure:
                 result = _note_failure(job, result).blaming(job.member)

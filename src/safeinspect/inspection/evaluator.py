@@ -49,8 +49,15 @@ class Evaluator:
         self._traits = self.access.traits
         self._groups: dict[int, str] = {}  # by the address of a class, which `_traits` keeps alive
 
-    def answer(self, action: Action, node: Node, style: Style, patience: Patience = Patience.USUAL) -> Any:
-        """The result, a Failure, or the Member whose code is needed if the gate has turned it away."""
+    def answer(
+        self, action: Action, node: Node, style: Style, patience: Patience = Patience.USUAL, gate: Gate | None = None
+    ) -> Any:
+        """The result, a Failure, or the Member whose code is needed if the gate has turned it away.
+
+        A `gate` takes the place of the usual one for this answer.
+        """
+        usual = self.access.gate
+        self.access.gate = gate or usual
         try:
             value = self.values.follow(node, Patience.EXTENDED if style.asked else patience)
             return _ANSWER[action](self, value, node, style)
@@ -66,6 +73,8 @@ class Evaluator:
             if is_interruption(error):
                 raise
             return failures.internal(Member.labelled("safeinspect"), error)
+        finally:
+            self.access.gate = usual
 
     def _perform(self, task: Task, node: Node, style: Style) -> Any:
         def attempt() -> Any:

@@ -2,6 +2,11 @@
 
 A copy has all the objects that the program had when it was made, at the same addresses. So a job is sent as the address
 of the last value on its way that the copy is known to have, and the steps that lead on from there.
+
+A debugger runs all the getters of a listing before it makes any text, so no getter sees what a `__repr__` has loaded. A
+copy keeps to that order. It runs a job's getter, and if the row then needs more of the program's code, it answers
+`timing.LATER`, which sends the job to the back of the queue. Some debuggers also ask each value for its length and its
+shape. A mock would show those probes in its other rows, so a value that answers them in Python waits one more turn.
 """
 
 from __future__ import annotations
@@ -11,15 +16,17 @@ from collections.abc import Hashable, Sequence
 from itertools import chain
 from typing import Any
 
-from safeinspect import static
+from safeinspect import static, timing
+from safeinspect.base.clock import monotonic
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
+from safeinspect.inspection.gates import ClosedGate
 from safeinspect.inspection.nodes import EmptySlot, Node
-from safeinspect.inspection.records import BARE, Action, Row, Style
+from safeinspect.inspection.records import Action, Outlined, Row, Style
+from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
-from safeinspect.static.fingerprint import Fingerprint
 from safeinspect.static.traits import ASKED_OF_ALL
 
 _PARTS = text.Reach(20_000)
@@ -31,18 +38,22 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = ("action", "evaluator", "member", "node", "patience", "probes_later", "style")
+    __slots__ = ("action", "evaluator", "member", "node", "patience", "style")
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
-        self.probes_later = False  # A copy is to answer None if the row's probes would run the program's code.
         self.evaluator = evaluator  # of its request
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether code has to run for the value itself, as against one that the program has stored."""
+        return self.member.purpose is Purpose.VALUE
 
     @property
     def getter_name(self) -> str:
         """Empty if the program has the value already, or if it is a slot, which no other getter is to fill."""
-        is_getter = self.member.purpose is Purpose.VALUE and type(self.node.step) is not EmptySlot
+        is_getter = self.is_computed and type(self.node.step) is not EmptySlot
         return (self.node.attribute_name or "") if is_getter else ""
 
     @property
@@ -64,7 +75,7 @@ class Job:
     def has_probes_that_may_write(self) -> bool:
         """For a stored value. Many a class has a hook on its attributes that only reads, as torch's modules do."""
         value, traits = self.evaluator.values.reached(self.node), self.evaluator.access.traits
-        return _has_probes_in_python(value) and not (traits.has_pure_probes(value) or traits.plain.is_manager(value))
+        return _has_probes_in_python(value) and not traits.has_pure_probes(value)
 
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)
@@ -92,7 +103,11 @@ class Courier:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
-        self._has_text_written = False  # in the copy: whether making a stored value's row has changed that value
+        # The rest is used in the copy.
+        self._closed_gate = ClosedGate()
+        self._closed_gate.wants_proofs = False  # Here the code itself is quicker than its proof.
+        self._turns_waited: dict[Node, int] = {}
+        self._has_made_text = self._has_served_a_click = False
 
     # In the program
 
@@ -109,14 +124,12 @@ class Courier:
                 steps.append((node.step, node.is_extended))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            is_stored = job.member.purpose is not Purpose.VALUE
-            described.append((is_stored, job.action, id(value), steps, job.style, patience, job.probes_later))
+            described.append((job.action, id(value), steps, job.style, patience, job.is_computed, len(jobs) > 1))
         return described
 
-    def has_sequel(self, job: Job) -> bool:
-        return job.action is Action.LINES  # A listing is followed by its rows.
-
     def result_of(self, answer: tuple[Any, ...]) -> Any:
+        if not answer:
+            return timing.LATER
         is_row, result = answer
         return tuple.__new__(Row, result) if is_row else result
 
@@ -128,13 +141,8 @@ class Courier:
     def prepare(self) -> None:
         self._evaluator.formatter.prepare_copy()
 
-    def can_answer(self, described: Any) -> bool:
-        """A debugger runs the getters before it makes any text, so they must not see what a text has loaded."""
-        is_stored: bool = described[0]
-        return is_stored or not self._has_text_written
-
-    def answer(self, described: Any) -> Any:
-        is_stored, action, address, steps, style, patience, probes_later = described
+    def answer(self, described: Any, pace: timing.Pace) -> Any:
+        action, address, steps, style, patience, is_computed, has_company = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -144,21 +152,39 @@ class Courier:
         for step, is_extended in reversed(steps):
             node = node.child(step)
             node.is_extended = is_extended
-        if probes_later:
-            failure = evaluator.answer(Action.REACH, node, style, patience)
-            if failure is not None or _has_probes_in_python(evaluator.values.reached(node)):
-                return failure
-        # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
-        is_watched = is_stored and action is Action.ROW and patience is not Patience.EXTENDED
-        fingerprint = self._fingerprint(node) if is_watched and not self._has_text_written else None
-        result = evaluator.answer(action, node, style, patience)
-        if fingerprint and fingerprint.has_changed():
-            self._has_text_written = True
+            self._has_served_a_click |= is_extended
+        self._has_served_a_click |= patience is Patience.EXTENDED
+        result = None
+        if action is Action.ROW and is_computed and pace.texts_wait_until:
+            result = self._row_before_any_text(node, style, patience, pace, may_wait=has_company)
+        if result is None:
+            self._has_made_text |= action is Action.ROW
+            result = evaluator.answer(action, node, style, patience)
+        if result is timing.LATER:
+            return ()
         return (True, tuple(result)) if type(result) is Row else (False, result) if type(result) is tuple else result
 
-    def _fingerprint(self, node: Node) -> Fingerprint | None:
-        """The text of a table's manager fills only caches."""
-        evaluator = self._evaluator
-        evaluator.answer(Action.REACH, node, BARE)
-        value = evaluator.values.reached(node)
-        return None if evaluator.access.traits.plain.is_manager(value) else Fingerprint(value)
+    def _row_before_any_text(
+        self, node: Node, style: Style, patience: Patience, pace: timing.Pace, *, may_wait: bool
+    ) -> Any:
+        """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
+        evaluator, turns = self._evaluator, self._turns_waited.get(node, 0)
+        if turns:
+            is_probed = evaluator.formatter.probes_values and _has_probes_in_python(evaluator.values.reached(node))
+            return self._put_off(node) if may_wait and is_probed and turns == 1 else None
+        if may_wait and monotonic() > pace.texts_wait_until:
+            return self._put_off(node)  # The texts that are waiting come first, since time may be running out.
+        # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
+        is_used = self._has_made_text and not self._has_served_a_click
+        if is_used and type(evaluator.answer(Action.REACH, node, style, patience, self._closed_gate)) is Member:
+            return NEEDS_A_FRESH_COPY
+        if failure := evaluator.answer(Action.REACH, node, style, patience):
+            return failure
+        row = evaluator.answer(Action.ROW, node, style, patience, self._closed_gate)
+        if type(row) is not Member and not (may_wait and type(row) is Outlined):
+            return row
+        return self._put_off(node) if may_wait and monotonic() < pace.texts_wait_until else None
+
+    def _put_off(self, node: Node) -> object:
+        self._turns_waited[node] = self._turns_waited.get(node, 0) + 1
+        return timing.LATER

@@ -95,12 +95,9 @@ class Request:
 
     def behind(self, gate: Gate, action: Action, node: Node, style: Style) -> Any:
         """Answer in the program, with this gate in place."""
-        access = self.evaluator.access
-        usual, access.gate = access.gate, gate
         try:
-            return self.evaluator.answer(action, node, style)
+            return self.evaluator.answer(action, node, style, gate=gate)
         finally:
-            access.gate = usual
             if gate.ran_live:
                 self._copies.stop()
 
@@ -166,10 +163,6 @@ class Request:
                 if index:
                     self._copies.retire()
                 results.update(zip(group, timing.schedule(run, group, self._allowance, reserve)))
-                if put_off := [job for job in group if job.probes_later and results[job] is None]:
-                    for job in put_off:
-                        job.probes_later = False
-                    results.update(zip(put_off, timing.schedule(run, put_off, self._allowance, reserve)))
             if again := [job for job, result in results.items() if type(result) is Failure and result.needs_process]:
                 if any(results[job].reason is not Reason.RULE for job in again):
                     self._tell_once(
@@ -181,22 +174,17 @@ class Request:
     def _groups(self, jobs: list[Job]) -> list[list[Job]]:
         """The jobs in the order in which they run. Those of one group share a copy.
 
-        A getter may change a stored value, so stored values come first, and then the getters in the order of `dir`.
-        A copy leaves those to a fresh one if it notices that making a stored value's text has changed that value.
-        Some debuggers also ask each value for its length and shape, and a mock would show those calls in other rows. So
-        such rows come last, and if one is of a stored value, which cannot wait for the getters, they get another copy.
+        A getter may change a stored value, and a stored value's text may load what a getter reads, so the two kinds
+        never share one. Getters run in the order of `dir`. Some debuggers also ask each value for its length and shape,
+        and a mock would show those calls in other rows, so such values come last.
         """
-        jobs = sorted(jobs, key=lambda job: job.getter_name)
-        probes = len(jobs) > 1 and self.formatter.probes_values and self.settings.mode == "snapshot"
-        if not probes or jobs[0].action is not Action.ROW or jobs[0].style.bare:
-            return [jobs]
-        stored = [job for job in jobs if job.member.purpose is not Purpose.VALUE]
-        computed = [job for job in jobs if job.member.purpose is Purpose.VALUE]
-        probing = [job for job in stored if job.has_probes_that_may_write()]
-        for job in computed:
-            job.probes_later = True
-        stored = list(dict.fromkeys(reversed([*stored, *probing])))[::-1]
-        return [stored, computed] if probing and computed else [stored + computed]
+        stored = [job for job in jobs if not job.is_computed]
+        computed = sorted((job for job in jobs if job.is_computed), key=lambda job: job.getter_name)
+        if self.settings.mode != "snapshot":
+            return [stored + computed]
+        if len(stored) > 1 and self.formatter.probes_values:
+            stored.sort(key=Job.has_probes_that_may_write)
+        return [group for group in (stored, computed) if group]
 
     def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         copies = self._copies_for(jobs[0].node)

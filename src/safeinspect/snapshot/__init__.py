@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from safeinspect.base.causes import Gap
 from safeinspect.cpython import copies
-from safeinspect.snapshot.errors import NoSnapshot, SandboxLost
+from safeinspect.snapshot.errors import NEEDS_A_FRESH_COPY, NoSnapshot, SandboxLost
 from safeinspect.static.interruptions import Suppress, is_interruption
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from safeinspect.snapshot.supervisor import Supervisor
     from safeinspect.timing import Pace
 
-__all__ = ["Copies", "NoSnapshot", "SandboxLost", "load"]
+__all__ = ["NEEDS_A_FRESH_COPY", "Copies", "NoSnapshot", "SandboxLost", "load"]
 
 IS_LINUX = sys.platform == "linux"
 

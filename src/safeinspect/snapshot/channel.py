@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 from safeinspect.base.standard import mmap
 from safeinspect.failures import UNKNOWN_MEMBER, Member, Patience, Purpose
+from safeinspect.timing import Pace
 
 _LENGTH = struct.Struct("Q")
 _TIMES = struct.Struct("dd")
@@ -30,9 +31,6 @@ class Courier(Protocol):
     def describe(self, jobs: Sequence[Any]) -> list[Any] | None:
         """The jobs as plain data; None if this copy is too old for them."""
 
-    def has_sequel(self, job: Any) -> bool:
-        """Whether more jobs are likely to follow this one in the same request."""
-
     def result_of(self, answer: tuple[Any, ...]) -> Any:
         """The result that a bare tuple from `answer` stands for."""
 
@@ -42,10 +40,7 @@ class Courier(Protocol):
     def begin(self, gate: Any) -> None:
         """Called in the copy, with the gate that the program's code is to pass."""
 
-    def can_answer(self, described: Any) -> bool:
-        """Called in the copy. False if the jobs before this one have changed too much, so that it needs a fresh one."""
-
-    def answer(self, described: Any) -> Any:
+    def answer(self, described: Any, pace: Pace) -> Any:
         """Called in the copy. The commonest results may be given as bare tuples, which are much quicker to send."""
 
 

@@ -7,3 +7,7 @@ class NoSnapshot(Exception):
 
 class SandboxLost(Exception):
     """The work in a sandbox did not come to its end, as in "ended with SIGSEGV"."""
+
+
+# What a courier gives in place of an answer, if the jobs before this one may have changed what it would find.
+NEEDS_A_FRESH_COPY = object()

@@ -182,8 +182,7 @@ class Supervisor:
         if (described := copy.courier.describe(jobs)) is None:
             return watchdog.STALE
         copy.process.send((described, pace))
-        if not copy.courier.has_sequel(jobs[0]):  # Otherwise the work that follows will hide the fork better.
-            self._make_spare(new_courier, len(jobs))
+        self._make_spare(new_courier, len(jobs))
         if not copy.has_started:
             copy.has_started = True
             greeting = watchdog.next_reply(copy, pace)

@@ -22,6 +22,7 @@ from safeinspect.guard import depth, runner
 from safeinspect.guard.recursion import Abort, Stopped
 from safeinspect.snapshot import channel, contention
 from safeinspect.snapshot.channel import Courier, Reply, StatusPage
+from safeinspect.snapshot.errors import NEEDS_A_FRESH_COPY
 from safeinspect.snapshot.inside import connections, containment, pools, tripwires
 from safeinspect.snapshot.inside.impersonation import Impersonation
 from safeinspect.snapshot.libc import libc
@@ -111,10 +112,10 @@ class Worker:
             self._jobs, self._pace = deque(request[0]), request[1]
 
     def _answer(self, job: Any) -> Reply:
-        if not self._courier.can_answer(job):
-            return Reply(last=True, stale=True)
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
-        result = self._courier.answer(job)
+        result = self._courier.answer(job, self._pace)
+        if result is NEEDS_A_FRESH_COPY:
+            return Reply(last=True, stale=True)
         if refusal := self._platform.outdated():
             return Reply(failures.fail(self._member, refusal), last=True, stale=True)
         gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it

@@ -43,10 +43,6 @@ class PlainValues:
                 return self._is_plain_table(value)
         return path in plain.CLASSES
 
-    def is_manager(self, value: object) -> bool:
-        """Whether this is what holds a table's data. Its length and its shape are those of its axes."""
-        return self._path_of(value) in plain.TABLE_MANAGERS
-
     def _path_of(self, value: object) -> str:
         return self._paths.get(id(type(value)), "")
 
@@ -57,7 +53,7 @@ class PlainValues:
     def _is_plain_table(self, table: object) -> bool:
         stored, option = static.instance_dict(table), sys.modules["pandas"].get_option
         manager = stored["_mgr"]
-        if not self.is_manager(manager) or type(stored["_attrs"]) is not dict or stored["_attrs"]:
+        if self._path_of(manager) not in plain.TABLE_MANAGERS or type(stored["_attrs"]) is not dict or stored["_attrs"]:
             return False
         if option("display.float_format") or not 0 < option("display.max_rows") <= _MOST_LINES:
             return False

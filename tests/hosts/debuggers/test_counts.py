@@ -71,10 +71,11 @@ def test_plain_tables_and_arrays_need_no_fork(debug):
 
 
 def test_each_request_over_objects_takes_one_fork_and_one_round_trip(debug):
+    """With a dozen rows a copy would be made in advance, and whether that one can be used depends on timing."""
     preamble = (
         "class Item:\n    size = property(lambda self: sum([7]))\n    __repr__ = lambda self: 'Item()'.expandtabs()\n"
     )
-    client = debug(program(["Item()"] * 40, preamble))
+    client = debug(program(["Item()"] * 11, preamble))
     rows = client.locals()
     assert client.children(rows["value3"])["size"].text.endswith("7")
     assert client.evaluate("value3.size").text.endswith("7")
@@ -100,16 +101,17 @@ def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, for
 
 
 @pytest.mark.debuggers("debugpy")
-def test_a_text_that_only_adds_a_cached_attribute_costs_the_getters_no_other_copy(debug):
+def test_a_listing_takes_one_copy_for_its_stored_values_and_one_for_its_getters_and_their_texts(debug):
     preamble = (
-        "import functools\nclass Name:\n    text = functools.cached_property(lambda self: 'Name()'.expandtabs())\n"
-        "    __repr__ = lambda self: self.text\n"
-        "class Model:\n    def __init__(self): self.name = Name()\n    size = property(lambda self: sum([7]))\n"
+        "class Name:\n    __repr__ = lambda self: 'Name()'.expandtabs()\n"
+        "class Model:\n    def __init__(self): self.first, self.last = Name(), Name()\n"
+        "    alias = title = property(lambda self: [Name()].pop())\n    size = property(lambda self: sum([7]))\n"
     )
     client = debug(program(["Model()"], preamble))
-    assert client.expand("value0")["size"].text.endswith("7")
+    rows = client.expand("value0")
+    assert [rows[name].text for name in ("first", "last", "alias", "title", "size")] == [*["Name()"] * 4, "7"]
     assert client.finish() == 0
-    assert "forks 1 " in client.stdout
+    assert "forks 2 " in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")

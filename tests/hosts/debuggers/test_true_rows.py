@@ -76,6 +76,80 @@ def test_a_getter_does_not_see_what_a_siblings_text_has_loaded(debug, mode, gene
         assert rows["total"].text.endswith("0")
 
 
+LOADED_BY_ITS_TEXT = """
+import ctypes, os, time
+
+LOADED = []
+
+class Rows:
+    def __init__(self):
+        self.chain = chain = []
+        for _ in range(40):
+            chain.append(chain := [])
+        self.end = chain
+
+    def __repr__(self):
+        LOADED.extend([1])
+        self.end.extend([1])
+        return "Rows()"
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("kind", ["ROWS", "property(lambda self: [ROWS].pop())"], ids=["stored", "computed"])
+@pytest.mark.parametrize(
+    ("sibling", "placeholder"),
+    [
+        ("[7].pop()", "7"),
+        ("open('log', 'w')", "<not evaluated"),
+        ("ctypes.string_at(1)", "<crash"),
+        ("spin()", "<timeout"),
+    ],
+    ids=["healthy", "refused", "crashing", "hanging"],
+)
+def test_a_getter_does_not_see_a_siblings_text_wherever_that_writes(debug, kind, sibling, placeholder):
+    """The second getter ends the copy in three of the cases, and the others then start again in a fresh one."""
+    program = f"""{LOADED_BY_ITS_TEXT}
+def spin():
+    while True:
+        pass
+
+ROWS = Rows()
+
+class Report:
+    a_rows = {kind}
+    b_sibling = property(lambda self: {sibling})
+    c_rows = {kind}
+    d_loaded = property(lambda self: sum(LOADED) + sum(ROWS.end))
+
+reports = Report()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "2", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    rows = client.children(client.evaluate("reports"))
+    assert [rows[name].text[-6:] for name in ("a_rows", "c_rows")] == ["Rows()"] * 2
+    assert placeholder in rows["b_sibling"].text
+    assert rows["d_loaded"].text.endswith("0")
+
+
+@pytest.mark.linux
+def test_texts_that_wait_for_slow_getters_are_not_lost_when_the_request_runs_out_of_time(debug):
+    program = f"""{LOADED_BY_ITS_TEXT}
+class Report:
+    a_rows = property(lambda self: [Rows()].pop())
+
+for index in range(40):
+    setattr(Report, f"slow{{index}}", property(lambda self: time.sleep(0.2) or Rows()))
+
+report = Report()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "3"})
+    rows = client.children(client.evaluate("report"))
+    assert [rows[name].text[-6:] for name in ("a_rows", "slow0")] == ["Rows()"] * 2
+    assert "<not evaluated" in rows["slow9"].text
+
+
 @pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
 def test_a_mock_shows_none_of_the_debuggers_own_calls(debug, mode, generous_limits):
     client = debug("""
