@@ -38,11 +38,12 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = ("action", "evaluator", "member", "node", "patience", "style")
+    __slots__ = ("action", "evaluator", "member", "node", "only_reads", "patience", "style")
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
+        self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
         self.evaluator = evaluator  # of its request
 
     @property
@@ -77,6 +78,14 @@ class Job:
         value, traits = self.evaluator.values.reached(self.node), self.evaluator.access.traits
         return _has_probes_in_python(value) and not traits.has_pure_probes(value)
 
+    def is_inside_a_plain_value(self) -> bool:
+        """For a stored value, such as what holds a plain table's data. Its row runs only that library's code."""
+        traits, parent = self.evaluator.access.traits, self.node.parent
+        if parent is None or (owner := self.evaluator.values.reached(parent)) not in traits.plain:
+            return False
+        parts = text.Survey(self.subject, _PARTS, traits).active
+        return all(type(part) is type or _package_of(part) == _package_of(owner) for part in parts)
+
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)
         kind = id(type(self.evaluator.values.reached(start)))
@@ -88,6 +97,10 @@ class Job:
         is_referable = _weak_reference_offset(type(value))
         parts = [value] if is_referable else text.Survey(value, _PARTS, self.evaluator.access.traits).active
         return parts if parts and all(map(_weak_reference_offset, map(type, parts))) else [self.evaluator.kept]
+
+
+def _package_of(value: object) -> str:
+    return static.module_of(type(value)).partition(".")[0]
 
 
 def _has_probes_in_python(value: object) -> bool:
@@ -124,7 +137,8 @@ class Courier:
                 steps.append((node.step, node.is_extended))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            described.append((job.action, id(value), steps, job.style, patience, job.is_computed, len(jobs) > 1))
+            question = job.action, id(value), steps, job.style, patience
+            described.append((*question, job.is_computed, job.only_reads, len(jobs) > 1))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -142,7 +156,7 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any, pace: timing.Pace) -> Any:
-        action, address, steps, style, patience, is_computed, has_company = described
+        action, address, steps, style, patience, is_computed, only_reads, has_company = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -158,7 +172,7 @@ class Courier:
         if action is Action.ROW and is_computed and pace.texts_wait_until:
             result = self._row_before_any_text(node, style, patience, pace, may_wait=has_company)
         if result is None:
-            self._has_made_text |= action is Action.ROW
+            self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
         if result is timing.LATER:
             return ()

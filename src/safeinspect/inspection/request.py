@@ -175,12 +175,16 @@ class Request:
         """The jobs in the order in which they run. Those of one group share a copy.
 
         A getter may change a stored value, and a stored value's text may load what a getter reads, so the two kinds
-        never share one. Getters run in the order of `dir`. Some debuggers also ask each value for its length and shape,
-        and a mock would show those calls in other rows, so such values come last.
+        share one only where no such text can write. Getters run in the order of `dir`. Some debuggers also ask each
+        value for its length and shape, and a mock would show those calls in other rows, so such values come last.
         """
         stored = [job for job in jobs if not job.is_computed]
         computed = sorted((job for job in jobs if job.is_computed), key=lambda job: job.getter_name)
         if self.settings.mode != "snapshot":
+            return [stored + computed]
+        if computed and all(job.is_inside_a_plain_value() for job in stored):
+            for job in stored:
+                job.only_reads = True
             return [stored + computed]
         if len(stored) > 1 and self.formatter.probes_values:
             stored.sort(key=Job.has_probes_that_may_write)

@@ -79,18 +79,17 @@ def test_a_getter_does_not_see_what_a_siblings_text_has_loaded(debug, mode, gene
 LOADED_BY_ITS_TEXT = """
 import ctypes, os, time
 
-LOADED = []
+LOADED, INNERMOST = [], []
 
 class Rows:
     def __init__(self):
-        self.chain = chain = []
+        self.nested = INNERMOST
         for _ in range(40):
-            chain.append(chain := [])
-        self.end = chain
+            self.nested = [self.nested]
 
     def __repr__(self):
         LOADED.extend([1])
-        self.end.extend([1])
+        INNERMOST.extend([1])
         return "Rows()"
 """
 
@@ -120,7 +119,7 @@ class Report:
     a_rows = {kind}
     b_sibling = property(lambda self: {sibling})
     c_rows = {kind}
-    d_loaded = property(lambda self: sum(LOADED) + sum(ROWS.end))
+    d_loaded = property(lambda self: sum(LOADED) + sum(INNERMOST))
 
 reports = Report()
 pass  # BREAK
