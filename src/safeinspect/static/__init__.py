@@ -28,6 +28,7 @@ mro_of: Callable[[type], tuple[type, ...]] = type.__dict__["__mro__"].__get__
 namespace_of: Callable[[type], Mapping[str, Any]] = type.__dict__["__dict__"].__get__
 _flags_of: Callable[[type], int] = type.__dict__["__flags__"].__get__
 has_dict: Callable[[type], int] = type.__dict__["__dictoffset__"].__get__
+_is_base_of: Callable[[type, type], bool] = type.__subclasscheck__
 _name_of, _module_of = type.__dict__["__name__"].__get__, type.__dict__["__module__"].__get__
 _IMMUTABLE, _HEAP_TYPE = 1 << 8, 1 << 9
 
@@ -96,7 +97,7 @@ def module_of(cls: type) -> str:
 
 def is_a(value: object, cls: type) -> bool:
     """`isinstance` by the real type alone."""
-    return type.__subclasscheck__(cls, type(value))
+    return _is_base_of(cls, type(value))
 
 
 def is_on_heap(cls: type) -> bool:
@@ -151,7 +152,7 @@ def overrides(cls: type, name: str) -> bool:
 
 def instance_dict(value: object) -> dict[Any, Any]:
     """The real `__dict__`, even where the class hides it. It may be a subclass, so use `dict`'s own methods."""
-    if not has_dict(type(value)) or is_a(value, type):
+    if not has_dict(type(value)) or _is_base_of(type, type(value)):
         return {}
     try:
         found: dict[Any, Any] = generic_get_dict(id(value), None)

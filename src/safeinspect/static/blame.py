@@ -73,6 +73,7 @@ def is_own_file(path: str) -> bool:
     return path.startswith(_PACKAGE + os.sep)
 
 
+@functools.lru_cache(maxsize=1024)
 def is_tool_file(path: str) -> bool:
     """Whether a file is ours, a debugger's or `reprlib`, and so never the one at fault."""
     name = basename(path)

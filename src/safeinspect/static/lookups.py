@@ -30,6 +30,9 @@ class Lookups(dict[str, "Lookup"]):
         self.is_ordinary = self.is_generic and static.is_all_python(cls)
         self.assigns_as_usual = self.is_ordinary and static.find_in_class(cls, "__setattr__")[0] is object
 
+    def __missing__(self, name: str) -> Lookup:
+        return self.setdefault(name, Lookup(self, name))
+
 
 class Lookup:
     """How one class reads and assigns the attribute of one name."""

@@ -135,10 +135,10 @@ class Prover:
         return _Proof(self, False).way_to_end(_Proof.text, value, self.lookup(value, "__repr__").descriptor)
 
     def lookup(self, owner: object, name: str) -> Lookup:
-        cls = type(owner)
-        if (lookups := self._lookups.get(id(cls))) is None:
-            lookups = self._lookups[id(cls)] = Lookups(cls)
-        return lookups.get(name) or lookups.setdefault(name, Lookup(lookups, name))
+        try:
+            return self._lookups[id(type(owner))][name]
+        except KeyError:
+            return self._lookups.setdefault(id(type(owner)), Lookups(type(owner)))[name]
 
 
 class _Proof:
@@ -273,7 +273,8 @@ class _Proof:
             check_search(left, right)
             require((value := self._item(left, right)) is not static.ABSENT)
             return value
-        return operate(symbol, self._as_it_is(left), self._as_it_is(right))
+        require(id(left) not in self.changed and id(right) not in self.changed)
+        return operate(symbol, left, right)
 
     def text(self, value: object, method: object) -> str:
         # Of a `__repr__` and a `__str__`, both are proved and only one is called.
@@ -381,6 +382,12 @@ class _Proof:
                     return stack.pop()
                 elif op == "store":
                     variables[argument] = stack.pop()
+                elif op == "copy":
+                    stack.append(stack[-argument])
+                elif op == "swap":
+                    stack[-1], stack[-argument] = stack[-argument], stack[-1]
+                elif op == "join":
+                    stack.append("".join(_take(stack, argument)))
                 elif op == "global":
                     stack.append(self._global(function, argument))
                 elif op == "call":
@@ -411,24 +418,18 @@ class _Proof:
                 check_template(specification, ())
             self.show(stack[-1])
             stack[-1] = format(stack[-1], specification)
+        elif op == "operator":
+            stack.append(self._operate(argument, stack.pop(-2), stack.pop()))
+        elif op == "store attribute":
+            self._store_attribute(stack.pop(), argument, stack.pop())
         elif op == "convert":
             convert, depth = argument
             self.show(stack[-depth])
             stack[-depth] = convert(stack[-depth])
-        elif op == "join":
-            stack.append("".join(_take(stack, argument)))
         elif op == "tuple":
             stack.append(tuple(_take(stack, argument)))
-        elif op == "operator":
-            stack.append(self._operate(argument, stack.pop(-2), stack.pop()))
         elif op == "truth":
             stack[-1] = self._truth(stack[-1]) is argument
-        elif op == "copy":
-            stack.append(stack[-argument])
-        elif op == "swap":
-            stack[-1], stack[-argument] = stack[-argument], stack[-1]
-        elif op == "store attribute":
-            self._store_attribute(stack.pop(), argument, stack.pop())
         elif op == "store item":
             value, table, key = _take(stack, 3)
             check_search(table, key)

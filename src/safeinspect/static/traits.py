@@ -24,6 +24,7 @@ from safeinspect.static.plain import PlainValues
 ASKED_OF_ALL = frozenset({"shape", "dtype"})
 # Those, and what is asked next of a value that seems to be one.
 ARRAY_ATTRIBUTES = ASKED_OF_ALL | {"iloc", "ndim"}
+_ARRAY_NAMES = tuple(ARRAY_ATTRIBUTES)  # Given a set, `isdisjoint` might hash the program's keys instead.
 
 # isinstance() and dir() go through these.
 _TYPE_HOOKS = frozenset({"__getattribute__", "__class__"})
@@ -113,11 +114,10 @@ class TraitsCache(dict[int, Traits]):
         return purity.Prover()
 
     def of(self, value: object) -> Traits:
-        cls = type(value)
-        traits = self.get(id(cls))
-        if traits is None:
-            traits = self[id(cls)] = Traits(cls)
-        return traits
+        try:
+            return self[id(type(value))]
+        except KeyError:
+            return self.setdefault(id(type(value)), Traits(type(value)))
 
     def has_inert_text(self, value: Any) -> bool:
         """Whether making a row for this value runs no code, leaving aside the values that it holds."""
@@ -189,7 +189,7 @@ class TraitsCache(dict[int, Traits]):
 
 
 def _may_be_an_array(attributes: dict[str, Any]) -> bool:
-    return any(map(dict.keys(attributes).__contains__, ARRAY_ATTRIBUTES))
+    return not dict.keys(attributes).isdisjoint(_ARRAY_NAMES)
 
 
 def has_text_from_its_spec(module: object) -> bool:

@@ -70,6 +70,21 @@ def test_plain_tables_and_arrays_need_no_fork(debug):
     assert "forks 0 round trips 0" in client.stdout
 
 
+@pytest.mark.libraries
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(("extra", "copies"), [("7", 1), ("Note()", 2)])
+def test_a_plain_tables_own_parts_share_a_copy_with_its_getters(debug, extra, copies):
+    preamble = (
+        "import pandas\nclass Note:\n    __repr__ = lambda self: 'Note()'.expandtabs()\n"
+        f"TABLE = pandas.DataFrame({{'count': [7]}})\nTABLE.note = {extra}\n"
+    )
+    client = debug(program(["TABLE"], preamble) + '\nprint("used", Counts.used)')
+    rows = client.expand("value0")
+    assert (rows["note"].text, rows["shape"].text) == (extra, "(1, 1)")
+    assert client.finish() == 0
+    assert f"used {copies}" in client.stdout
+
+
 def test_each_request_over_objects_takes_one_fork_and_one_round_trip(debug):
     """With a dozen rows a copy would be made in advance, and whether that one can be used depends on timing."""
     preamble = (

@@ -126,6 +126,13 @@ def _group_entries(original: Callable[..., Any], variable: Any, entries: list[An
         return original(variable, entries, handle_return_values)
     inspector = listing.inspector
     presentation = variable.py_db.variable_presentation.get_presentation
+
+    @cache
+    def folded_kinds(*scopes: tuple[str, str]) -> tuple[str, ...] | None:
+        """Of the values that a name with these scopes may have. None if its row is in a group whatever its value."""
+        folded = tuple(kind for kind, scope in scopes if scope and presentation(scope) != "inline")
+        return None if folded and len({scope for _, scope in scopes}) == 1 else folded
+
     converted, wanted = [], []
     for name, value, evaluate_name in entries:
         if handle_return_values and name == pydevd_constants.RETURN_VALUES_DICT and type(value) is dict:
@@ -133,9 +140,7 @@ def _group_entries(original: Callable[..., Any], variable: Any, entries: list[An
             wanted += [(node, listing.style) for node in value.values()]
         else:
             value = value if type(value) is Node else inspector.root(value)
-            scopes = groups.scopes_by_kind(name, handle_return_values)
-            folded = tuple(kind for kind, scope in scopes.items() if scope and presentation(scope) != "inline")
-            if not folded or len(set(scopes.values())) > 1:
+            if (folded := folded_kinds(*groups.scopes_by_kind(name, handle_return_values).items())) is not None:
                 wanted.append((value, listing.style_for(value, folded)))
         converted.append((name, value, evaluate_name))
     left_out = {node for (node, _), row in zip(wanted, inspector.rows(wanted)) if _is_left_out(node, row)}

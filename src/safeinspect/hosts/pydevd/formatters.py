@@ -40,7 +40,7 @@ F = TypeVar("F", bound="_PydevdFormatter")
 _CUT_BY_DAP = (list, tuple, set, frozenset, dict, collections.deque)
 _XML_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _GAVE_UP = "Unable to get repr for"
-_DAP_GAVE_UP = re.compile(r"^An exception was raised|<\w+, len\(\) = \w+>")
+_DAP_GAVE_UP, _DAP_GAVE_ONLY_A_LENGTH = "An exception was raised", re.compile(r"<\w+, len\(\) = \w+>")
 _OWN_PLUGINS = "pydevd_plugins.extensions.types."
 _PARENT = "\0"
 _ROW_FIELDS = {"name", "value", "type", "variablesReference"}  # of DAP, which a `Row` has places for
@@ -298,7 +298,7 @@ class DapFormatter(_PydevdFormatter):
         is_usual = data.keys() <= _ROW_FIELDS
         extras = () if is_usual else tuple(field for field in data.items() if field[0] not in _ROW_FIELDS)
         shown = check_for_exit(value, data["value"])
-        if type(value) is not str and _DAP_GAVE_UP.search(shown):
+        if type(value) is not str and (shown.startswith(_DAP_GAVE_UP) or _DAP_GAVE_ONLY_A_LENGTH.search(shown)):
             self._probe_elements(value, style)
         return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), extras=extras)
 
