@@ -85,17 +85,19 @@ def test_a_plain_tables_own_parts_share_a_copy_with_its_getters(debug, extra, co
     assert f"used {copies}" in client.stdout
 
 
-def test_each_request_over_objects_takes_one_fork_and_one_round_trip(debug):
-    """With a dozen rows a copy would be made in advance, and whether that one can be used depends on timing."""
+def test_each_request_over_objects_takes_one_copy_and_one_round_trip(debug):
+    """Forks are not counted, since whether a copy that was made in advance can be used depends on timing."""
     preamble = (
-        "class Item:\n    size = property(lambda self: sum([7]))\n    __repr__ = lambda self: 'Item()'.expandtabs()\n"
+        "class Item:\n    __repr__ = lambda self: 'Item()'.expandtabs()\n"
+        "class Box:\n    size = weight = property(lambda self: sum([7]))\n"
     )
-    client = debug(program(["Item()"] * 11, preamble))
+    report = '\nprint("used", Counts.used, "in", Counts.round_trips)'
+    client = debug(program(["Box()", *["Item()"] * 40], preamble) + report)
     rows = client.locals()
-    assert client.children(rows["value3"])["size"].text.endswith("7")
-    assert client.evaluate("value3.size").text.endswith("7")
+    assert client.children(rows["value0"])["size"].text.endswith("7")
+    assert client.evaluate("value0.size").text.endswith("7")
     assert client.finish() == 0
-    assert "forks 3 round trips 3" in client.stdout
+    assert "used 3 in 3" in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")
