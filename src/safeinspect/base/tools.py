@@ -51,6 +51,10 @@ def register(tool: Tool) -> None:
         _own_files += tool.own_files
 
 
+def own_files() -> tuple[str, ...]:
+    return _own_files
+
+
 def owns_file(name: str) -> bool:
     return name.startswith(_own_files)
 

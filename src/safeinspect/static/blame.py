@@ -73,11 +73,14 @@ def is_own_file(path: str) -> bool:
     return path.startswith(_PACKAGE + os.sep)
 
 
-@functools.lru_cache(maxsize=1024)
 def is_tool_file(path: str) -> bool:
     """Whether a file is ours, a debugger's or `reprlib`, and so never the one at fault."""
-    name = basename(path)
-    return is_own_file(path) or name.startswith("reprlib.") or tools.owns_file(name) or tools.owns_file(path)
+    return _is_tool_file(static.exact_text(path), tools.own_files())
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_tool_file(path: str, own_files: tuple[str, ...]) -> bool:
+    return is_own_file(path) or basename(path).startswith(("reprlib.", *own_files)) or path.startswith(own_files)
 
 
 def place(path: str, line: int | None) -> str:
@@ -137,7 +140,13 @@ def _function_name(code: types.CodeType, first_argument: object) -> str:
 
 def sites(calls: Sequence[Call]) -> list[Site]:
     return [
-        Site(frame.f_code.co_filename, line or 0, frame.f_code.co_name, module_name(frame), frame.f_lasti)
+        Site(
+            static.exact_text(frame.f_code.co_filename),
+            line or 0,
+            frame.f_code.co_name,
+            module_name(frame),
+            frame.f_lasti,
+        )
         for frame, line in _abridged(calls)
     ]
 

@@ -402,7 +402,8 @@ class _Proof:
         except EffectAhead as ahead:
             module = function.__globals__.get("__name__")
             line = listing.lines[index - 1]
-            ahead.trace.insert(0, Site(code.co_filename, line, code.co_name, module if type(module) is str else ""))
+            path = static.exact_text(code.co_filename)
+            ahead.trace.insert(0, Site(path, line, code.co_name, module if type(module) is str else ""))
             raise
         except Exception as error:
             if self._way is not None:
