@@ -1,11 +1,8 @@
 """The one policy for time: how long a member may run, in a copy or under the guard.
 
-A request has an `Allowance`, which passes only while the program's code runs. `schedule` spends it on the request's
+A request has an `Allowance`, which passes only while the program's code runs. A `Schedule` spends it on the request's
 jobs. Each gets the full timeout until one of them hangs. After that the rest get a short slice first, so that one slow
 value cannot starve its siblings, and those that need more are tried again with what is left.
-
-A copy makes the texts of a listing after all its getters. A value whose text is waiting is lost if a sibling ends the
-copy, and its getter then runs again. So texts wait for one timeout at most, and the time until a wait is not charged.
 
 A value that used up its full time is remembered from pause to pause. From then on it gets only a short try, so that a
 hang is not paid for at every step, but a value that has recovered is shown.
@@ -13,12 +10,13 @@ hang is not paid for at every step, but a value that has recovered is shown.
 
 from __future__ import annotations
 
+import enum
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import islice
 from operator import is_
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from safeinspect import failures
 from safeinspect.base.causes import Cause, Timeout
@@ -37,8 +35,13 @@ _LONGEST_RUN = 256  # jobs; those after one that ends a copy are sent again
 _MOST_REMEMBERED = 10_000
 _SHORT_TRIES = 10
 
-# In place of a result: the job is to be run again, after those that are waiting now.
-LATER = object()
+
+class Turn(enum.IntEnum):
+    """In place of a result: the job is to be asked again after its siblings, in this order."""
+
+    TEXT = 1
+    PROBES = 2  # A mock would show a debugger's questions about its length and shape in other rows.
+    NOT_STARTED = 3
 
 
 class Pace(NamedTuple):
@@ -47,7 +50,6 @@ class Pace(NamedTuple):
     timeout: float
     slice: float  # less than `timeout` when the request is short of time
     deadline: float
-    texts_wait_until: float = 0
 
     def seconds_for(self, member: Member) -> float:
         if member.patience is Patience.USUAL:
@@ -113,51 +115,57 @@ class _SlowValue(NamedTuple):
 
 _slow_values: dict[Hashable, _SlowValue] = {}
 J = TypeVar("J", bound=Timed)
+# Gives the results of as many of its jobs as it likes, in order.
+Run = Callable[[Sequence[J], Pace], Iterator[Any]]
 
 
-def schedule(
-    run: Callable[[Sequence[J], Pace], Iterator[Any]], jobs: Sequence[J], allowance: Allowance, reserve: float
-) -> list[Any]:
-    """The result of each job, or its Failure. Jobs are run until only `reserve` seconds are left.
+class Schedule(Generic[J]):
+    """Runs jobs until only `reserve` seconds are left. All get a first try before any is tried again."""
 
-    `run` gives the results of as many of its jobs as it likes, in order, and at least one.
-    """
-    results: list[Any] = [_UNTRIED] * len(jobs)
-    waiting, postponed = deque(range(len(jobs))), deque[int]()
-    is_hurried, timeout = False, allowance.timeout
-    wait_left = timeout
-    while (waiting or postponed) and (left := allowance.seconds - reserve) > 0:
-        if not waiting:
-            waiting.append(postponed.popleft())
-            is_hurried = False
-        short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, left / (2 * len(waiting)))))
-        batch = [jobs[index] for index in islice(waiting, _LONGEST_RUN)]
-        for job in batch if _slow_values else ():
-            job.patience = _patience_with(job)
-        since = monotonic()
-        pace = Pace(timeout, short if is_hurried else timeout, since + left, since + wait_left if wait_left > 0 else 0)
-        for result in run(batch, pace):
-            before, since = since, monotonic()
-            index = waiting.popleft()
-            if type(result) is not Failure:
-                wait_left -= since - before
-            if result is LATER:
-                waiting.append(index)
-                continue
-            allowance.charge(since - before)
-            job = jobs[index]
-            if type(result) is Failure:
-                result = _note_failure(job, result).blaming(job.member)
-                if result.postponed and is_hurried:
-                    postponed.append(index)
-                is_hurried |= result.ran_out_of_time or result.is_slow
-            elif _slow_values:
-                _slow_values.pop(job.whereabouts(), None)
-            results[index] = result
-    return [failures.not_reached(job.member) if result is _UNTRIED else result for job, result in zip(jobs, results)]
+    def __init__(self, allowance: Allowance, reserve: float) -> None:
+        self.allowance = allowance
+        self.results: dict[J, Any] = {}  # of each job, or its Failure
+        self.postponed: set[J] = set()  # those that needed more than a short slice
+        self._reserve = reserve
+        self._is_hurried = False
 
+    @property
+    def _left(self) -> float:
+        return self.allowance.seconds - self._reserve
 
-_UNTRIED = object()
+    def ensure(self, seconds: float) -> None:
+        self.allowance.excuse_overtime(max(seconds - self._left, 0))
+
+    def try_each(self, run: Run[J], jobs: Sequence[J]) -> None:
+        waiting, timeout = deque(jobs), self.allowance.timeout
+        while waiting and (left := self._left) > 0:
+            short = min(timeout, max(_SHORTEST_SLICE, min(timeout / 10, left / (2 * len(waiting)))))
+            batch = list(islice(waiting, _LONGEST_RUN))
+            for job in batch if _slow_values else ():
+                job.patience = _patience_with(job)
+            since = monotonic()
+            for result in run(batch, Pace(timeout, short if self._is_hurried else timeout, since + left)):
+                before, since = since, monotonic()
+                self.allowance.charge(since - before)
+                job = waiting.popleft()
+                if type(result) is Failure:
+                    result = _note_failure(job, result).blaming(job.member)
+                    if result.postponed and self._is_hurried:
+                        self.postponed.add(job)
+                    self._is_hurried |= result.ran_out_of_time or result.is_slow
+                elif _slow_values and type(result) is not Turn:
+                    _slow_values.pop(job.whereabouts(), None)
+                self.results[job] = result
+        self.results.update((job, failures.not_reached(job.member)) for job in waiting)
+
+    def retry(self, run: Run[J], jobs: Sequence[J]) -> None:
+        """Give the full timeout to those of the jobs that were postponed."""
+        self._is_hurried = False
+        for job in jobs if self.postponed else ():
+            if job in self.postponed and self._left > 0:
+                self.postponed.remove(job)
+                self.try_each(run, [job])
+                self._is_hurried = False
 
 
 def _patience_with(job: Timed) -> Patience:

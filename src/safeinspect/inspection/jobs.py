@@ -2,11 +2,6 @@
 
 A copy has all the objects that the program had when it was made, at the same addresses. So a job is sent as the address
 of the last value on its way that the copy is known to have, and the steps that lead on from there.
-
-A debugger runs all the getters of a listing before it makes any text, so no getter sees what a `__repr__` has loaded. A
-copy keeps to that order. It runs a job's getter, and if the row then needs more of the program's code, it answers
-`timing.LATER`, which sends the job to the back of the queue. Some debuggers also ask each value for its length and its
-shape. A mock would show those probes in its other rows, so a value that answers them in Python waits one more turn.
 """
 
 from __future__ import annotations
@@ -38,13 +33,30 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = ("action", "evaluator", "member", "node", "only_reads", "patience", "style")
+    __slots__ = (
+        "action",
+        "evaluator",
+        "may_follow_texts",
+        "member",
+        "node",
+        "only_reads",
+        "patience",
+        "style",
+        "waits_until",
+    )
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
         self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
+        self.may_follow_texts = False  # whether its getter may run in a copy that other rows' texts may have changed
+        self.waits_until = 0.0  # Until this time a copy runs only its getter, and leaves the text for a later turn.
         self.evaluator = evaluator  # of its request
+
+    def with_action(self, action: Action) -> Job:
+        job = Job(action, self.node, self.style, self.member, self.evaluator)
+        job.patience = self.patience
+        return job
 
     @property
     def is_computed(self) -> bool:
@@ -119,7 +131,6 @@ class Courier:
         # The rest is used in the copy.
         self._closed_gate = ClosedGate()
         self._closed_gate.wants_proofs = False  # Here the code itself is quicker than its proof.
-        self._turns_waited: dict[Node, int] = {}
         self._has_made_text = self._has_served_a_click = False
 
     # In the program
@@ -138,12 +149,13 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            described.append((*question, job.is_computed, job.only_reads, len(jobs) > 1))
+            precedes_texts = job.is_computed and not job.may_follow_texts
+            described.append((*question, precedes_texts, job.only_reads, job.waits_until))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
-        if not answer:
-            return timing.LATER
+        if len(answer) == 1:
+            return timing.Turn(answer[0])
         is_row, result = answer
         return tuple.__new__(Row, result) if is_row else result
 
@@ -155,8 +167,8 @@ class Courier:
     def prepare(self) -> None:
         self._evaluator.formatter.prepare_copy()
 
-    def answer(self, described: Any, pace: timing.Pace) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, has_company = described
+    def answer(self, described: Any) -> Any:
+        action, address, steps, style, patience, precedes_texts, only_reads, waits_until = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -169,25 +181,20 @@ class Courier:
             self._has_served_a_click |= is_extended
         self._has_served_a_click |= patience is Patience.EXTENDED
         result = None
-        if action is Action.ROW and is_computed and pace.texts_wait_until:
-            result = self._row_before_any_text(node, style, patience, pace, may_wait=has_company)
+        if action is Action.ROW and precedes_texts:
+            result = self._row_before_any_text(node, style, patience, waits_until)
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
-        if result is timing.LATER:
-            return ()
+        if type(result) is timing.Turn:
+            return (int(result),)
         return (True, tuple(result)) if type(result) is Row else (False, result) if type(result) is tuple else result
 
-    def _row_before_any_text(
-        self, node: Node, style: Style, patience: Patience, pace: timing.Pace, *, may_wait: bool
-    ) -> Any:
+    def _row_before_any_text(self, node: Node, style: Style, patience: Patience, waits_until: float) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
-        evaluator, turns = self._evaluator, self._turns_waited.get(node, 0)
-        if turns:
-            is_probed = evaluator.formatter.probes_values and _has_probes_in_python(evaluator.values.reached(node))
-            return self._put_off(node) if may_wait and is_probed and turns == 1 else None
-        if may_wait and monotonic() > pace.texts_wait_until:
-            return self._put_off(node)  # The texts that are waiting come first, since time may be running out.
+        evaluator = self._evaluator
+        if waits_until and monotonic() > waits_until:
+            return timing.Turn.NOT_STARTED
         # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
         is_used = self._has_made_text and not self._has_served_a_click
         if is_used and type(evaluator.answer(Action.REACH, node, style, patience, self._closed_gate)) is Member:
@@ -195,10 +202,9 @@ class Courier:
         if failure := evaluator.answer(Action.REACH, node, style, patience):
             return failure
         row = evaluator.answer(Action.ROW, node, style, patience, self._closed_gate)
-        if type(row) is not Member and not (may_wait and type(row) is Outlined):
+        if type(row) is not Member and not (waits_until and type(row) is Outlined):
             return row
-        return self._put_off(node) if may_wait and monotonic() < pace.texts_wait_until else None
-
-    def _put_off(self, node: Node) -> object:
-        self._turns_waited[node] = self._turns_waited.get(node, 0) + 1
-        return timing.LATER
+        if not waits_until:
+            return None
+        is_probed = evaluator.formatter.probes_values and _has_probes_in_python(evaluator.values.reached(node))
+        return timing.Turn.PROBES if is_probed else timing.Turn.TEXT

@@ -27,7 +27,7 @@ _SHORTEST_RUN = 12  # Fewer are not worth the new copy that the jobs after them 
 
 
 class Repeats:
-    """For one listing. Its `run` takes the place of the function that it is given, for `timing.schedule`."""
+    """For one listing. Its `run` takes the place of the function that it is given, for a `timing.Schedule`."""
 
     def __init__(self, run: Run) -> None:
         self._run = run

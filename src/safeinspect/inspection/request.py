@@ -24,12 +24,13 @@ from safeinspect.failures import UNKNOWN_MEMBER, Failure, Member, Purpose
 from safeinspect.guard import devices
 from safeinspect.guard.crashes import record as crash_record
 from safeinspect.guard.transaction.terms import Batch
-from safeinspect.inspection import answers
+from safeinspect.inspection import answers, repeats
 from safeinspect.inspection.answers import Kept
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
 from safeinspect.inspection.jobs import Courier, Job
+from safeinspect.inspection.late_texts import LateTexts
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
@@ -150,26 +151,47 @@ class Request:
             return [failures.fail(job.member, why)._replace(culprit=job.member.name) for job in jobs]
         has_parts = jobs[0].action is Action.ROW and not jobs[0].style.bare
         reserve = self.settings.request_timeout * _SHARE_FOR_PARTS * has_parts
-        results: dict[Job, Any] = {}
+        schedule = timing.Schedule[Job](self._allowance, reserve)
+        results = schedule.results
         if self.settings.mode == "snapshot" and devices.are_in_use():  # Such a process is slow to copy.
-            results = {
-                job: failures.needs_process(job.member, _ON_A_GPU) for job in jobs if job.is_bound_to_the_process()
-            }
+            results.update(
+                (job, failures.needs_process(job.member, _ON_A_GPU)) for job in jobs if job.is_bound_to_the_process()
+            )
         with crash_record.batch(), Batch() as batch:
             under_guard = partial(self._under_guard, batch)
             protect = partial(self._in_copy, batch) if self.settings.mode == "snapshot" else under_guard
-            run = Repeats(protect).run
-            for index, group in enumerate(self._groups([job for job in jobs if job not in results])):
-                if index:
-                    self._copies.retire()
-                results.update(zip(group, timing.schedule(run, group, self._allowance, reserve)))
+            self._run_groups(schedule, protect, self._groups([job for job in jobs if job not in results]))
             if again := [job for job, result in results.items() if type(result) is Failure and result.needs_process]:
                 if any(results[job].reason is not Reason.RULE for job in again):
                     self._tell_once(
                         f"values that need the real process, such as those on a GPU, are {_UNDER_THE_GUARD}"
                     )
-                results.update(zip(again, timing.schedule(under_guard, again, self._allowance, reserve)))
+                schedule.try_each(under_guard, again)
+                schedule.retry(under_guard, again)
         return [results[job] for job in jobs]
+
+    def _run_groups(self, schedule: timing.Schedule[Job], protect: repeats.Run, groups: list[list[Job]]) -> None:
+        run = Repeats(protect).run
+
+        def replay(getters: Sequence[Job], pace: timing.Pace) -> None:
+            self._copies.retire()
+            if self._copies_for(getters[0].node).are_possible:  # The guard would run them in the program once more.
+                list(protect(getters, pace))
+
+        for index, group in enumerate(groups):
+            if index:
+                self._copies.retire()
+            if self.settings.mode == "snapshot" and len(group) > 1 and group[-1].is_computed:
+                LateTexts(schedule, run, partial(self._is_intact, group[-1]), replay).try_each(group)
+            else:
+                schedule.try_each(run, group)
+        for group in groups:
+            if len(groups) > 1 and not schedule.postponed.isdisjoint(group):
+                self._copies.retire()
+            schedule.retry(run, group)
+
+    def _is_intact(self, job: Job) -> bool:
+        return self._copies_for(job.node).is_intact
 
     def _groups(self, jobs: list[Job]) -> list[list[Job]]:
         """The jobs in the order in which they run. Those of one group share a copy.

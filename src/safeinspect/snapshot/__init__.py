@@ -43,6 +43,11 @@ class Copies:
         """How long jobs have waited, in all, for new copies to be ready."""
         return self._supervisor.seconds_starting if self._supervisor else 0
 
+    @property
+    def is_intact(self) -> bool:
+        """Whether the copy that gave the last result can answer more."""
+        return self._supervisor is not None and self._supervisor.is_intact
+
     def run(self, jobs: Sequence[Any], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
         try:

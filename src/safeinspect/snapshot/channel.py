@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, Protocol
 
 from safeinspect.base.standard import mmap
 from safeinspect.failures import UNKNOWN_MEMBER, Member, Patience, Purpose
-from safeinspect.timing import Pace
 
 _LENGTH = struct.Struct("Q")
 _TIMES = struct.Struct("dd")
@@ -40,7 +39,7 @@ class Courier(Protocol):
     def begin(self, gate: Any) -> None:
         """Called in the copy, with the gate that the program's code is to pass."""
 
-    def answer(self, described: Any, pace: Pace) -> Any:
+    def answer(self, described: Any) -> Any:
         """Called in the copy. The commonest results may be given as bare tuples, which are much quicker to send."""
 
 

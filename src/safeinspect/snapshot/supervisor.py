@@ -49,6 +49,10 @@ class Supervisor:
         self._is_retired = True
         self._may_guess = self._may_spoil = True
 
+    @property
+    def is_intact(self) -> bool:
+        return self._copy is not None and not self._copy.is_spoiled
+
     def stop(self) -> None:
         try:
             self.retire()

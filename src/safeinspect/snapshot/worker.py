@@ -113,7 +113,7 @@ class Worker:
 
     def _answer(self, job: Any) -> Reply:
         known, self._member = len(sys.modules), UNKNOWN_MEMBER
-        result = self._courier.answer(job, self._pace)
+        result = self._courier.answer(job)
         if result is NEEDS_A_FRESH_COPY:
             return Reply(last=True, stale=True)
         if refusal := self._platform.outdated():

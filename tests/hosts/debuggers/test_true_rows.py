@@ -149,6 +149,101 @@ pass  # BREAK
     assert "<not evaluated" in rows["slow9"].text
 
 
+READER = """
+import ctypes, time
+
+def hang():
+    time.sleep(600)
+
+class Shown:
+    def __init__(self, make_text): self.make_text = make_text
+    def __repr__(self): return str(self.make_text()).expandtabs()
+
+def shown(value):
+    return Shown(lambda: value)
+
+class Reader:
+    def __init__(self): self.lines = [1, 2, 3, 4]
+"""
+ENDS_A_COPY = {"not evaluated": "open('log', 'w')", "crash": "ctypes.string_at(1)", "timeout": "hang()"}
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")  # PyCharm asks for these texts in a request of their own.
+@pytest.mark.parametrize("where", ["{}", "Shown(lambda: {})"], ids=["getter", "text"])
+@pytest.mark.parametrize("fault", ENDS_A_COPY)
+def test_a_value_whose_copy_a_sibling_has_ended_is_made_again_in_its_order(debug, fault, where):
+    faulty = where.format(ENDS_A_COPY[fault])
+    program = f"""{COUNTING}{READER}
+    a_first = property(lambda self: self.lines.pop(0))
+    b_next = property(lambda self: shown(self.lines[0]))
+    c_faulty = property(lambda self: {faulty})
+    d_next = property(lambda self: shown(self.lines[-1]))
+    e_last = property(lambda self: self.lines.pop())
+
+reader = Reader()
+pass  # BREAK
+print("used", Counts.used)
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "2", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    rows = client.children(client.evaluate("reader"))
+    assert [rows[name].text[-1] for name in ("a_first", "b_next", "d_next", "e_last")] == ["1", "2", "4", "4"]
+    assert f"<{fault}:" in rows["c_faulty"].text
+    assert client.finish() == 0
+    assert int(client.stdout.split()[-1]) <= 5
+
+
+@pytest.mark.linux
+def test_hanging_stored_values_do_not_starve_a_getter(debug):
+    program = f"""{READER}
+    total = property(lambda self: sum(line for line in self.lines))
+
+reader = Reader()
+vars(reader).update((f"stored{{index}}", Shown(hang)) for index in range(5))
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1.5", "SAFEINSPECT_REQUEST_TIMEOUT": "4"})
+    rows = client.children(client.evaluate("reader"))
+    assert "Shown.__repr__ was not reached in time" in rows["stored4"].text
+    assert rows["total"].text.endswith("10")
+
+
+@pytest.mark.linux
+def test_a_getter_that_has_finished_keeps_its_row_when_later_ones_use_up_the_time(debug):
+    program = f"""{READER}
+    a_slow = property(lambda self: time.sleep(0.3) or shown(7))
+    b_hangs = c_hangs = d_hangs = property(lambda self: hang())
+
+reader = Reader()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "2", "SAFEINSPECT_REQUEST_TIMEOUT": "2.5"})
+    rows = client.children(client.evaluate("reader"))
+    assert rows["a_slow"].text.endswith("7")
+    assert "<not evaluated" in rows["d_hangs"].text
+
+
+def test_a_file_name_with_code_of_its_own_is_only_read(debug, mode, generous_limits):
+    client = debug("""
+        CALLS = []
+
+        class Name(str):
+            def __hash__(self):
+                CALLS.extend([1])
+                return str.__hash__(self)
+
+        source = "class Folder: made = property(lambda self: __import__('os').mkdir('made'))"
+        exec(compile(source, Name("settings.py"), "exec"))
+        folder = Folder()
+        CALLS.clear()
+        pass  # BREAK
+        print("calls", len(CALLS))
+    """)
+    assert "<not evaluated" in client.children(client.evaluate("folder"))["made"].text
+    assert client.finish() == 0
+    assert "calls 0" in client.stdout
+
+
 @pytest.mark.python(since=(3, 11))  # Before that the guard keeps a mock's calls, as the debugger alone does.
 def test_a_mock_shows_none_of_the_debuggers_own_calls(debug, mode, generous_limits):
     client = debug("""

@@ -1,0 +1,78 @@
+"""Making a listing's texts after all its getters, as a debugger does, so that no getter sees what a text has loaded.
+
+In a first pass the copy runs each getter. If the row then needs more of the program's code, the copy keeps the value
+and answers with a `timing.Turn`. The second pass asks for those rows again.
+
+A sibling may end the copy meanwhile, and the values go with it. A getter that ran again by itself could give another
+value, having missed what those before it had done. So a fresh copy first replays all the healthy getters, in order.
+
+Texts wait for one timeout at most, or slow getters could use up their time. Replays get another timeout in all. Beyond
+either, each remaining getter is followed at once by its own text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from safeinspect import timing
+from safeinspect.base.clock import monotonic
+from safeinspect.failures import Failure
+from safeinspect.inspection.jobs import Job
+from safeinspect.inspection.records import Action
+
+# Of a timeout. The texts get it even if siblings that came after their getters have used up the request's time.
+_LEAST_SHARE = 0.25
+
+
+class LateTexts:
+    """For one listing. `is_intact` tells whether the last copy can go on, and `replay` runs jobs in a fresh one."""
+
+    def __init__(
+        self,
+        schedule: timing.Schedule[Job],
+        run: timing.Run[Job],
+        is_intact: Callable[[], bool],
+        replay: Callable[[Sequence[Job], timing.Pace], object],
+    ) -> None:
+        self._schedule, self._run, self._is_intact, self._replay = schedule, run, is_intact, replay
+        self._wait_left = self._replay_left = schedule.allowance.timeout
+        self._healthy: list[Job] = []
+        self._waiting: dict[Job, timing.Turn] = {}
+        self._are_values_lost = False
+
+    def try_each(self, jobs: Sequence[Job]) -> None:
+        self._schedule.try_each(self._run_getters, jobs)
+        for job in jobs:
+            job.waits_until = 0
+        if self._waiting:
+            self._schedule.ensure(self._schedule.allowance.timeout * _LEAST_SHARE)
+            self._schedule.try_each(self._run_texts, sorted(self._waiting, key=self._waiting.__getitem__))
+
+    def _run_getters(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        since = monotonic()
+        for job in jobs:
+            job.waits_until = since + self._wait_left
+        for result, job in zip(self._run(jobs, pace), jobs):
+            before, since = since, monotonic()
+            if type(result) is timing.Turn:
+                self._waiting[job] = result
+            if type(result) is not Failure and result is not timing.Turn.NOT_STARTED and job.is_computed:
+                self._healthy.append(job)
+                self._wait_left -= since - before
+            yield result
+        self._are_values_lost |= bool(self._waiting) and not self._is_intact()
+
+    def _run_texts(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+        if self._are_values_lost and self._replay_left > 0 and self._waiting[jobs[0]] is not timing.Turn.NOT_STARTED:
+            started = monotonic()
+            getters = [job.with_action(Action.REACH) for job in self._healthy]
+            self._replay(getters, timing.Pace(pace.timeout, pace.timeout, started + 2 * pace.timeout))
+            seconds = monotonic() - started
+            self._replay_left -= seconds
+            self._schedule.allowance.excuse_overtime(seconds)
+            pace = pace._replace(deadline=pace.deadline + seconds)
+        for job in jobs:
+            job.may_follow_texts = self._replay_left <= 0 or self._waiting[job] is timing.Turn.NOT_STARTED
+        yield from self._run(jobs, pace)
+        self._are_values_lost = not self._is_intact()
