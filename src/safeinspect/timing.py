@@ -10,6 +10,7 @@ hang is not paid for at every step, but a value that has recovered is shown.
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import weakref
 from collections import deque
@@ -117,6 +118,7 @@ _slow_values: dict[Hashable, _SlowValue] = {}
 J = TypeVar("J", bound=Timed)
 # Gives the results of as many of its jobs as it likes, in order.
 Run = Callable[[Sequence[J], Pace], Iterator[Any]]
+Mark = tuple[float, bool]  # the seconds that were left, and whether jobs got only a short slice
 
 
 class Schedule(Generic[J]):
@@ -133,8 +135,20 @@ class Schedule(Generic[J]):
     def _left(self) -> float:
         return self.allowance.seconds - self._reserve
 
-    def ensure(self, seconds: float) -> None:
-        self.allowance.excuse_overtime(max(seconds - self._left, 0))
+    def mark(self) -> Mark:
+        return self.allowance.seconds, self._is_hurried
+
+    @contextlib.contextmanager
+    def as_it_was_at(self, mark: Mark) -> Iterator[None]:
+        """For jobs that have let others go first, and must not have less time for that."""
+        lent, is_hurried = max(mark[0] - self.allowance.seconds, 0), self._is_hurried
+        self.allowance.seconds += lent
+        self._is_hurried = mark[1]
+        try:
+            yield
+        finally:
+            self.allowance.seconds -= lent
+            self._is_hurried |= is_hurried
 
     def try_each(self, run: Run[J], jobs: Sequence[J]) -> None:
         waiting, timeout = deque(jobs), self.allowance.timeout

@@ -13,6 +13,7 @@ either, each remaining getter is followed at once by its own text.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from safeinspect import timing
@@ -20,9 +21,6 @@ from safeinspect.base.clock import monotonic
 from safeinspect.failures import Failure
 from safeinspect.inspection.jobs import Job
 from safeinspect.inspection.records import Action
-
-# Of a timeout. The texts get it even if siblings that came after their getters have used up the request's time.
-_LEAST_SHARE = 0.25
 
 
 class LateTexts:
@@ -33,12 +31,13 @@ class LateTexts:
         schedule: timing.Schedule[Job],
         run: timing.Run[Job],
         is_intact: Callable[[], bool],
-        replay: Callable[[Sequence[Job], timing.Pace], object],
+        replay: Callable[[Sequence[Job], timing.Pace], list[Any]],
     ) -> None:
         self._schedule, self._run, self._is_intact, self._replay = schedule, run, is_intact, replay
         self._wait_left = self._replay_left = schedule.allowance.timeout
         self._healthy: list[Job] = []
         self._waiting: dict[Job, timing.Turn] = {}
+        self._first_wait = schedule.mark()
         self._are_values_lost = False
 
     def try_each(self, jobs: Sequence[Job]) -> None:
@@ -46,8 +45,8 @@ class LateTexts:
         for job in jobs:
             job.waits_until = 0
         if self._waiting:
-            self._schedule.ensure(self._schedule.allowance.timeout * _LEAST_SHARE)
-            self._schedule.try_each(self._run_texts, sorted(self._waiting, key=self._waiting.__getitem__))
+            with self._schedule.as_it_was_at(self._first_wait):
+                self._schedule.try_each(self._run_texts, sorted(self._waiting, key=self._waiting.__getitem__))
 
     def _run_getters(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
         since = monotonic()
@@ -56,6 +55,8 @@ class LateTexts:
         for result, job in zip(self._run(jobs, pace), jobs):
             before, since = since, monotonic()
             if type(result) is timing.Turn:
+                if not self._waiting:
+                    self._first_wait = self._schedule.mark()
                 self._waiting[job] = result
             if type(result) is not Failure and result is not timing.Turn.NOT_STARTED and job.is_computed:
                 self._healthy.append(job)
@@ -64,15 +65,25 @@ class LateTexts:
         self._are_values_lost |= bool(self._waiting) and not self._is_intact()
 
     def _run_texts(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
-        if self._are_values_lost and self._replay_left > 0 and self._waiting[jobs[0]] is not timing.Turn.NOT_STARTED:
-            started = monotonic()
-            getters = [job.with_action(Action.REACH) for job in self._healthy]
-            self._replay(getters, timing.Pace(pace.timeout, pace.timeout, started + 2 * pace.timeout))
-            seconds = monotonic() - started
-            self._replay_left -= seconds
+        if self._are_values_lost and self._waiting[jobs[0]] is not timing.Turn.NOT_STARTED:
+            seconds = self._restore_values(pace.timeout)
             self._schedule.allowance.excuse_overtime(seconds)
             pace = pace._replace(deadline=pace.deadline + seconds)
         for job in jobs:
             job.may_follow_texts = self._replay_left <= 0 or self._waiting[job] is timing.Turn.NOT_STARTED
         yield from self._run(jobs, pace)
         self._are_values_lost = not self._is_intact()
+
+    def _restore_values(self, timeout: float) -> float:
+        """Gives the seconds that it took. A getter that fails only now, having seen its siblings' work, is left out."""
+        started = monotonic()
+        while self._healthy and monotonic() - started < self._replay_left:
+            getters = [job.with_action(Action.REACH) for job in self._healthy]
+            results = self._replay(getters, timing.Pace(timeout, timeout, monotonic() + 2 * timeout))
+            done = len(list(takewhile(lambda result: result is None, results)))
+            if done == len(getters) or not results:
+                break
+            del self._healthy[done]
+        seconds = monotonic() - started
+        self._replay_left -= seconds
+        return seconds

@@ -173,10 +173,10 @@ class Request:
     def _run_groups(self, schedule: timing.Schedule[Job], protect: repeats.Run, groups: list[list[Job]]) -> None:
         run = Repeats(protect).run
 
-        def replay(getters: Sequence[Job], pace: timing.Pace) -> None:
-            self._copies.retire()
-            if self._copies_for(getters[0].node).are_possible:  # The guard would run them in the program once more.
-                list(protect(getters, pace))
+        def replay(getters: Sequence[Job], pace: timing.Pace) -> list[Any]:
+            copies = self._copies_for(getters[0].node)
+            copies.retire()
+            return list(protect(getters, pace)) if copies.are_possible else []  # never again in the program
 
         for index, group in enumerate(groups):
             if index:

@@ -100,7 +100,7 @@ class Rows:
     ("sibling", "placeholder"),
     [
         ("[7].pop()", "7"),
-        ("open('log', 'w')", "<not evaluated"),
+        ("open('log'.expandtabs(), 'w')", "<not evaluated"),
         ("ctypes.string_at(1)", "<crash"),
         ("spin()", "<timeout"),
     ],
@@ -165,7 +165,7 @@ def shown(value):
 class Reader:
     def __init__(self): self.lines = [1, 2, 3, 4]
 """
-ENDS_A_COPY = {"not evaluated": "open('log', 'w')", "crash": "ctypes.string_at(1)", "timeout": "hang()"}
+ENDS_A_COPY = {"not evaluated": "open('log'.expandtabs(), 'w')", "crash": "ctypes.string_at(1)", "timeout": "hang()"}
 
 
 @pytest.mark.linux
@@ -221,6 +221,48 @@ pass  # BREAK
     rows = client.children(client.evaluate("reader"))
     assert rows["a_slow"].text.endswith("7")
     assert "<not evaluated" in rows["d_hangs"].text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
+@pytest.mark.parametrize(
+    "later",
+    [
+        "c_hangs = property(lambda self: hang())",
+        "c_refused = property(lambda self: open('log'.expandtabs(), 'w'))\n"
+        "    d_saves = property(lambda self: len([line for line in self.lines]) < 4 and open('saved', 'w'))",
+    ],
+    ids=["hanging", "refused only in the replay"],
+)
+def test_a_slow_text_keeps_its_value_whatever_later_getters_do(debug, later):
+    program = f"""{READER}
+    a_first = property(lambda self: self.lines.pop(0))
+    b_next = property(lambda self: Shown(lambda line=self.lines[0]: time.sleep(0.4) or line))
+    {later}
+
+reader = Reader()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "2", "SAFEINSPECT_REQUEST_TIMEOUT": "2.5"})
+    assert client.children(client.evaluate("reader"))["b_next"].text.endswith("2")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_getters_under_a_clicked_value_are_replayed_in_a_fresh_copy(debug):
+    program = f"""{READER}
+    a_first = b_next = d_last = property(lambda self: shown(self.lines.pop(0)))
+    c_refused = property(lambda self: open('log'.expandtabs(), 'w'))
+
+class Job:
+    reader = property(lambda self: time.sleep(1.3) or Reader())
+
+job = Job()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1"})
+    rows = client.children(client.click(client.children(client.evaluate("job"))["reader"]))
+    assert [rows[name].text for name in ("a_first", "b_next", "d_last")] == ["1", "2", "3"]
 
 
 def test_a_file_name_with_code_of_its_own_is_only_read(debug, mode, generous_limits):
