@@ -41,9 +41,15 @@ def shared_mappings(maps: bytes) -> list[Mapping]:
 
 
 def path_at(address: int, maps: bytes) -> bytes:
-    """The file that is mapped there; empty if there is none."""
-    line = next((line for line in maps.splitlines() if address in _region(line)), b"")
-    return line[line.find(b"/") :] if b"/" in line else b""
+    """The file that is mapped there; empty if there is none. There can be thousands of lines, in order of address."""
+    low, high = 0, len(maps)
+    while low < high:
+        middle = (low + high) // 2
+        line = _line_at(maps, middle)
+        if address in (region := _region(line)):
+            return line[line.find(b"/") :] if b"/" in line else b""
+        low, high = (low, middle) if address < region.start else (middle + 1, high)
+    return b""
 
 
 def map_private(size: int, address: int = 0) -> int:
