@@ -8,7 +8,7 @@ from harness.counting import COUNTING
 
 pytestmark = pytest.mark.linux
 
-REPORT = 'print("forks", Counts.forks, "round trips", Counts.round_trips)'
+REPORT = 'print("forks", Counts.forks, "round trips", Counts.round_trips, "used", Counts.used)'
 
 
 def program(values, preamble=""):
@@ -78,7 +78,7 @@ def test_a_plain_tables_own_parts_share_a_copy_with_its_getters(debug, extra, co
         "import pandas\nclass Note:\n    __repr__ = lambda self: 'Note()'.expandtabs()\n"
         f"TABLE = pandas.DataFrame({{'count': [7]}})\nTABLE.note = {extra}\n"
     )
-    client = debug(program(["TABLE"], preamble) + '\nprint("used", Counts.used)')
+    client = debug(program(["TABLE"], preamble))
     rows = client.expand("value0")
     assert (rows["note"].text, rows["shape"].text) == (extra, "(1, 1)")
     assert client.finish() == 0
@@ -91,18 +91,17 @@ def test_each_request_over_objects_takes_one_copy_and_one_round_trip(debug):
         "class Item:\n    __repr__ = lambda self: 'Item()'.expandtabs()\n"
         "class Box:\n    size = weight = property(lambda self: sum([7]))\n"
     )
-    report = '\nprint("used", Counts.used, "in", Counts.round_trips)'
-    client = debug(program(["Box()", *["Item()"] * 40], preamble) + report)
+    client = debug(program(["Box()", *["Item()"] * 40], preamble))
     rows = client.locals()
     assert client.children(rows["value0"])["size"].text.endswith("7")
     assert client.evaluate("value0.size").text.endswith("7")
     assert client.finish() == 0
-    assert "used 3 in 3" in client.stdout
+    assert "round trips 3 used 3" in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")
-@pytest.mark.parametrize(("hook", "forks"), [("pass", 3), ("ASKED.append(name)", 4)])
-def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, forks):
+@pytest.mark.parametrize(("hook", "copies"), [("pass", 3), ("ASKED.append(name)", 4)])
+def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, copies):
     """PyCharm asks each value for its shape, which must not show in a sibling."""
     preamble = (
         "ASKED = []\n"
@@ -114,7 +113,7 @@ def test_only_probes_that_may_write_cost_a_listing_another_copy(debug, hook, for
     client = debug(program(["Model()"], preamble))
     assert client.children(client.locals()["value0"])["shapes_asked"].text == "0"
     assert client.finish() == 0
-    assert f"forks {forks} " in client.stdout
+    assert f"used {copies}" in client.stdout
 
 
 @pytest.mark.debuggers("debugpy")
@@ -128,12 +127,12 @@ def test_a_listing_takes_one_copy_for_its_stored_values_and_one_for_its_getters_
     rows = client.expand("value0")
     assert [rows[name].text for name in ("first", "last", "alias", "title", "size")] == [*["Name()"] * 4, "7"]
     assert client.finish() == 0
-    assert "forks 2 " in client.stdout
+    assert "used 2" in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")
-@pytest.mark.parametrize(("step", "forks"), [("pass", 1), ("ASKED.append(1)", 2)])
-def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, step, forks):
+@pytest.mark.parametrize(("step", "copies"), [("pass", 1), ("ASKED.append(1)", 2)])
+def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, step, copies):
     preamble = (
         "import atexit\nASKED = []\natexit.register(lambda: print('asked', len(ASKED)))\n"
         "class Basket:\n    items = [1, 2, 3]\n"
@@ -144,7 +143,7 @@ def test_a_row_whose_text_comes_later_needs_no_copy_for_a_pure_length(debug, ste
     row = client.locals()["value0"]
     assert (row.text, row.raw["shape"]) == ("Basket()", "3")
     assert client.finish() == 0
-    assert f"forks {forks} " in client.stdout
+    assert f"used {copies}" in client.stdout
     assert client.wait_for_output(r"asked (\d+)")[1] == "0"
 
 
