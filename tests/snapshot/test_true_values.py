@@ -334,12 +334,12 @@ def test_a_fence_that_the_kernel_runs_into(members):
 @pytest.mark.parametrize("advice", ["mmap.MADV_DONTFORK", "18"], ids=["missing", "wiped"])
 @pytest.mark.parametrize("size", [1 << 12, 1 << 20], ids=["page", "arena"])
 def test_memory_that_stops_being_forked_between_two_looks(members, advice, size):
-    """Only the first look reads `smaps`, until a copy finds that it lacks something."""
+    """No look reads all of `smaps` until a copy finds that it lacks something."""
     found = members(f"""
         import mmap, safeinspect
         from safeinspect.snapshot.linux import proc
         paths, read = [], proc.read
-        proc.read = lambda path: paths.append(path) or read(path)
+        proc.read = lambda path, **part: (part or paths.append(path), read(path, **part))[1]
         class Buffer:
             memory = mmap.mmap(-1, {size}, flags=mmap.MAP_PRIVATE)
             memory[{size // 2}] = 7
@@ -349,5 +349,5 @@ def test_memory_that_stops_being_forked_between_two_looks(members, advice, size)
         Buffer.memory.madvise({advice})
         after = lambda: before
     """)
-    assert found["after"] == [["7"] * 3, 1]
+    assert found["after"] == [["7"] * 3, 0]
     assert found["middle"] == "7"

@@ -92,7 +92,7 @@ def state_if_still(platform: Platform) -> object:
     None if one is running now, or if that cannot be told. A signal handler could run on this very thread.
     """
     left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
-    threads = platform.waits()
+    threads = platform.waits(skipped=left_out)
     others = {thread: wait for thread, wait in threads.items() if thread not in left_out}
     return others if threads and all(others.values()) and not blame.signal_handlers() else None
 

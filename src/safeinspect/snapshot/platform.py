@@ -6,7 +6,7 @@ import _signal
 import contextlib
 import posix
 import signal
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from typing import NamedTuple
 
 from safeinspect.base.causes import Gap, Refusal
@@ -71,8 +71,8 @@ class Platform:
         """How long the system has worked for a child, chiefly to copy its pages and find it new ones."""
         return 0
 
-    def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
-        """The threads of a child or of this process by their native ids, with None for one that waits for no lock."""
+    def waits(self, pid: int | None = None, skipped: Container[int] = ()) -> dict[int, Wait | None]:
+        """The threads of a child or of this process by native id. None stands for no wait on a lock, or not asked."""
         return {}
 
     def read_memory(self, pid: int, address: int, size: int) -> bytes:

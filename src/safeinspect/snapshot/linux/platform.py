@@ -8,8 +8,8 @@ import errno
 import os
 import posix
 import signal
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Callable, Collection, Container
+from functools import cache, partial
 
 from safeinspect.base.causes import Gap, Reason, Refusal
 from safeinspect.base.standard import resource
@@ -49,7 +49,7 @@ class _LinkMap(ctypes.Structure):
 
 class LinuxPlatform(Platform):
     wait_flags = 0x40000000  # __WALL
-    _surveys_due = 1  # copies for which `smaps` is to be read, before the next may guess that all memory is forked
+    _surveys_due = 0  # copies for which `smaps` is to be read, before the next may guess that all memory is forked
 
     def __init__(self) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ class LinuxPlatform(Platform):
 
     def allow_guessing(self) -> None:
         self._may_guess = True
-        if not LinuxPlatform._surveys_due:
+        if not LinuxPlatform._surveys_due and _can_survey():
             self._guess = Completeness(self._program_pid)
 
     def note_wrong_guess(self) -> None:
@@ -132,8 +132,8 @@ class LinuxPlatform(Platform):
     def seconds_in_kernel(self, pid: int) -> float:
         return proc.seconds_in_kernel(pid)
 
-    def waits(self, pid: int | None = None) -> dict[int, Wait | None]:
-        return proc.waits(pid or "self")
+    def waits(self, pid: int | None = None, skipped: Container[int] = ()) -> dict[int, Wait | None]:
+        return proc.waits(pid or "self", skipped)
 
     def read_memory(self, pid: int, address: int, size: int) -> bytes:
         return proc.read_memory(pid, address, size)
@@ -212,6 +212,12 @@ class LinuxPlatform(Platform):
 
     def outdated(self) -> Refusal | None:
         return next((Refusal(reason) for reason, has_changed in self._checks.items() if has_changed()), None)
+
+
+@cache
+def _can_survey() -> bool:
+    """A /proc that does not show the flags of a mapping is not trusted for a guess either."""
+    return b"\nVmFlags:" in proc.read("self/smaps", only_the_start=True)
 
 
 def _cached_thread_id() -> ctypes.c_int:

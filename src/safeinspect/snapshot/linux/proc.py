@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import posix
+from collections.abc import Container
 
 from safeinspect.base.standard import mmap
 from safeinspect.snapshot.libc import libc
@@ -19,7 +20,7 @@ _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 _Buffer = ctypes.c_char * (1 << 14)
 
 
-def read(path: str) -> bytes:
+def read(path: str, *, only_the_start: bool = False) -> bytes:
     """It keeps the GIL: a file comes a page at a time, and a busy thread would take its turn after each."""
     descriptor = libc.open(f"{ROOT}/{path}".encode(), os.O_RDONLY | os.O_CLOEXEC)
     if descriptor < 0:
@@ -28,6 +29,8 @@ def read(path: str) -> bytes:
         pieces, buffer = [], _Buffer()
         while (size := libc.read(descriptor, buffer, len(buffer))) > 0:
             pieces.append(buffer[:size])
+            if only_the_start:
+                break
         return b"".join(pieces)  # type: ignore[arg-type]
     finally:
         libc.close(descriptor)
@@ -64,9 +67,10 @@ def seconds_in_kernel(pid: int) -> float:
     return int(fields[12]) / _TICKS_PER_SECOND if fields else 0
 
 
-def waits(pid: int | str) -> dict[int, Wait | None]:
+def waits(pid: int | str, skipped: Container[int]) -> dict[int, Wait | None]:
     with Suppress(OSError):
-        return {int(thread): _wait(f"{pid}/task/{thread}") for thread in posix.listdir(f"{ROOT}/{pid}/task")}
+        threads = map(int, posix.listdir(f"{ROOT}/{pid}/task"))
+        return {thread: None if thread in skipped else _wait(f"{pid}/task/{thread}") for thread in threads}
     return {}
 
 
