@@ -106,6 +106,28 @@ def test_a_model_reads_as_in_the_stock_debugger_and_needs_no_copy(debug):
     assert "forks 0" in client.stdout
 
 
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(("extra", "copies"), [("7", 1), ("Note()", 2)])
+def test_torchs_own_parts_share_a_copy_with_its_getters(debug, extra, copies):
+    client = debug(f"""
+        {COUNTING}
+        import torch
+        class Note:
+            __repr__ = lambda self: "Note()".expandtabs()
+        BELL = torch.distributions.Normal(torch.zeros(1), torch.full((1,), 3.0))
+        BELL.note = {extra}
+        def main():
+            return  # BREAK
+        main()
+        print("used", Counts.used)
+    """)
+    rows = client.children(client.evaluate("BELL"))
+    assert [rows[name].text for name in ("note", "scale", "variance")] == [extra, "tensor([3.])", "tensor([9.])"]
+    assert client.finish() == 0
+    assert f"used {copies + 1}" in client.stdout  # The first is for its own row.
+
+
 def test_a_layer_that_keeps_a_record_of_its_text_is_protected(debug, mode):
     client = debug(
         f"{PRELUDE}\ndef main(model):\n    return  # BREAK\n"

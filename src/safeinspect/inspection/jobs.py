@@ -20,6 +20,7 @@ from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
 from safeinspect.inspection.nodes import EmptySlot, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style
+from safeinspect.libraries import forking
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
 from safeinspect.static.traits import ASKED_OF_ALL
@@ -90,13 +91,16 @@ class Job:
         value, traits = self.evaluator.values.reached(self.node), self.evaluator.access.traits
         return _has_probes_in_python(value) and not traits.has_pure_probes(value)
 
-    def is_inside_a_plain_value(self) -> bool:
-        """For a stored value, such as what holds a plain table's data. Its row runs only that library's code."""
+    def has_text_that_only_reads(self) -> bool:
+        """For a stored value. True of a library's own objects inside one of its models, or inside a plain table."""
         traits, parent = self.evaluator.access.traits, self.node.parent
-        if parent is None or (owner := self.evaluator.values.reached(parent)) not in traits.plain:
+        if parent is None:
+            return False
+        owner = self.evaluator.values.reached(parent)
+        if (library := _package_of(owner)) not in forking.TEXTS_THAT_ONLY_READ and owner not in traits.plain:
             return False
         parts = text.Survey(self.subject, _PARTS, traits).active
-        return all(type(part) is type or _package_of(part) == _package_of(owner) for part in parts)
+        return all(type(part) is type or _package_of(part) == library for part in parts)
 
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)

@@ -204,7 +204,7 @@ class Request:
         computed = sorted((job for job in jobs if job.is_computed), key=lambda job: job.getter_name)
         if self.settings.mode != "snapshot":
             return [stored + computed]
-        if computed and all(job.is_inside_a_plain_value() for job in stored):
+        if computed and all(job.has_text_that_only_reads() for job in stored):
             for job in stored:
                 job.only_reads = True
             return [stored + computed]

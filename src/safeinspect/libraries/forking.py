@@ -57,6 +57,8 @@ POOL_SWITCHES = (
     ((b"libmkl_rt",), ("MKL_Set_Num_Threads",), 1),
     ((b"libflexiblas",), ("flexiblas_set_num_threads",), 1),
 )
+# The texts of their own classes load nothing, so their own getters need no copy that has made no text.
+TEXTS_THAT_ONLY_READ = ("sklearn", "torch")
 # Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
 FORMATTING_MODULES = (
     *("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint", "sklearn.utils._pprint"),
