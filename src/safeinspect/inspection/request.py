@@ -151,7 +151,7 @@ class Request:
             return [failures.fail(job.member, why)._replace(culprit=job.member.name) for job in jobs]
         has_parts = jobs[0].action is Action.ROW and not jobs[0].style.bare
         reserve = self.settings.request_timeout * _SHARE_FOR_PARTS * has_parts
-        schedule = timing.Schedule[Job](self._allowance, reserve)
+        schedule: timing.Schedule[Job] = timing.Schedule(self._allowance, reserve)
         results = schedule.results
         if self.settings.mode == "snapshot" and devices.are_in_use():  # Such a process is slow to copy.
             results.update(
