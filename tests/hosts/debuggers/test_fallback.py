@@ -145,4 +145,4 @@ def test_the_debugger_still_releases_a_thread_that_its_getter_waits_for(debugger
         client.launch(program, Setup(marked_breakpoints(path)))
         client.wait_for_stop()
         assert client.find("remote", "size").text == "7"
-        assert unprotected.REPORT.search(client.output)
+        assert client.wait_for_output(unprotected.REPORT.pattern)
