@@ -14,7 +14,7 @@ import contextlib
 import enum
 import weakref
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from itertools import islice
 from operator import is_
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
@@ -42,7 +42,7 @@ class Turn(enum.IntEnum):
 
     TEXT = 1
     PROBES = 2  # A mock would show a debugger's questions about its length and shape in other rows.
-    NOT_STARTED = 3
+    NEXT_ROUND = 3  # Its getter is still to run, once the texts that are waiting have been made.
 
 
 class Pace(NamedTuple):
@@ -117,7 +117,7 @@ class _SlowValue(NamedTuple):
 _slow_values: dict[Hashable, _SlowValue] = {}
 J = TypeVar("J", bound=Timed)
 # Gives the results of as many of its jobs as it likes, in order.
-Run = Callable[[Sequence[J], Pace], Iterator[Any]]
+Run = Callable[[Sequence[J], Pace], Generator[Any, None, None]]
 Mark = tuple[float, bool]  # the seconds that were left, and whether jobs got only a short slice
 
 

@@ -34,23 +34,12 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = (
-        "action",
-        "evaluator",
-        "may_follow_texts",
-        "member",
-        "node",
-        "only_reads",
-        "patience",
-        "style",
-        "waits_until",
-    )
+    __slots__ = ("action", "evaluator", "member", "node", "only_reads", "patience", "style", "waits_until")
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
         self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
-        self.may_follow_texts = False  # whether its getter may run in a copy that other rows' texts may have changed
         self.waits_until = 0.0  # Until this time a copy runs only its getter, and leaves the text for a later turn.
         self.evaluator = evaluator  # of its request
 
@@ -153,8 +142,7 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            precedes_texts = job.is_computed and not job.may_follow_texts
-            described.append((*question, precedes_texts, job.only_reads, job.waits_until))
+            described.append((*question, job.is_computed, job.only_reads, job.waits_until))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -172,7 +160,7 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, precedes_texts, only_reads, waits_until = described
+        action, address, steps, style, patience, is_computed, only_reads, waits_until = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -185,7 +173,7 @@ class Courier:
             self._has_served_a_click |= is_extended
         self._has_served_a_click |= patience is Patience.EXTENDED
         result = None
-        if action is Action.ROW and precedes_texts:
+        if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, waits_until)
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
@@ -198,7 +186,7 @@ class Courier:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
         evaluator = self._evaluator
         if waits_until and monotonic() > waits_until:
-            return timing.Turn.NOT_STARTED
+            return timing.Turn.NEXT_ROUND
         # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
         is_used = self._has_made_text and not self._has_served_a_click
         if is_used and type(evaluator.answer(Action.REACH, node, style, patience, self._closed_gate)) is Member:

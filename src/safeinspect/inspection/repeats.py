@@ -9,7 +9,7 @@ objects as arguments, would be refused too. Members that pass anything of their 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Any
@@ -21,19 +21,17 @@ from safeinspect.inspection.jobs import Job
 from safeinspect.static import blame
 from safeinspect.static.purity import Waypoint
 
-Run = Callable[[Sequence[Job], timing.Pace], Generator[Any, None, None]]
-
 _SHORTEST_RUN = 12  # Fewer are not worth the new copy that the jobs after them would need.
 
 
 class Repeats:
     """For one listing. Its `run` takes the place of the function that it is given, for a `timing.Schedule`."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: timing.Run[Job]) -> None:
         self._run = run
         self._refused: tuple[Job, Failure, list[Waypoint]] | None = None  # The way keeps its operands' addresses taken.
 
-    def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Iterator[Any]:
+    def run(self, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         refusals = self._refusals_for(jobs)
         if not refusals:
             with contextlib.closing(self._run(jobs, pace)) as results:

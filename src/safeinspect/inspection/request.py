@@ -24,7 +24,7 @@ from safeinspect.failures import UNKNOWN_MEMBER, Failure, Member, Purpose
 from safeinspect.guard import devices
 from safeinspect.guard.crashes import record as crash_record
 from safeinspect.guard.transaction.terms import Batch
-from safeinspect.inspection import answers, repeats
+from safeinspect.inspection import answers
 from safeinspect.inspection.answers import Kept
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
@@ -170,7 +170,7 @@ class Request:
                 schedule.retry(under_guard, again)
         return [results[job] for job in jobs]
 
-    def _run_groups(self, schedule: timing.Schedule[Job], protect: repeats.Run, groups: list[list[Job]]) -> None:
+    def _run_groups(self, schedule: timing.Schedule[Job], protect: timing.Run[Job], groups: list[list[Job]]) -> None:
         run = Repeats(protect).run
 
         def replay(getters: Sequence[Job], pace: timing.Pace) -> list[Any]:

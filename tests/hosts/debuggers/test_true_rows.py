@@ -149,6 +149,52 @@ pass  # BREAK
     assert "<not evaluated" in rows["slow9"].text
 
 
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    "sibling",
+    ["time.sleep(0.3) or Rows()", "time.sleep(0.08) or (Unsaved() if index % 2 else Rows())"],
+    ids=["slow getters", "slow replays"],
+)
+def test_no_getter_sees_a_text_however_long_its_siblings_take(debug, sibling):
+    program = f"""{LOADED_BY_ITS_TEXT}
+class Count(int):
+    __repr__ = lambda self: int.__repr__(self).expandtabs()
+
+class Unsaved:
+    __repr__ = lambda self: open("log".expandtabs(), "w")
+
+class Report:
+    a_rows = property(lambda self: [Rows()].pop())
+    z_loaded = property(lambda self: Count(sum(LOADED)))
+
+for index in range(9):
+    setattr(Report, f"slow{{index}}", property(lambda self, index=index: {sibling}))
+
+report = Report()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "30"})
+    rows = client.children(client.evaluate("report"))
+    assert [rows[name].text[-6:] for name in ("a_rows", "slow0", "slow8")] == ["Rows()"] * 3
+    assert rows["z_loaded"].text.split()[-1] == "0"
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
+def test_opening_a_value_whose_getter_fails_by_itself_shows_why(debug, generous_limits):
+    client = debug("""
+        class Message:
+            body = property(lambda self: vars(self).update(parsed=["subject"]))
+            headers = property(lambda self: [each for each in self.parsed])
+
+        message = Message()
+        pass  # BREAK
+    """)
+    headers = client.expand("message")["headers"]
+    assert "subject" in headers.text
+    assert "no attribute 'parsed'" in client.children(headers)["exception"].text
+
+
 READER = """
 import ctypes, time
 
