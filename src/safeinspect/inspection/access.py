@@ -60,7 +60,7 @@ class Access:
         if gate.runs_code:
             self.traits.prover = Prover()  # The code that ran last may have changed a class, and so may its undo.
         if by_proof and self._takes_proofs and gate.wants_proofs and not rule:
-            failed = self._failed_proofs.get(member, 0)
+            failed = self._failed_proofs.get(member, 0) if self._failed_proofs else 0
             if failed < _MOST_FAILED_PROOFS:
                 try:
                     if (result := by_proof()) is not static.ABSENT:

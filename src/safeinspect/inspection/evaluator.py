@@ -32,6 +32,7 @@ from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.purity import EffectAhead
 from safeinspect.static.text import sketch
+from safeinspect.static.traits import TraitsCache
 
 T = TypeVar("T")
 
@@ -93,40 +94,55 @@ class Evaluator:
             return self._error_row(value, node, style)
         if cls is Placeholder:
             return Row("Placeholder", "safeinspect", repr(value))
-        formatter, access, traits = _PLAIN if style.bare else self.formatter, self.access, self._traits
-        if not traits.of(value).inert_type:
-            return access.run(value, "__repr__", Purpose.TEXT, partial(self._format, formatter, value, style, None))
-        group = "" if style.bare else self._groups.get(id(cls))
-        if group is None:
-            group = self._groups[id(cls)] = formatter.group(value)
-        if group in style.folded:
-            return Row(group=group, folded=True)
-        if formatter.is_customised(value):
-            return access.run(value, "__repr__", Purpose.TEXT, partial(self._format, formatter, value, style, group))
+        formatter, traits = _PLAIN if style.bare else self.formatter, self._traits.of(value)
+        group = None
+        if traits.inert_type:
+            group = "" if style.bare else self._groups.get(id(cls))
+            if group is None:
+                group = self._groups[id(cls)] = formatter.group(value)
+            if group in style.folded:
+                return Row(group=group, folded=True)
+        show = partial(self._format, formatter, style, group)
+        if group is None or formatter.is_customised(value):
+            return self.access.run(value, "__repr__", Purpose.TEXT, partial(show, value))
+        if id(cls) in _SHORT_SCALARS or formatter.is_own(value):
+            return show(value)
+        if traits.reader or traits.inert_text:
+            return self._surveyed_row(value, node, style, formatter, show)
+        # The commonest object has a text of its own making, so there is nothing in it to survey.
+        if (has_text := formatter.shows_text(value, style)) or not self._traits.has_inert_probes(value):
+            return self._show(value, value, self._traits, show, has_text)
+        return show(value)
+
+    def _surveyed_row(
+        self, value: Any, node: Node, style: Style, formatter: Formatter, show: Callable[[object], Row]
+    ) -> Row | Outlined:
+        """For a value whose text Python itself puts together, from those of the values that it holds."""
+        access, traits = self.access, self._traits
         if not style.whole:
             value = formatter.shorten(value)
         reach = _EVERYTHING if style.whole else formatter.reach(style)
-        if style.asked:
-            reach = reach._replace(limit=text.UNLIMITED)
-        if id(cls) in _SHORT_SCALARS:
-            return self._format(formatter, value, style, group)
-        survey = text.Survey(None if formatter.is_own(value) else value, reach, traits)
+        survey = text.Survey(value, reach._replace(limit=text.UNLIMITED) if style.asked else reach, traits)
         if survey.too_long or (survey.active and access.holds_ruled_value(value, survey.active)):
             return self._outline(value, node, style)
         has_text = bool(survey.active) and formatter.shows_text(value, style)
         if has_text or (survey.active and not (traits.has_inert_probes(value) or traits.has_inert_text(value))):
-            is_method = cls is types.MethodType and type(value.__func__) is types.FunctionType
+            is_method = type(value) is types.MethodType and type(value.__func__) is types.FunctionType
             is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
             if not (is_look and (shown := self._text_of_owner(value, survey))):
-                show = partial(self._format, formatter, style=style, group=group)
-                return self._show(value, value, survey, show, has_text=has_text)
+                return self._show(value, value, survey, show, has_text)
             value = types.MethodType(value.__func__, _Owner({"__repr__": shown}))
-        return self._format(formatter, value, style, group)
+        return show(value)
 
     def _show(
-        self, owner: object, value: object, survey: text.Survey, show: Callable[[object], T], *, has_text: bool = True
+        self,
+        owner: object,
+        value: object,
+        facts: text.Survey | TraitsCache,
+        show: Callable[[object], T],
+        has_text: bool,
     ) -> T:
-        """`show(value)`, which runs the code that the survey has found, on behalf of the owner's `__repr__`.
+        """`show(value)`, which runs the program's code on behalf of the owner's `__repr__`.
 
         A row whose text the host will ask for later runs only the probes for its length and shape.
         """
@@ -137,7 +153,7 @@ class Evaluator:
             # Only a host that takes stand-ins is sure to ask for the text, and so to meet an effect in it.
             takes_stand_ins, form = self.formatter.takes_stand_ins, static.ABSENT
             try:
-                form = survey.harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
+                form = facts.harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
             except EffectAhead:
                 if takes_stand_ins and has_text:
                     raise
@@ -146,7 +162,7 @@ class Evaluator:
 
         return self.access.run(owner, "__repr__", Purpose.TEXT, partial(show, value), by_proof)
 
-    def _format(self, formatter: Formatter, value: object, style: Style, group: str | None) -> Row:
+    def _format(self, formatter: Formatter, style: Style, group: str | None, value: object) -> Row:
         """The group is None if finding it may run the program's code too."""
         try:
             group = formatter.group(value) if group is None else group
@@ -182,7 +198,7 @@ class Evaluator:
         if key not in self.answers.known:
             outcome: str | Failure
             try:
-                outcome = self._show(method, method.__self__, survey, make_text)
+                outcome = self._show(method, method.__self__, survey, make_text, has_text=True)
             except Blocked as blocked:
                 if blocked.failure.postponed:
                     raise

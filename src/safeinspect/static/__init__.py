@@ -161,6 +161,13 @@ def instance_dict(value: object) -> dict[Any, Any]:
     return found
 
 
+def dict_reader(cls: type) -> Callable[[object], dict[Any, Any]]:
+    """As `instance_dict` for this class's instances, but several times quicker if it has Python's usual getter."""
+    owner, getter = find_in_class(cls, "__dict__")
+    is_usual = type(getter) is types.GetSetDescriptorType and getter.__name__ == "__dict__"
+    return getter.__get__ if is_usual and getter.__objclass__ is owner and is_all_python(cls) else instance_dict
+
+
 def find_loaded(path: str) -> Any:
     """What `module:name.name` is, if that module has been imported; otherwise ABSENT."""
     module, _, names = path.partition(":")

@@ -28,6 +28,7 @@ class Lookups(dict[str, "Lookup"]):
         self.has_fallback = static.overrides(cls, "__getattr__")
         self.is_generic = not (self.has_hook or type.__subclasscheck__(type, cls)) or looks_up_as_object_does(cls)
         self.is_ordinary = self.is_generic and static.is_all_python(cls)
+        self.dict_of = static.dict_reader(cls)
         self.assigns_as_usual = self.is_ordinary and static.find_in_class(cls, "__setattr__")[0] is object
 
     def __missing__(self, name: str) -> Lookup:
@@ -40,6 +41,7 @@ class Lookup:
     def __init__(self, common: Lookups, name: str) -> None:
         self.descriptor = static.find_in_class(common.cls, name)[1]
         self.has_hook, self.is_generic = common.has_hook, common.is_generic
+        self._dict_of = common.dict_of
         self.is_slot = type(self.descriptor) is types.MemberDescriptorType
         gets, sets, deletes = _USUAL_DESCRIPTOR_HOOKS.get(id(type(self.descriptor))) or _hooks(type(self.descriptor))
         self.is_in_dict = bool(static.has_dict(common.cls)) and not (sets or deletes)
@@ -56,4 +58,4 @@ class Lookup:
         """What has the attribute's value: the instance for a slot, its dictionary, or None if code decides."""
         if not self.is_generic:
             return None
-        return owner if self.is_slot else static.instance_dict(owner) if self.is_in_dict else None
+        return owner if self.is_slot else self._dict_of(owner) if self.is_in_dict else None

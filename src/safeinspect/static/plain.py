@@ -33,7 +33,8 @@ class PlainValues:
         self._cells = static.SCALARS | {address for address, path in self._paths.items() if path in plain.CLASSES}
 
     def __contains__(self, value: Any) -> bool:
-        path = self._path_of(value)
+        if not (path := self._paths.get(id(type(value)))):
+            return False
         if path in plain.ZONED_CLASSES:
             return value.tzinfo is None or self._path_of(value.tzinfo) == plain.TIME_ZONE
         if path == plain.ARRAY:

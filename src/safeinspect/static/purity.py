@@ -273,7 +273,8 @@ class _Proof:
             check_search(left, right)
             require((value := self._item(left, right)) is not static.ABSENT)
             return value
-        require(id(left) not in self.changed and id(right) not in self.changed)
+        if self.changed:
+            require(id(left) not in self.changed and id(right) not in self.changed)
         return operate(symbol, left, right)
 
     def text(self, value: object, method: object) -> str:
@@ -301,6 +302,13 @@ class _Proof:
                 if (method := self._lookup(value, name).descriptor) is not default:
                     self.text(value, method)
             require(not self.changed)  # The real call would not see them, and would make its own.
+
+    def _format(self, specification: Any, value: object) -> str:
+        if type(specification) is not str or specification:
+            check_template(specification, ())
+        if not is_small(value):
+            self.show(value)
+        return format(value, specification)
 
     def _call(self, function: Any, arguments: list[Any]) -> Any:
         if type(function) is types.FunctionType:
@@ -380,6 +388,12 @@ class _Proof:
                 elif op == "return":
                     self._depth -= 1
                     return stack.pop()
+                elif op == "operator":
+                    stack.append(self._operate(argument, stack.pop(-2), stack.pop()))
+                elif op == "format":
+                    stack.append(self._format(stack.pop() if argument else "", stack.pop()))
+                elif op == "store attribute":
+                    self._store_attribute(stack.pop(), argument, stack.pop())
                 elif op == "store":
                     variables[argument] = stack.pop()
                 elif op == "copy":
@@ -413,17 +427,8 @@ class _Proof:
         raise Unproven
 
     def _compute(self, op: Op, argument: Any, stack: list[Any], function: Any) -> None:
-        if op == "format":
-            specification = stack.pop() if argument else ""
-            if argument:
-                check_template(specification, ())
-            self.show(stack[-1])
-            stack[-1] = format(stack[-1], specification)
-        elif op == "operator":
-            stack.append(self._operate(argument, stack.pop(-2), stack.pop()))
-        elif op == "store attribute":
-            self._store_attribute(stack.pop(), argument, stack.pop())
-        elif op == "convert":
+        """The rarer instructions."""
+        if op == "convert":
             convert, depth = argument
             self.show(stack[-depth])
             stack[-depth] = convert(stack[-depth])

@@ -81,6 +81,7 @@ class Traits:
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
         self.is_all_python = static.is_all_python(cls)
+        self.dict_of = static.dict_reader(cls)
         self.stand_ins: dict[bool, type[stand_ins.KnownText]] = {}  # by whether `str` may be asked of them
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
@@ -169,7 +170,7 @@ class TraitsCache(dict[int, Traits]):
     def has_inert_probes(self, value: object) -> bool:
         """Whether this is an instance of Python classes, and all that its row asks for but the text runs no code."""
         traits = self.of(value)
-        return traits.inert_probes and traits.is_all_python and not _may_be_an_array(static.instance_dict(value))
+        return traits.inert_probes and traits.is_all_python and not _may_be_an_array(traits.dict_of(value))
 
     def has_pure_probes(self, value: object) -> bool:
         """Whether the code that a host runs to learn the value's length and shape is proved to do nothing but read."""

@@ -259,6 +259,8 @@ class DapFormatter(_PydevdFormatter):
         self.probes_values = self.asks_for_str = bool(self._general_providers)
         self._reach_is_known = all(map(_cuts_like_reprlib, self._general_providers))
         self._own_reach = text.Reach(2**16, self._items_read)
+        self._variable = _variable_for(None)
+        self._get_var_data = stock(type(self._variable).get_var_data)
 
     def reach(self, style: Style) -> text.Reach:
         if not self._general_providers:
@@ -294,13 +296,23 @@ class DapFormatter(_PydevdFormatter):
         return value
 
     def row(self, value: object, style: Style) -> Row:
-        data = stock_data(value, **dict(style.options))
+        data = stock_data(value, **dict(style.options)) if style.options else self._usual_data(value)
         is_usual = data.keys() <= _ROW_FIELDS
         extras = () if is_usual else tuple(field for field in data.items() if field[0] not in _ROW_FIELDS)
         shown = check_for_exit(value, data["value"])
-        if type(value) is not str and (shown.startswith(_DAP_GAVE_UP) or _DAP_GAVE_ONLY_A_LENGTH.search(shown)):
+        has_only_a_length = "len()" in shown and _DAP_GAVE_ONLY_A_LENGTH.search(shown)
+        if type(value) is not str and (has_only_a_length or shown.startswith(_DAP_GAVE_UP)):
             self._probe_elements(value, style)
-        return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), extras=extras)
+        return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), "", extras)
+
+    def _usual_data(self, value: object) -> Any:
+        """As `stock_data` with no options. One variable serves all the rows, since a listing may have thousands."""
+        variable = self._variable
+        outer, variable.value = variable.value, value
+        try:
+            return self._get_var_data(variable)
+        finally:
+            variable.value = outer
 
     def _probe_elements(self, value: object, style: Style) -> None:
         """The debugger gives up on a whole container if one element raises. Raising here has it shown by its parts."""
