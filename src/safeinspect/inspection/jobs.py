@@ -7,7 +7,7 @@ of the last value on its way that the copy is known to have, and the steps that 
 from __future__ import annotations
 
 import types
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -18,7 +18,7 @@ from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
-from safeinspect.inspection.nodes import EmptySlot, Node
+from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.libraries import forking
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
@@ -114,6 +114,25 @@ def _has_probes_in_python(value: object) -> bool:
     return any(each is not static.ABSENT and id(type(each)) not in _NATIVE_MEMBERS for each in members)
 
 
+def _in_built_in_form(action: Action, result: Any) -> Any:
+    """The commonest results as built-in values, which are several times quicker to send than our own classes."""
+    if type(result) is Row:
+        return "row", tuple(result)
+    if type(result) is timing.Turn:
+        return "turn", int(result)
+    if action is Action.LINES and type(result) is list and all(type(line.step) is Attribute for line in result):
+        return "members", [(line.name, line.step.name, line.edit, line.lister) for line in result]
+    return ("tuple", result) if type(result) is tuple else result
+
+
+_REBUILD: dict[str, Callable[[Any], Any]] = {
+    "row": Row._make,
+    "turn": timing.Turn,
+    "members": lambda members: [Line(name, Attribute(member), edit, lister) for name, member, edit, lister in members],
+    "tuple": tuple,
+}
+
+
 class Courier:
     """Both ends of the exchange with one copy. It is made just before the fork, so the copy has it too."""
 
@@ -146,10 +165,8 @@ class Courier:
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
-        if len(answer) == 1:
-            return timing.Turn(answer[0])
-        is_row, result = answer
-        return tuple.__new__(Row, result) if is_row else result
+        form, result = answer
+        return _REBUILD[form](result)
 
     # In the copy
 
@@ -178,9 +195,7 @@ class Courier:
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
-        if type(result) is timing.Turn:
-            return (int(result),)
-        return (True, tuple(result)) if type(result) is Row else (False, result) if type(result) is tuple else result
+        return _in_built_in_form(action, result)
 
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, waits_until: float) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
