@@ -169,6 +169,14 @@ def benchmarks(session: nox.Session) -> None:
     session.run("python", "benchmarks/run.py", *session.posargs)
 
 
+@nox.session(python="3.11")
+def spyder_benchmark(session: nox.Session) -> None:
+    """The same for Spyder's Variable Explorer, whose kernel needs an older ipykernel."""
+    prepare(session, "benchmarks", groups=["spyder"], debuggers=())
+    session.run("python", "-m", "compileall", "-qq", "src")
+    session.run("python", "benchmarks/run.py", "a notebook")
+
+
 @nox.session(tags=["ci"], python="3.9", **CONDA_FORGE)
 def torchdata(session: nox.Session) -> None:
     """The torchdata release whose iterator kills debuggers, and the one that fixed it."""

@@ -1,14 +1,17 @@
 """A refresh of each view of a kernel that holds 200 ordinary variables."""
 
 import contextlib
+import importlib.util
 import statistics
 import tempfile
+import textwrap
 import time
 
+from harness import spyder
 from harness.notebook import Kernel
 
 SIDES = {"Stock": {"SAFEINSPECT": "0"}, "Snapshot": {}, "Guard": {"SAFEINSPECT_MODE": "guard"}}
-ROUNDS = 5
+ROUNDS = 9
 VARIABLES = """
     import dataclasses, datetime, pathlib, numpy, pandas
     @dataclasses.dataclass
@@ -39,6 +42,9 @@ VIEWS = {
     "VS Code's Run and Debug view": Kernel.variables,
     "`%whos`": lambda kernel: kernel.run("%whos"),
 }
+# Spyder's kernel needs an older ipykernel, and so an environment of its own.
+HAS_SPYDER = importlib.util.find_spec("spyder_kernels") is not None
+SPYDER_VIEWS = {"Spyder's Variable Explorer, after an empty cell": lambda kernel: kernel.run("pass")}
 
 
 def milliseconds():
@@ -47,9 +53,10 @@ def milliseconds():
         kernels = []
         for env in SIDES.values():
             folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-            kernels.append(cleanup.enter_context(contextlib.closing(Kernel(folder, **env))))
-            kernels[-1].run(VARIABLES)
-        for title, refresh in VIEWS.items():
+            started = spyder.started(folder, env) if HAS_SPYDER else contextlib.closing(Kernel(folder, **env))
+            kernels.append(cleanup.enter_context(started))
+            kernels[-1].run(textwrap.dedent(VARIABLES))
+        for title, refresh in (SPYDER_VIEWS if HAS_SPYDER else VIEWS).items():
             rounds = [[_time(refresh, kernel) for kernel in kernels] for _ in range(ROUNDS)]
             yield title, list(map(statistics.median, zip(*rounds)))
 

@@ -40,8 +40,9 @@ def look(getter):
 def footprint():
     # Closing a database's file in this process would drop its locks.
     files = subprocess.run(["sha1sum", *sorted(glob.glob("*.db*"))], capture_output=True, check=True).stdout
-    locks = [line.split()[1:] for line in open("/proc/locks") if f" {os.getpid()} " in line]
-    return files, sorted(locks)
+    # /proc/locks repeats or skips lines while other processes take locks.
+    records = [path for path in glob.glob("/proc/self/fdinfo/*") if os.path.exists(path)]
+    return files, sorted(line.split()[2:] for path in records for line in open(path) if line.startswith("lock:"))
 
 def elsewhere(statement):
     code = f"import sqlite3; sqlite3.connect('notes.db').executescript({statement!r})"

@@ -84,11 +84,11 @@ class Databases:
     """Made in the copy. `forked_at` is the `file_clock` from just before the fork.
 
     In a transaction that it has inherited, SQLite reads without asking for a lock. Trapping each read makes a scan
-    several times slower, so without `trap_reads` every open database is taken to have been read.
+    several times slower, so an open database is simply taken to have been read. Its reads are trapped only with
+    `trap_reads`, or if it has a writer already, as a notebook's history has after each cell.
     """
 
     def __init__(self, descriptors: Descriptors, forked_at: int, exits: Exits, *, trap_reads: bool) -> None:
-        self._trap_reads = trap_reads
         self._forked_at = forked_at
         self._exits = exits
         self._by_path: dict[bytes, _Database] = {}
@@ -103,7 +103,11 @@ class Databases:
             elif not path.endswith(_DELETED) and _magic_of(number) in (forking.SQLITE_MAGIC, b""):
                 self._files[number] = self._by_path.setdefault(path, _Database(path)), b""
         self.any_open = bool(self._files)
-        self.trapped = [number for number, (_, suffix) in self._files.items() if trap_reads and suffix != _INDEX]
+        self._assumed_read = [
+            each for each in self._by_path.values() if not (trap_reads or each.has_changed(forked_at))
+        ]
+        files = ((number, each) for number, (each, suffix) in self._files.items() if suffix != _INDEX)
+        self.trapped = [number for number, each in files if each not in self._assumed_read]
         handlers: dict[str, Callable[..., int | None]] = {
             "open": partial(self._open, traps.AT_FDCWD),
             "openat": self._open,
@@ -130,7 +134,7 @@ class Databases:
 
     def have_changed(self) -> bool:
         """Whether one that the copy has read has been written since the fork."""
-        read = (each for each in self._by_path.values() if each.is_used or not self._trap_reads)
+        read = (each for each in self._by_path.values() if each.is_used or each in self._assumed_read)
         return any(each.has_changed(self._forked_at) for each in read)
 
     def emulate(self, trap: Trap) -> bool:
