@@ -150,6 +150,10 @@ class Schedule(Generic[J]):
             self.allowance.seconds -= lent
             self._is_hurried |= is_hurried
 
+    def run(self, run: Run[J], jobs: Sequence[J]) -> None:
+        self.try_each(run, jobs)
+        self.retry(run, jobs)
+
     def try_each(self, run: Run[J], jobs: Sequence[J]) -> None:
         waiting, timeout = deque(jobs), self.allowance.timeout
         while waiting and (left := self._left) > 0:

@@ -55,10 +55,6 @@ def own_files() -> tuple[str, ...]:
     return _own_files
 
 
-def owns_file(name: str) -> bool:
-    return name.startswith(_own_files)
-
-
 def holds_thread(thread_id: int, top: types.FrameType) -> bool:
     return any(tool.holds_thread(thread_id, top) for tool in _present)
 

@@ -47,7 +47,7 @@ def is_bound_to_the_process(value: object, *, may_run_code: bool = False) -> boo
     if static.is_a(value, type):
         return False
     bases = static.mro_of(type(value))
-    if any(static.module_of(base).partition(".")[0] in forking.BOUND_TO_THE_PROCESS for base in bases):
+    if any(static.package_of(base) in forking.BOUND_TO_THE_PROCESS for base in bases):
         return True
     return (may_run_code or not any(map(works_in_python, bases))) and _is_on_a_device(value)
 

@@ -42,4 +42,4 @@ def _applies(rule: Lazy, value: object) -> bool:
 
 
 def _package(cls: type) -> str:
-    return static.module_of(cls).partition(".")[0].lstrip("_")
+    return static.package_of(cls).lstrip("_")

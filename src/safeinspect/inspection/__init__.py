@@ -12,7 +12,7 @@ This is the way of one row, such as that of `order.total`:
    the one way into the program's code. It applies the user's `rules`, and asks its gate, which this time is shut.
 4. `request` gathers the questions that were turned away, as jobs. It has them answered by the same evaluator, either in
    a copy of the process or behind the guard's gate, for as long as `safeinspect.timing` allows. `repeats` spares
-   those that are sure to be refused as the one before them was, and `late_texts` keeps getters ahead of texts.
+   those that are sure to be refused as the one before them was, and `sharing` orders those in a copy.
 5. A failure may go on to run in the program, if `permissions` says so. Otherwise `rows` makes a placeholder of it.
 
 Everything that was read is dropped when the request ends, so that the next one shows the program as it is by then.

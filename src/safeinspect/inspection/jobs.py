@@ -20,16 +20,10 @@ from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
 from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style
-from safeinspect.libraries import forking
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
-from safeinspect.static.traits import ASKED_OF_ALL
 
 _PARTS = text.Reach(20_000)
-_PROBED = (*ASKED_OF_ALL, "__len__", "__getattr__", "__getattribute__")
-_NATIVE_MEMBERS = static.ids_of(
-    types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType
-)
 _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
@@ -68,28 +62,14 @@ class Job:
             return value.__self__
         return value.owner if type(value) is Raised else value
 
+    def active_parts(self) -> list[object]:
+        """The values whose own code runs for the subject's text."""
+        return text.Survey(self.subject, _PARTS, self.evaluator.access.traits).active
+
     def is_bound_to_the_process(self) -> bool:
         """Whether it is plain, with no copy made, that a copy could not answer it."""
-        values = [self.subject]
-        if self.member.has_parts:
-            values = text.Survey(self.subject, _PARTS, self.evaluator.access.traits).active
+        values = self.active_parts() if self.member.has_parts else [self.subject]
         return bool(values) and all(map(devices.is_bound_to_the_process, values))
-
-    def has_probes_that_may_write(self) -> bool:
-        """For a stored value. Many a class has a hook on its attributes that only reads, as torch's modules do."""
-        value, traits = self.evaluator.values.reached(self.node), self.evaluator.access.traits
-        return _has_probes_in_python(value) and not traits.has_pure_probes(value)
-
-    def has_text_that_only_reads(self) -> bool:
-        """For a stored value. True of a library's own objects inside one of its models, or inside a plain table."""
-        traits, parent = self.evaluator.access.traits, self.node.parent
-        if parent is None:
-            return False
-        owner = self.evaluator.values.reached(parent)
-        if (library := _package_of(owner)) not in forking.TEXTS_THAT_ONLY_READ and owner not in traits.plain:
-            return False
-        parts = text.Survey(self.subject, _PARTS, traits).active
-        return all(type(part) is type or _package_of(part) == library for part in parts)
 
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)
@@ -100,18 +80,8 @@ class Job:
         """A list has no weak references, but is slow only because of what it holds. Failing that, the pause will do."""
         value = self.subject
         is_referable = _weak_reference_offset(type(value))
-        parts = [value] if is_referable else text.Survey(value, _PARTS, self.evaluator.access.traits).active
+        parts = [value] if is_referable else self.active_parts()
         return parts if parts and all(map(_weak_reference_offset, map(type, parts))) else [self.evaluator.kept]
-
-
-def _package_of(value: object) -> str:
-    return static.module_of(type(value)).partition(".")[0]
-
-
-def _has_probes_in_python(value: object) -> bool:
-    """Whether asking for its length or its shape runs the program's Python code, which may keep a record of that."""
-    members = (static.find_in_class(type(value), name)[1] for name in _PROBED)
-    return any(each is not static.ABSENT and id(type(each)) not in _NATIVE_MEMBERS for each in members)
 
 
 def _in_built_in_form(action: Action, result: Any) -> Any:
@@ -213,5 +183,6 @@ class Courier:
             return row
         if not waits_until:
             return None
-        is_probed = evaluator.formatter.probes_values and _has_probes_in_python(evaluator.values.reached(node))
+        traits = evaluator.access.traits.of(evaluator.values.reached(node))
+        is_probed = evaluator.formatter.probes_values and traits.has_probes_in_python
         return timing.Turn.PROBES if is_probed else timing.Turn.TEXT

@@ -30,11 +30,11 @@ from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
 from safeinspect.inspection.jobs import Courier, Job
-from safeinspect.inspection.late_texts import LateTexts
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
 from safeinspect.inspection.repeats import Repeats
+from safeinspect.inspection.sharing import Sharing, in_order
 from safeinspect.snapshot import Copies, NoSnapshot
 from safeinspect.static.interruptions import is_interruption
 
@@ -159,58 +159,18 @@ class Request:
             )
         with crash_record.batch(), Batch() as batch:
             under_guard = partial(self._under_guard, batch)
-            protect = partial(self._in_copy, batch) if self.settings.mode == "snapshot" else under_guard
-            self._run_groups(schedule, protect, self._groups([job for job in jobs if job not in results]))
+            if self.settings.mode == "snapshot":
+                sharing = Sharing(schedule, partial(self._in_copy, batch), self._copies_for)
+                sharing.run([job for job in jobs if job not in results])
+            else:
+                schedule.run(Repeats(under_guard).run, in_order(jobs))
             if again := [job for job, result in results.items() if type(result) is Failure and result.needs_process]:
                 if any(results[job].reason is not Reason.RULE for job in again):
                     self._tell_once(
                         f"values that need the real process, such as those on a GPU, are {_UNDER_THE_GUARD}"
                     )
-                schedule.try_each(under_guard, again)
-                schedule.retry(under_guard, again)
+                schedule.run(under_guard, again)
         return [results[job] for job in jobs]
-
-    def _run_groups(self, schedule: timing.Schedule[Job], protect: timing.Run[Job], groups: list[list[Job]]) -> None:
-        run = Repeats(protect).run
-
-        def replay(getters: Sequence[Job], pace: timing.Pace) -> list[Any]:
-            copies = self._copies_for(getters[0].node)
-            copies.retire()
-            return list(protect(getters, pace)) if copies.are_possible else []  # never again in the program
-
-        for index, group in enumerate(groups):
-            if index:
-                self._copies.retire()
-            if self.settings.mode == "snapshot" and len(group) > 1 and group[-1].is_computed:
-                LateTexts(schedule, run, partial(self._is_intact, group[-1]), replay).try_each(group)
-            else:
-                schedule.try_each(run, group)
-        for group in groups:
-            if len(groups) > 1 and not schedule.postponed.isdisjoint(group):
-                self._copies.retire()
-            schedule.retry(run, group)
-
-    def _is_intact(self, job: Job) -> bool:
-        return self._copies_for(job.node).is_intact
-
-    def _groups(self, jobs: list[Job]) -> list[list[Job]]:
-        """The jobs in the order in which they run. Those of one group share a copy.
-
-        A getter may change a stored value, and a stored value's text may load what a getter reads, so the two kinds
-        share one only where no such text can write. Getters run in the order of `dir`. Some debuggers also ask each
-        value for its length and shape, and a mock would show those calls in other rows, so such values come last.
-        """
-        stored = [job for job in jobs if not job.is_computed]
-        computed = sorted((job for job in jobs if job.is_computed), key=lambda job: job.getter_name)
-        if self.settings.mode != "snapshot":
-            return [stored + computed]
-        if computed and all(job.has_text_that_only_reads() for job in stored):
-            for job in stored:
-                job.only_reads = True
-            return [stored + computed]
-        if len(stored) > 1 and self.formatter.probes_values:
-            stored.sort(key=Job.has_probes_that_may_write)
-        return [group for group in (stored, computed) if group]
 
     def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         copies = self._copies_for(jobs[0].node)

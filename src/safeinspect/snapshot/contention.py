@@ -99,7 +99,7 @@ def state_if_still(platform: Platform) -> object:
 
 def _python_threads(*, of_tools: bool) -> list[Any]:
     def is_a_tools(thread: object) -> bool:
-        return any(tools.owns_file(static.module_of(base)) for base in static.mro_of(type(thread)))
+        return any(static.module_of(base).startswith(tools.own_files()) for base in static.mro_of(type(thread)))
 
     threads = list(getattr(sys.modules.get("threading"), "_active", {}).values())
     return [static.read_stored(thread, "_native_id") for thread in threads if is_a_tools(thread) == of_tools]

@@ -95,6 +95,10 @@ def module_of(cls: type) -> str:
     return module if type(module) is str else ""
 
 
+def package_of(cls: type) -> str:
+    return module_of(cls).partition(".")[0]
+
+
 def is_a(value: object, cls: type) -> bool:
     """`isinstance` by the real type alone."""
     return _is_base_of(cls, type(value))

@@ -89,7 +89,7 @@ class PlainValues:
 def _is_genuine(cls: Any, path: str) -> bool:
     """A test may have put a class of its own there."""
     package = path.partition(":")[0].partition(".")[0]
-    return static.is_a(cls, type) and static.module_of(cls).partition(".")[0] == package
+    return static.is_a(cls, type) and static.package_of(cls) == package
 
 
 def _shows_few_numbers(array: Any) -> bool:

@@ -39,6 +39,10 @@ _ASKED_OF_A_CLASS = ("__iter__", "__len__", "__get__", "__set__", "__delete__", 
 _ITEM_HOOKS = frozenset({"__len__", "__iter__", "__getitem__", "__bool__", "items", "keys"})
 _KEY_HOOKS = frozenset({"__hash__", "__eq__", "__lt__", "__gt__"})
 _ALL_HOOKS = _METACLASS_HOOKS | _PROBE_HOOKS | _TEXT_HOOKS | _ITEM_HOOKS | _KEY_HOOKS | {"__dir__"}
+_PROBED = (*ASKED_OF_ALL, "__len__", "__getattr__", "__getattribute__")
+_NATIVE_MEMBERS = static.ids_of(
+    types.WrapperDescriptorType, types.MethodDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType
+)
 _SPARE_PROOFS = 256
 _SEQUENCES = (str, bytes, bytearray, list, tuple, dict, set, frozenset)
 
@@ -92,6 +96,12 @@ class Traits:
             self.inert_type and hooks.isdisjoint(_PROBE_HOOKS) and (self.inert_items or not is_container)
         )
         self.inert_text = self.inert_probes and hooks.isdisjoint(_TEXT_HOOKS)
+
+    @property
+    def has_probes_in_python(self) -> bool:
+        """Whether asking for a length or a shape runs the program's Python code, which may keep a record of that."""
+        members = (static.find_in_class(self.cls, name)[1] for name in _PROBED)
+        return any(each is not static.ABSENT and id(type(each)) not in _NATIVE_MEMBERS for each in members)
 
     @functools.cached_property
     def slot_names(self) -> list[str]:

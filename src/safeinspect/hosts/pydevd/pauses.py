@@ -20,7 +20,7 @@ from safeinspect.hosts.pydevd import fallback, link, tracer
 from safeinspect.inspection import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static.interruptions import Suppress
 
-_WRITER_SECONDS = 0.001  # for the debugger's writer thread to send the stop event, which a fork would hold up
+_WRITER_SECONDS = 0.0003  # for the debugger's writer thread to send the stop event, which a fork would hold up
 _tokens = itertools.count(int.from_bytes(os.urandom(2), "big"))  # another run starts elsewhere
 _sleep = unpatched("time", "sleep")
 

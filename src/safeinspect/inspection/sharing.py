@@ -1,0 +1,164 @@
+"""Which of a listing's jobs share a copy, and in what order they run there.
+
+Whatever a job writes stays in its copy, where the next job can see it. Getters may see each other's work, as they do
+under a stock debugger. But no getter may see what a text has loaded, and no stored value's text what a getter has
+changed. So stored values and getters get a copy each, and in the second all the getters run before any text.
+
+That takes two passes. In the first the copy runs each getter. If the row then needs more of the program's code, the
+copy keeps the value and answers with a `timing.Turn`. The second pass asks for those rows again. A sibling may have
+ended the copy meanwhile, and the values with it. A fresh one then replays the healthy getters in order, since one that
+ran again by itself would miss what those before it had done.
+
+The two passes are one round, which is all that most listings take. Texts wait for one timeout at most, or slow getters
+could use up their time, and replays get another timeout in all. The rows that are left beyond either limit start a new
+round. A copy that has made a text runs no more getters, so that round gets a fresh one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from safeinspect import static
+from safeinspect.base.clock import monotonic
+from safeinspect.failures import Failure
+from safeinspect.inspection.jobs import Job
+from safeinspect.inspection.nodes import Node
+from safeinspect.inspection.records import Action
+from safeinspect.inspection.repeats import Repeats
+from safeinspect.libraries import forking
+from safeinspect.snapshot import Copies
+from safeinspect.timing import Pace, Run, Schedule, Turn
+
+
+def in_order(jobs: Sequence[Job]) -> list[Job]:
+    """The stored values, and then the getters in the order of `dir`, which is how a stock debugger calls them."""
+    return sorted(jobs, key=lambda job: (job.is_computed, job.getter_name))
+
+
+def _groups(jobs: Sequence[Job]) -> list[list[Job]]:
+    """The jobs of one group share a copy."""
+    stored = [job for job in jobs if not job.is_computed]
+    computed = in_order([job for job in jobs if job.is_computed])
+    if computed and all(map(_has_text_that_only_reads, stored)):
+        for job in stored:
+            job.only_reads = True
+        return [stored + computed]
+    # Some debuggers also ask each value for its length and shape, and a mock would show those calls in later rows.
+    if len(stored) > 1 and stored[0].evaluator.formatter.probes_values:
+        stored.sort(key=_has_probes_that_may_write)
+    return [group for group in (stored, computed) if group]
+
+
+def _has_probes_that_may_write(job: Job) -> bool:
+    """Many a class has a hook on its attributes that only reads, as torch's modules do."""
+    value, traits = job.evaluator.values.reached(job.node), job.evaluator.access.traits
+    return traits.of(value).has_probes_in_python and not traits.has_pure_probes(value)
+
+
+def _has_text_that_only_reads(job: Job) -> bool:
+    """True of a library's own objects inside one of its models, or inside a plain table."""
+    if job.node.parent is None:
+        return False
+    owner = job.evaluator.values.reached(job.node.parent)
+    library = static.package_of(type(owner))
+    if library not in forking.TEXTS_THAT_ONLY_READ and owner not in job.evaluator.access.traits.plain:
+        return False
+    return all(type(part) is type or static.package_of(type(part)) == library for part in job.active_parts())
+
+
+class Sharing:
+    """For one listing. `copies_for` gives the copies that serve a node, and those of the request for None."""
+
+    def __init__(self, schedule: Schedule[Job], in_copy: Run[Job], copies_for: Callable[[Node | None], Copies]) -> None:
+        self._schedule, self._in_copy, self._copies_for = schedule, in_copy, copies_for
+        self._run = Repeats(in_copy).run
+        self._replay_left = schedule.allowance.timeout
+        self._begin_round()
+
+    def run(self, jobs: Sequence[Job]) -> None:
+        """The results are left in the schedule."""
+        schedule, groups = self._schedule, _groups(jobs)
+        for index, group in enumerate(groups):
+            if index:
+                self._copies_for(None).retire()
+            if len(group) > 1 and group[-1].is_computed:
+                self._try_in_rounds(group)
+            else:
+                schedule.try_each(self._run, group)
+        for group in groups:
+            if len(groups) > 1 and not schedule.postponed.isdisjoint(group):
+                self._copies_for(None).retire()
+            schedule.retry(self._run, group)
+
+    def _begin_round(self) -> None:
+        self._wait_left = self._schedule.allowance.timeout
+        self._first_wait = self._schedule.mark()
+        self._healthy: list[Job] = []
+        self._waiting: dict[Job, Turn] = {}
+        self._are_values_lost = False
+
+    def _try_in_rounds(self, jobs: list[Job]) -> None:
+        schedule, most = self._schedule, len(jobs)
+        while jobs:
+            tried, untried = jobs[:most], jobs[most:]
+            self._begin_round()
+            schedule.try_each(self._run_getters, tried)
+            for job in tried:
+                job.waits_until = 0
+            if self._waiting:
+                with schedule.as_it_was_at(self._first_wait):
+                    schedule.try_each(self._run_texts, sorted(self._waiting, key=self._waiting.__getitem__))
+            left = [job for job in tried if schedule.results[job] is Turn.NEXT_ROUND]
+            if self._replay_left <= 0:  # Copies keep ending, so few getters are run ahead, only to be lost with one.
+                most = 2 * (len(tried) - len(left)) or 1
+            jobs = left + untried
+
+    def _run_getters(self, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
+        since = monotonic()
+        for job in jobs:
+            job.waits_until = since + self._wait_left
+        if not self._waiting and self._wait_left > 0:
+            jobs[0].waits_until = math.inf  # However slow the copy is to start, the round gets somewhere.
+        for result, job in zip(self._run(jobs, pace), jobs):
+            before, since = since, monotonic()
+            if result is Turn.TEXT or result is Turn.PROBES:
+                if not self._waiting:
+                    self._first_wait = self._schedule.mark()
+                self._waiting[job] = result
+            if type(result) is not Failure and result is not Turn.NEXT_ROUND and job.is_computed:
+                self._healthy.append(job)
+                self._wait_left -= since - before
+            yield result
+        self._are_values_lost |= bool(self._waiting) and not self._copies_for(jobs[-1].node).is_intact
+
+    def _run_texts(self, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
+        if self._are_values_lost and self._replay_left <= 0:
+            yield from [Turn.NEXT_ROUND] * len(jobs)
+            return
+        if self._are_values_lost:
+            seconds = self._replay(pace.timeout)
+            self._schedule.allowance.excuse_overtime(seconds)
+            pace = pace._replace(deadline=pace.deadline + seconds)
+        yield from self._run(jobs, pace)
+        self._are_values_lost = not self._copies_for(jobs[-1].node).is_intact
+
+    def _replay(self, timeout: float) -> float:
+        """Gives the seconds that it took. A getter that fails only now, having seen its siblings' work, is left out."""
+        started = monotonic()
+        while self._healthy and monotonic() - started < self._replay_left:
+            getters = [job.with_action(Action.REACH) for job in self._healthy]
+            copies = self._copies_for(getters[0].node)
+            copies.retire()
+            if not copies.are_possible:  # They would run again in the program.
+                break
+            results = list(self._in_copy(getters, Pace(timeout, timeout, monotonic() + 2 * timeout)))
+            done = len(list(takewhile(lambda result: result is None, results)))
+            if done == len(getters) or not results:
+                break
+            del self._healthy[done]
+        seconds = monotonic() - started
+        self._replay_left -= seconds
+        return seconds
