@@ -52,6 +52,7 @@ def test_a_graph_that_is_being_captured(debug, mode):
                 self.total = total
             mean = property(lambda self: self.total.sum().item() / 8)
             size = property(lambda self: len(self.total))
+            waited = property(lambda self: torch.cuda.synchronize())
             def __repr__(self):
                 return f"Meter({self.total})"
         def main():
@@ -69,6 +70,7 @@ def test_a_graph_that_is_being_captured(debug, mode):
     assert "tensor([1.])" in rows["on_host"].text
     members = client.expand("meter")
     assert all("captur" in row.text for row in (rows["doubled"], rows["meter"], rows["tensors"], members["mean"]))
+    assert "captur" in members["waited"].text
     assert members["size"].text.endswith("8")
     assert "torch.Size([8])" in client.find("doubled", "shape").text
     client.resume_to_stop()

@@ -210,12 +210,16 @@ def test_a_capture_by_cupy(run_python, write, mode):
     """In this stand-in, a kernel is a native call that counts itself."""
     write(
         """
-        import ctypes, types
+        import ctypes, sys, types
         stream, launches = types.SimpleNamespace(ptr=1, is_capturing=lambda: True), ctypes.create_string_buffer(9)
         cuda, launch = types.SimpleNamespace(get_current_stream=lambda: stream), ctypes.CDLL(None).strcat
         class ndarray:
             def item(self):
                 return launch(launches, b"+") and 5
+        class _BaseStream:
+            ptr = 77
+            done = property(lambda self: launch(launches, b"?") and True)
+        sys.modules["cupy.cuda.stream"] = sys.modules[__name__]
         """,
         "cupy.py",
     )
@@ -227,12 +231,15 @@ def test_a_capture_by_cupy(run_python, write, mode):
             last = property(lambda self: self._losses[-1].item())
             size = property(lambda self: sum(1 for _ in self._losses))
         for _ in range(2):
-            print(*(row.text for row in safeinspect.describe(Meter()).children[1:]), cupy.launches.value, sep="|")
+            rows = [*safeinspect.describe(Meter()).children[1:], safeinspect.describe(cupy._BaseStream()).children[0]]
+            print(*(row.text for row in rows), cupy.launches.value, sep="|")
             cupy.stream.is_capturing = lambda: False
     """
     during, after = run_python(source, env={"SAFEINSPECT_MODE": mode}).stdout.splitlines()
     assert during.startswith("<not evaluated: Meter.last would spoil the CUDA graph")
-    assert (during.split("|")[1:], after) == (["1", "b''"], "5|1|b'+'")
+    size, done, launched = during.split("|")[1:]
+    assert done.startswith("<not evaluated: _BaseStream.done would spoil the CUDA graph")
+    assert (size, launched, after) == ("1", "b''", "5|1|True|b'+?'")
 
 
 @pytest.mark.parametrize("lock", ["Lock", "RLock"])

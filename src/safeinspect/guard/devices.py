@@ -5,7 +5,7 @@ graph is being captured: a kernel would be recorded in the graph, and waiting fo
 
 torch has one hook that hears of every operation on a tensor, a "function mode". Both cases use it, to let a look ask
 for a tensor's shape but not for its data. CuPy has no such hook, so during its captures a value that holds one of its
-arrays may run no native code.
+arrays, streams or events may run no native code.
 """
 
 from __future__ import annotations
@@ -105,20 +105,24 @@ def is_capturing() -> bool:
 
 
 class CupyCapture:
-    """For one run of looks. CuPy is asked only once one of its arrays has been found, since asking would start CUDA."""
+    """For one run of looks. CuPy is asked only once one of its values has been found, since asking would start CUDA."""
 
     def __init__(self) -> None:
         self._array = static.find_loaded(forking.CUPY_ARRAY)
         self._is_possible = static.is_a(self._array, type)
-        self._without_arrays: object = None  # the last such owner, since its other getters come next
+        self._handles = [cls for cls in map(static.find_loaded, forking.CUPY_HANDLES) if static.is_a(cls, type)]
+        self._without_any: object = None  # the last such owner, since its other getters come next
 
     def may_be_spoiled_by(self, owner: object, member: str) -> bool:
-        if not self._is_possible or owner is self._without_arrays:
+        if not self._is_possible or owner is self._without_any:
             return False
         if static.is_a(owner, self._array) and _is_field(self._array, member):
             return False
-        if not is_at_hand([owner], lambda value: static.is_a(value, self._array)):
-            self._without_arrays = owner
+        if self._is_handle(owner):
+            if static.is_dunder(member):
+                return False
+        elif not is_at_hand([owner], self._is_made_with_cuda):
+            self._without_any = owner
             return False
         self._is_possible = False
         with Suppress(Exception):
@@ -126,9 +130,17 @@ class CupyCapture:
             self._is_possible = bool(stream.ptr and stream.is_capturing())  # The default stream cannot be captured.
         return self._is_possible
 
+    def _is_handle(self, value: object) -> bool:
+        return any(static.is_a(value, cls) for cls in self._handles)
+
+    def _is_made_with_cuda(self, value: object) -> bool:
+        address = static.read_stored(value, "ptr") if self._is_handle(value) else None
+        return static.is_a(value, self._array) or (type(address) is int and address > forking.CUPY_LAST_DEFAULT_STREAM)
+
 
 def _is_field(cls: type, name: str) -> bool:
-    return type(static.find_in_class(cls, name)[1]) is types.GetSetDescriptorType
+    is_native = type(static.find_in_class(cls, name)[1]) is types.GetSetDescriptorType
+    return is_native and name != forking.CUPY_FIELD_WITH_A_KERNEL
 
 
 def refusing_data(refuse: Callable[[], NoReturn]) -> AbstractContextManager[object]:

@@ -22,6 +22,7 @@ from safeinspect import static
 from safeinspect.base.causes import Reason, Refusal
 from safeinspect.base.native import unpatched
 from safeinspect.cpython import frames
+from safeinspect.guard import devices
 from safeinspect.guard.transaction.outside import is_standard_stream
 from safeinspect.libraries import effects as known
 from safeinspect.static import blame
@@ -46,7 +47,7 @@ def _by_function_name(table: dict[str, V]) -> _Index[V]:
     return index
 
 
-_REFUSED = _by_function_name(known.PYTHON_FUNCTIONS)
+_REFUSED = _by_function_name({**known.PYTHON_FUNCTIONS, **dict.fromkeys(known.ASKING_THE_DEVICE, Reason.CAPTURE)})
 _REPORTING = _by_function_name(dict.fromkeys(known.REPORTING, True))
 _TRACELESS = _by_function_name(dict.fromkeys(known.TRACELESS, True))
 _CALLING_BACK = _by_function_name(dict.fromkeys(known.CALLING_BACK, True))
@@ -56,7 +57,8 @@ NOTABLE_NAMES = frozenset({*_REFUSED, *_REPORTING, *_TRACELESS, *_IMPORTING, "__
 
 def reason_to_refuse(frame: types.FrameType) -> Reason | None:
     """A tool's own calls are let through: a debugger's formatter may put a message of its own in a queue."""
-    return None if _is_called_by_a_tool(frame) and is_helper(frame) else _look_up(_REFUSED, frame)
+    reason = None if _is_called_by_a_tool(frame) and is_helper(frame) else _look_up(_REFUSED, frame)
+    return None if reason is Reason.CAPTURE and not devices.is_capturing() else reason
 
 
 class Exemption(enum.Enum):

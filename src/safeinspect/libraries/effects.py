@@ -84,6 +84,11 @@ PYTHON_FUNCTIONS = {
         ("sqlalchemy.orm.session:Session.execute", "sqlalchemy.orm.session:Session.flush"), Reason.DATABASE
     ),
 }
+# These are refused only while a CUDA graph is being captured, which asking after the device's work would spoil.
+ASKING_THE_DEVICE = (
+    *("torch.cuda:synchronize", "torch.accelerator:synchronize", "torch.cuda.streams:Event.elapsed_time"),
+    *(f"torch.cuda.streams:{cls}.{name}" for cls in ("Stream", "Event") for name in ("query", "synchronize")),
+)
 # Python functions that a look runs as they are. The first write a report, which no undo takes back.
 REPORTING = (
     *("logging:Logger.callHandlers", "warnings:_showwarnmsg", "_py_warnings:_showwarnmsg", "traceback:print_exc"),

@@ -20,6 +20,9 @@ TENSOR_METADATA = frozenset(
     }
 )
 CUPY_ARRAY, CUPY_STREAM = "cupy:ndarray", "cupy:cuda.get_current_stream"
+CUPY_FIELD_WITH_A_KERNEL = "imag"  # Of a real array, it fills a new one with zeros.
+# Streams and events, whose getters ask the device. Up to this `ptr` a stream is a default one, made without CUDA.
+CUPY_HANDLES, CUPY_LAST_DEFAULT_STREAM = ("cupy.cuda.stream:_BaseStream", "cupy.cuda.stream:Event"), 2
 WITH_DEVICES = BOUND_TO_THE_PROCESS | {"torch"}
 # Methods that give an array's data as something else.
 CONVERSIONS = ("item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__", "__index__", "__complex__")
