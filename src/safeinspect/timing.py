@@ -42,7 +42,7 @@ class Turn(enum.IntEnum):
 
     TEXT = 1
     PROBES = 2  # A mock would show a debugger's questions about its length and shape in other rows.
-    NEXT_ROUND = 3  # Its getter is still to run, once the texts that are waiting have been made.
+    NEXT_ROUND = 3  # Its value has gone with a copy, so its getter has to run again.
 
 
 class Pace(NamedTuple):
@@ -51,10 +51,12 @@ class Pace(NamedTuple):
     timeout: float
     slice: float  # less than `timeout` when the request is short of time
     deadline: float
+    lets_last_finish: bool = False  # whether a member that starts before the deadline may run on past it
 
     def seconds_for(self, member: Member) -> float:
         if member.patience is Patience.USUAL:
-            return min(self.slice, max(self.deadline - monotonic(), 0))
+            left = max(self.deadline - monotonic(), 0)
+            return self.slice if left and self.lets_last_finish else min(self.slice, left)
         return self.timeout * EXTENDED_TIME if member.patience is Patience.EXTENDED else self.timeout / 10
 
     def overrun(

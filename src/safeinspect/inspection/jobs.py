@@ -12,7 +12,6 @@ from itertools import chain
 from typing import Any
 
 from safeinspect import static, timing
-from safeinspect.base.clock import monotonic
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
@@ -28,13 +27,13 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = ("action", "evaluator", "member", "node", "only_reads", "patience", "style", "waits_until")
+    __slots__ = ("action", "defers_text", "evaluator", "member", "node", "only_reads", "patience", "style")
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
         self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
-        self.waits_until = 0.0  # Until this time a copy runs only its getter, and leaves the text for a later turn.
+        self.defers_text = False  # whether a copy is to run only its getter, and leave the text for a later turn
         self.evaluator = evaluator  # of its request
 
     def with_action(self, action: Action) -> Job:
@@ -131,7 +130,7 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            described.append((*question, job.is_computed, job.only_reads, job.waits_until))
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -147,7 +146,7 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, waits_until = described
+        action, address, steps, style, patience, is_computed, only_reads, defers_text = described
         evaluator, roots = self._evaluator, self._kept.roots
         node = roots.get(address)
         if node is None:
@@ -161,17 +160,15 @@ class Courier:
         self._has_served_a_click |= patience is Patience.EXTENDED
         result = None
         if action is Action.ROW and is_computed:
-            result = self._row_before_any_text(node, style, patience, waits_until)
+            result = self._row_before_any_text(node, style, patience, defers_text)
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
         return _in_built_in_form(action, result)
 
-    def _row_before_any_text(self, node: Node, style: Style, patience: Patience, waits_until: float) -> Any:
+    def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
         evaluator = self._evaluator
-        if waits_until and monotonic() > waits_until:
-            return timing.Turn.NEXT_ROUND
         # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
         is_used = self._has_made_text and not self._has_served_a_click
         if is_used and type(evaluator.answer(Action.REACH, node, style, patience, self._closed_gate)) is Member:
@@ -179,9 +176,9 @@ class Courier:
         if failure := evaluator.answer(Action.REACH, node, style, patience):
             return failure
         row = evaluator.answer(Action.ROW, node, style, patience, self._closed_gate)
-        if type(row) is not Member and not (waits_until and type(row) is Outlined):
+        if type(row) is not Member and not (defers_text and type(row) is Outlined):
             return row
-        if not waits_until:
+        if not defers_text:
             return None
         traits = evaluator.access.traits.of(evaluator.values.reached(node))
         is_probed = evaluator.formatter.probes_values and traits.has_probes_in_python

@@ -192,6 +192,8 @@ def children_of(request: Request, node: Node, style: Style) -> list[Child]:
         # With a container's items listed nothing is missing, unless it has a __dir__ of its own.
         has_items = not isinstance(lines, Failure) and any(line.step == nodes.Length() for line in lines)
         offered += [failure] if failure.culprit == "__dir__" or not has_items else []
+    elif node.last_row and node.last_row.error:  # The row shows the exception by itself.
+        lines = [line for line in lines if type(line.step) is not nodes.ErrorOf]
     children = [] if isinstance(lines, Failure) else _name(request, node, lines)
     for failure in () if style.offset else filter(None, offered):
         purpose = failure.member.purpose

@@ -9,15 +9,17 @@ copy keeps the value and answers with a `timing.Turn`. The second pass asks for 
 ended the copy meanwhile, and the values with it. A fresh one then replays the healthy getters in order, since one that
 ran again by itself would miss what those before it had done.
 
-The two passes are one round, which is all that most listings take. Texts wait for one timeout at most, or slow getters
-could use up their time, and replays get another timeout in all. The rows that are left beyond either limit start a new
-round. A copy that has made a text runs no more getters, so that round gets a fresh one.
+The two passes are one round, which is all that most listings take. No replay starts once they have used a timeout in
+all. The rows whose values are lost after that make up a new round, and only their own getters run again.
+
+A value that a click has waited for exists in one copy alone, so later getters under it do run after texts.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -30,7 +32,7 @@ from safeinspect.inspection.records import Action
 from safeinspect.inspection.repeats import Repeats
 from safeinspect.libraries import forking
 from safeinspect.snapshot import Copies
-from safeinspect.timing import Pace, Run, Schedule, Turn
+from safeinspect.timing import Mark, Pace, Run, Schedule, Turn
 
 
 def in_order(jobs: Sequence[Job]) -> list[Job]:
@@ -69,6 +71,15 @@ def _has_text_that_only_reads(job: Job) -> bool:
     return all(type(part) is type or static.package_of(type(part)) == library for part in job.active_parts())
 
 
+class _Round:
+    def __init__(self, first_wait: Mark, *, is_repeat: bool) -> None:
+        self.is_repeat = is_repeat  # Its getters have run once, and the request has paid for that.
+        self.first_wait = first_wait  # the schedule when a text first had to wait
+        self.healthy: list[Job] = []  # the getters that have finished, in order
+        self.waiting: dict[Job, Turn] = {}
+        self.are_values_lost = False
+
+
 class Sharing:
     """For one listing. `copies_for` gives the copies that serve a node, and those of the request for None."""
 
@@ -76,7 +87,6 @@ class Sharing:
         self._schedule, self._in_copy, self._copies_for = schedule, in_copy, copies_for
         self._run = Repeats(in_copy).run
         self._replay_left = schedule.allowance.timeout
-        self._begin_round()
 
     def run(self, jobs: Sequence[Job]) -> None:
         """The results are left in the schedule."""
@@ -93,72 +103,75 @@ class Sharing:
                 self._copies_for(None).retire()
             schedule.retry(self._run, group)
 
-    def _begin_round(self) -> None:
-        self._wait_left = self._schedule.allowance.timeout
-        self._first_wait = self._schedule.mark()
-        self._healthy: list[Job] = []
-        self._waiting: dict[Job, Turn] = {}
-        self._are_values_lost = False
-
     def _try_in_rounds(self, jobs: list[Job]) -> None:
-        schedule, most = self._schedule, len(jobs)
-        while jobs:
-            tried, untried = jobs[:most], jobs[most:]
-            self._begin_round()
-            schedule.try_each(self._run_getters, tried)
-            for job in tried:
-                job.waits_until = 0
-            if self._waiting:
-                with schedule.as_it_was_at(self._first_wait):
-                    schedule.try_each(self._run_texts, sorted(self._waiting, key=self._waiting.__getitem__))
-            left = [job for job in tried if schedule.results[job] is Turn.NEXT_ROUND]
-            if self._replay_left <= 0:  # Copies keep ending, so few getters are run ahead, only to be lost with one.
-                most = 2 * (len(tried) - len(left)) or 1
-            jobs = left + untried
+        first = self._try_getters(jobs, is_repeat=False)
+        if not first.waiting:
+            return
+        with self._schedule.as_it_was_at(first.first_wait):
+            left, size = self._try_texts(first), 2
+            while left:
+                tried, untried = left[:size], left[size:]
+                lost = self._try_texts(self._try_getters(tried, is_repeat=True))
+                # Copies keep ending, so a round takes only twice as many rows as the last one has finished.
+                left, size = lost + untried, max(2 * (len(tried) - len(lost)), 1)
 
-    def _run_getters(self, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
-        since = monotonic()
+    def _try_getters(self, jobs: list[Job], *, is_repeat: bool) -> _Round:
+        this_round = _Round(self._schedule.mark(), is_repeat=is_repeat)
         for job in jobs:
-            job.waits_until = since + self._wait_left
-        if not self._waiting and self._wait_left > 0:
-            jobs[0].waits_until = math.inf  # However slow the copy is to start, the round gets somewhere.
+            job.defers_text = True
+        self._schedule.try_each(partial(self._run_getters, this_round), jobs)
+        for job in jobs:
+            job.defers_text = False
+        return this_round
+
+    def _try_texts(self, this_round: _Round) -> list[Job]:
+        """Gives the jobs whose values were lost."""
+        waiting = this_round.waiting
+        self._schedule.try_each(partial(self._run_texts, this_round), sorted(waiting, key=waiting.__getitem__))
+        return [job for job in waiting if self._schedule.results[job] is Turn.NEXT_ROUND]
+
+    def _run_getters(self, this_round: _Round, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
+        # Cutting a getter short would end the copy, and so lose the values that are waiting.
+        pace = pace._replace(deadline=math.inf if this_round.is_repeat else pace.deadline, lets_last_finish=True)
+        since = monotonic()
         for result, job in zip(self._run(jobs, pace), jobs):
             before, since = since, monotonic()
-            if result is Turn.TEXT or result is Turn.PROBES:
-                if not self._waiting:
-                    self._first_wait = self._schedule.mark()
-                self._waiting[job] = result
-            if type(result) is not Failure and result is not Turn.NEXT_ROUND and job.is_computed:
-                self._healthy.append(job)
-                self._wait_left -= since - before
+            if type(result) is Turn:
+                if not this_round.waiting:
+                    this_round.first_wait = self._schedule.mark()
+                this_round.waiting[job] = result
+            if type(result) is not Failure and job.is_computed:
+                this_round.healthy.append(job)
+                if this_round.is_repeat:
+                    self._schedule.allowance.excuse_overtime(since - before)
             yield result
-        self._are_values_lost |= bool(self._waiting) and not self._copies_for(jobs[-1].node).is_intact
+        this_round.are_values_lost |= bool(this_round.waiting) and not self._copies_for(jobs[-1].node).is_intact
 
-    def _run_texts(self, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
-        if self._are_values_lost and self._replay_left <= 0:
+    def _run_texts(self, this_round: _Round, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
+        if this_round.are_values_lost and self._replay_left <= 0:
             yield from [Turn.NEXT_ROUND] * len(jobs)
             return
-        if self._are_values_lost:
-            seconds = self._replay(pace.timeout)
+        if this_round.are_values_lost:
+            seconds = self._replay(this_round.healthy, pace.timeout)
             self._schedule.allowance.excuse_overtime(seconds)
             pace = pace._replace(deadline=pace.deadline + seconds)
         yield from self._run(jobs, pace)
-        self._are_values_lost = not self._copies_for(jobs[-1].node).is_intact
+        this_round.are_values_lost = not self._copies_for(jobs[-1].node).is_intact
 
-    def _replay(self, timeout: float) -> float:
+    def _replay(self, healthy: list[Job], timeout: float) -> float:
         """Gives the seconds that it took. A getter that fails only now, having seen its siblings' work, is left out."""
         started = monotonic()
-        while self._healthy and monotonic() - started < self._replay_left:
-            getters = [job.with_action(Action.REACH) for job in self._healthy]
+        while healthy and monotonic() - started < self._replay_left:
+            getters = [job.with_action(Action.REACH) for job in healthy]
             copies = self._copies_for(getters[0].node)
             copies.retire()
             if not copies.are_possible:  # They would run again in the program.
                 break
-            results = list(self._in_copy(getters, Pace(timeout, timeout, monotonic() + 2 * timeout)))
+            results = list(self._in_copy(getters, Pace(timeout, timeout, math.inf)))
             done = len(list(takewhile(lambda result: result is None, results)))
             if done == len(getters) or not results:
                 break
-            del self._healthy[done]
+            del healthy[done]
         seconds = monotonic() - started
         self._replay_left -= seconds
         return seconds

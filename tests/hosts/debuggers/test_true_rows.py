@@ -181,6 +181,21 @@ pass  # BREAK
 
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy", "pydevd")
+def test_getters_share_what_slow_siblings_have_cached(debug):
+    program = f"""import functools{READER}
+    a_left = functools.cached_property(lambda self: time.sleep(0.6) or shown(1))
+    b_right = functools.cached_property(lambda self: time.sleep(0.6) or shown(2))
+    c_both = property(lambda self: shown(self.a_left.make_text() + self.b_right.make_text()))
+
+reader = Reader()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1.1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    assert client.children(client.evaluate("reader"))["c_both"].text.endswith("3")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
 def test_opening_a_value_whose_getter_fails_by_itself_shows_why(debug, generous_limits):
     client = debug("""
         class Message:

@@ -306,7 +306,7 @@ class DapFormatter(_PydevdFormatter):
         return Row(static.exact_text(data["type"]), "", shown, bool(data["variablesReference"]), "", extras)
 
     def _usual_data(self, value: object) -> Any:
-        """As `stock_data` with no options. One variable serves all the rows, since a listing may have thousands."""
+        """As `stock_data` with no options. One variable serves all of this thread's rows, which may be thousands."""
         variable = self._variable
         outer, variable.value = variable.value, value
         try:

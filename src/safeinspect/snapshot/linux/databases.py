@@ -103,9 +103,9 @@ class Databases:
             elif not path.endswith(_DELETED) and _magic_of(number) in (forking.SQLITE_MAGIC, b""):
                 self._files[number] = self._by_path.setdefault(path, _Database(path)), b""
         self.any_open = bool(self._files)
-        self._assumed_read = [
+        self._assumed_read = {
             each for each in self._by_path.values() if not (trap_reads or each.has_changed(forked_at))
-        ]
+        }
         files = ((number, each) for number, (each, suffix) in self._files.items() if suffix != _INDEX)
         self.trapped = [number for number, each in files if each not in self._assumed_read]
         handlers: dict[str, Callable[..., int | None]] = {
