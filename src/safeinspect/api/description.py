@@ -45,7 +45,7 @@ def _describe(inspector: Inspector, name: str, node: Node, row: Row, depth: int)
     if depth and row.expandable:
         with inspector.request():
             inspector.recall([node])
-            children = inspector.children(node, Style())
+            children = inspector.children(inspector.reopen(node), Style())
             wanted = [(child.node, _MEMBER if child.node.lister else Style()) for child in children]
             rows = inspector.rows(wanted)
             inspector.hold([child.node for child in children])

@@ -156,7 +156,7 @@ class _Pane:
     def _add_children(self, walker: Any, item: object, node: Node, path: str, folded: tuple[str, ...]) -> None:
         self.inspector.restart_clock()
         lines = []
-        for child in self.inspector.children(node, _style(path)):
+        for child in self.inspector.children(self.inspector.reopen(node), _style(path)):
             before, after = child.edit or ("", f"[{child.name}]")
             # The inspector has lines of its own for a listing or a text that has failed.
             own = [child.name if before else after, f"{path}{before}{after}"]

@@ -16,7 +16,7 @@ This is the way of one row, such as that of `order.total`:
 5. A failure may go on to run in the program, if `permissions` says so. Otherwise `rows` makes a placeholder of it.
 
 Everything that was read is dropped when the request ends, so that the next one shows the program as it is by then.
-`answers` has the few exceptions.
+`answers` has the few exceptions. So opening a computed value runs its getter again, which is `reopening`'s concern.
 
 Code that the user asked for goes through `Inspector.command`, and a breakpoint's condition through `run_command`.
 Either raises `Stopped` for an endless recursion. Whoever lets the program change in any other way calls `note_change`.

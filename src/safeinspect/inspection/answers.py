@@ -15,7 +15,7 @@ from typing import Any
 
 from safeinspect.failures import Failure
 from safeinspect.guard.transaction.journal import Journal, Overlay
-from safeinspect.inspection.nodes import Node
+from safeinspect.inspection.nodes import Getters, Node
 from safeinspect.inspection.records import Row, Style
 from safeinspect.snapshot import Copies
 
@@ -71,6 +71,7 @@ class Answers:
         # A node's value is under the node itself. What else has been read about it is under the node and a question.
         self.known: dict[Hashable, Any] = {}
         self.rows: dict[Node, dict[Style, Row]] = {}
+        self.shared: dict[Node, tuple[Getters, slice]] = {}  # the getters that had run in the copy that made its row
         self.raised: list[Raised] = []
         self._rests_on: dict[Hashable, Journal] = {}
 
@@ -105,7 +106,7 @@ class Kept:
         # A value that a click has waited for exists only in the copy that made it, so that copy serves its children.
         self.clicked_copies: dict[Node, Copies] = {}
         # By a node and a question. Each has the value that failed, since another may be in its place by now.
-        self.failures: dict[Hashable, tuple[object, Failure]] = {}
+        self.failures: dict[tuple[object, ...], tuple[object, Failure]] = {}
         self.failed_texts: dict[Node, Failure] = {}  # what a node's listing offers to run as `repr()`
         self.crashes: dict[Node, Failure] = {}  # What has ended a copy is never run in the program instead.
 

@@ -258,7 +258,7 @@ class Evaluator:
 
     def _lines(self, value: object, node: Node, style: Style) -> list[Line]:
         if type(value) is Raised:
-            # Its row may have shown a value, thanks to what another getter of that listing had stored.
+            # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
         if _is_ordered_by_address(value):
             self.answers.overlay.keep()  # Made again, its rows would be those of other elements.

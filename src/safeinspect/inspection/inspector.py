@@ -20,7 +20,7 @@ from safeinspect.failures import UNKNOWN_MEMBER, Failure, OnClick
 from safeinspect.guard import runner
 from safeinspect.guard.crashes import survival
 from safeinspect.guard.depth import headroom
-from safeinspect.inspection import answers, nodes
+from safeinspect.inspection import answers, nodes, reopening
 from safeinspect.inspection.answers import Kept, note_change
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import ClickGate, ClosedGate, OpenGate
@@ -219,6 +219,16 @@ class Inspector:
                 return rows_for(request, [(node, style)])[0]
             finally:
                 request.restart_clock()
+
+    def reopen(self, node: Node) -> Node:
+        """The node whose children go under the row that a listing has shown for this one. It is mostly the same."""
+        with self.request() as request:
+            return reopening.node_to_open(request, node)
+
+    def load_texts(self, wanted: Sequence[Question]) -> None:
+        """Make rows that a listing has shown without their text. `row` gives them for the rest of the request."""
+        with self.request() as request:
+            reopening.load_texts(request, wanted)
 
     def children(self, node: Node, style: Style) -> list[Child]:
         """The lines under a node. No member's code has run until its row is asked for."""

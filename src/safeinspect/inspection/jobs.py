@@ -103,16 +103,22 @@ _REBUILD: dict[str, Callable[[Any], Any]] = {
 
 
 class Courier:
-    """Both ends of the exchange with one copy. It is made just before the fork, so the copy has it too."""
+    """Both ends of the exchange with one copy. It is made just before the fork, so the copy has it too.
+
+    Only one kind of copy serves a second request: that which holds a value for which a click has waited. Under that
+    value it stands for the program as a stock debugger would have left it, so each row's getter runs there again.
+    """
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
+        self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
         self._closed_gate = ClosedGate()
         self._closed_gate.wants_proofs = False  # Here the code itself is quicker than its proof.
-        self._has_made_text = self._has_served_a_click = False
+        self._has_made_text = False  # in this request
+        self._read_earlier: set[Hashable] = set()
 
     # In the program
 
@@ -130,7 +136,9 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            described.append((*question, job.is_computed, job.only_reads, job.defers_text))
+            is_later_request = self._last_asker not in (None, job.evaluator)
+            self._last_asker = job.evaluator
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -146,8 +154,10 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, defers_text = described
+        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later_request = described
         evaluator, roots = self._evaluator, self._kept.roots
+        if is_later_request:
+            self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
         node = roots.get(address)
         if node is None:
             node = roots[address] = Node(None)
@@ -156,9 +166,10 @@ class Courier:
         for step, is_extended in reversed(steps):
             node = node.child(step)
             node.is_extended = is_extended
-            self._has_served_a_click |= is_extended
-        self._has_served_a_click |= patience is Patience.EXTENDED
-        result = None
+        if action is Action.ROW and node in self._read_earlier and node.parent and node.step and not node.is_extended:
+            node.parent.forget(node.step)
+            node = node.parent.child(node.step)
+        result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)
         if result is None:
@@ -169,13 +180,12 @@ class Courier:
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
         evaluator = self._evaluator
-        # What a click has waited for stays in its copy, so that copy has to serve the getters under it.
-        is_used = self._has_made_text and not self._has_served_a_click
-        if is_used and type(evaluator.answer(Action.REACH, node, style, patience, self._closed_gate)) is Member:
+        closed = self._closed_gate
+        if self._has_made_text and type(evaluator.answer(Action.REACH, node, style, patience, closed)) is Member:
             return NEEDS_A_FRESH_COPY
         if failure := evaluator.answer(Action.REACH, node, style, patience):
             return failure
-        row = evaluator.answer(Action.ROW, node, style, patience, self._closed_gate)
+        row = evaluator.answer(Action.ROW, node, style, patience, closed)
         if type(row) is not Member and not (defers_text and type(row) is Outlined):
             return row
         if not defers_text:

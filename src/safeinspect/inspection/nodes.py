@@ -27,6 +27,15 @@ class EmptySlot(NamedTuple):
     tag: str = "empty slot"
 
 
+class AmongSiblings(NamedTuple):
+    """An attribute as a listing has shown it. All of `names`, which include it, are read in the order of `dir`."""
+
+    name: str
+    names: frozenset[str]
+    seconds: float  # that they took in the listing
+    tag: str = "among siblings"
+
+
 class Subscript(NamedTuple):
     key: int | str | bytes | None
     tag: str = "subscript"
@@ -97,8 +106,9 @@ class ErrorOf(NamedTuple):
 
 
 Step = Union[
-    Attribute, EmptySlot, Subscript, Expression, Builtin, Listed, Resolved, Item, ItemAt, Length, Leaf, ErrorOf
-]
+    Attribute, EmptySlot, AmongSiblings, Subscript, Expression, Builtin, Listed, Resolved, Item, ItemAt, Length, Leaf,
+    ErrorOf,
+]  # fmt: skip
 
 
 class Line(NamedTuple):
@@ -112,10 +122,30 @@ class Line(NamedTuple):
     key_id: int = 0
 
 
-class Node:
-    """Hosts use `lister`, `last_row`, `parent` and the members above `child`. The rest is the inspector's."""
+class Getters:
+    """Those of one listing that have run to their end, in order."""
 
-    __slots__ = ("_children", "inspector", "is_extended", "is_resolved", "last_row", "lister", "parent", "step")
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.seconds = 0.0
+
+
+class ListedRow(NamedTuple):
+    """A row that was made in a copy where other getters had run. See `reopening`."""
+
+    row: Row
+    style: Style
+    getters: Getters
+    before_it: slice  # which of them had run there when the row was made
+    opens_as: Node | None = None  # set once it is known that the row rests on them
+
+
+class Node:
+    """Hosts use `lister`, `last_row`, `listed`, `parent` and the members above `child`, and leave the rest alone."""
+
+    __slots__ = (
+        "_children", "inspector", "is_extended", "is_resolved", "last_row", "listed", "lister", "parent", "step",
+    )  # fmt: skip
 
     def __init__(self, inspector: object, parent: Node | None = None, step: Step | None = None) -> None:
         self.inspector = inspector
@@ -123,6 +153,7 @@ class Node:
         self.step = step
         self.lister = ""  # which of the host's listings it is a member of
         self.last_row: Row | None = None  # what the editor was last shown, which is never given as an answer again
+        self.listed: ListedRow | None = None
         self.is_extended = False  # it was clicked, and has the larger limits
         self.is_resolved = False  # it is a proxy whose target the user has had fetched
         self._children: dict[Step, Node] = {}
@@ -143,7 +174,7 @@ class Node:
 
     @property
     def attribute_name(self) -> str | None:
-        return self.step.name if isinstance(self.step, (Attribute, EmptySlot)) else None
+        return self.step.name if isinstance(self.step, (Attribute, EmptySlot, AmongSiblings)) else None
 
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""
@@ -152,6 +183,19 @@ class Node:
             node = self._children[step] = Node(self.inspector, self, step)
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
+
+    def forget(self, step: Step) -> None:
+        """The step gives a new node from now on."""
+        del self._children[step]
+
+    @property
+    def seconds_for_siblings(self) -> float:
+        """How long the getters take that have to run along with those on the way here."""
+        seconds, node = 0.0, self
+        while node.parent is not None:
+            seconds += node.step.seconds if type(node.step) is AmongSiblings else 0
+            node = node.parent
+        return seconds
 
     @property
     def is_watch(self) -> bool:

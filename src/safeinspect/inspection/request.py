@@ -62,8 +62,11 @@ class Request:
             self._tell_once(problem)
 
     def close(self) -> None:
-        self._copies.retire()
+        self.retire_copy()
         self.evaluator.answers.close()
+
+    def retire_copy(self) -> None:
+        self._copies.retire()
 
     def restart_clock(self) -> None:
         self._allowance = timing.Allowance(self.settings, timing.EXTENDED_TIME if self.kept.has_more_time else 1)
@@ -135,6 +138,9 @@ class Request:
         job = Job(Action.ROW, node, BARE, failure.member, self.evaluator)
         self.kept.failures[_key(job, Purpose.VALUE)] = job.subject, failure
 
+    def forget_failures_of(self, node: Node) -> None:
+        self.kept.failures = {key: found for key, found in self.kept.failures.items() if key[0] is not node}
+
     def _keep_failure(self, job: Job, failure: Failure) -> None:
         failures.report(failure)
         # A look that leads to a run in the program is that run's rehearsal, and is needed each time.
@@ -179,11 +185,13 @@ class Request:
         if not copies.are_possible:
             yield from self._under_guard(batch, jobs, pace)
             return
-        seconds_starting = copies.seconds_starting
+        seconds_starting, began, for_siblings = copies.seconds_starting, monotonic(), jobs[0].node.seconds_for_siblings
+        pace = pace._replace(deadline=pace.deadline + for_siblings)
         try:
             for index, result in enumerate(copies.run(jobs, pace, self.new_courier)):
                 if not index:
-                    self._allowance.excuse_overtime(copies.seconds_starting - seconds_starting)
+                    excused = copies.seconds_starting - seconds_starting + for_siblings
+                    self._allowance.excuse_overtime(min(excused, monotonic() - began))
                 if type(result) is Failure and type(result.cause) is Crash:
                     self.kept.crashes[jobs[index].node] = result
                 if not index and (untold := copies.gaps - _told_gaps):

@@ -19,7 +19,7 @@ from safeinspect.failures import Failure, OnClick, Purpose
 from safeinspect.inspection import nodes
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.gates import Gate, OpenGate
-from safeinspect.inspection.nodes import Child, Line, Node
+from safeinspect.inspection.nodes import Child, Line, ListedRow, Node
 from safeinspect.inspection.permissions import is_permitted
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
@@ -56,7 +56,8 @@ def reached_value(request: Request, node: Node) -> Any:
 
 def rows_for(request: Request, wanted: Sequence[Question]) -> list[Row]:
     """A row is made once in a request, however often the host asks for it."""
-    made, clicked = request.evaluator.answers.rows, request.kept.clicked_rows
+    answers = request.evaluator.answers
+    made, clicked = answers.rows, request.kept.clicked_rows
     rows: list[Any] = [
         _among(clicked.get(node), style) or _among(made.get(node), style) if node in made or node in clicked else None
         for node, style in wanted
@@ -68,6 +69,8 @@ def rows_for(request: Request, wanted: Sequence[Question]) -> list[Row]:
         rows[index] = node.last_row = row
         if row is not result and (failure := row.failure or _clickable_part(row)):
             request.kept.failed_texts[node] = failure
+        if (shared := answers.shared.pop(node, None)) and not (row.error or row.folded or row.is_placeholder):
+            node.listed = ListedRow(row, style, *shared)
         (clicked if node.is_extended else made).setdefault(node, {})[style] = row
     return rows
 
@@ -192,8 +195,6 @@ def children_of(request: Request, node: Node, style: Style) -> list[Child]:
         # With a container's items listed nothing is missing, unless it has a __dir__ of its own.
         has_items = not isinstance(lines, Failure) and any(line.step == nodes.Length() for line in lines)
         offered += [failure] if failure.culprit == "__dir__" or not has_items else []
-    elif node.last_row and node.last_row.error:  # The row shows the exception by itself.
-        lines = [line for line in lines if type(line.step) is not nodes.ErrorOf]
     children = [] if isinstance(lines, Failure) else _name(request, node, lines)
     for failure in () if style.offset else filter(None, offered):
         purpose = failure.member.purpose
@@ -215,7 +216,7 @@ def _name(request: Request, node: Node, lines: list[Line]) -> list[Child]:
         if name in children:
             name = f"{name} (id: {key_id or len(children)})"
         child = node.child(step)
-        child.lister = lister
+        child.lister, child.listed = lister, None
         children[name] = Child(name, child, edit)
     return list(children.values())
 

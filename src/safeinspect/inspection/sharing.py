@@ -11,8 +11,6 @@ ran again by itself would miss what those before it had done.
 
 The two passes are one round, which is all that most listings take. No replay starts once they have used a timeout in
 all. The rows whose values are lost after that make up a new round, and only their own getters run again.
-
-A value that a click has waited for exists in one copy alone, so later getters under it do run after texts.
 """
 
 from __future__ import annotations
@@ -27,7 +25,7 @@ from safeinspect import static
 from safeinspect.base.clock import monotonic
 from safeinspect.failures import Failure
 from safeinspect.inspection.jobs import Job
-from safeinspect.inspection.nodes import Node
+from safeinspect.inspection.nodes import Getters, Node
 from safeinspect.inspection.records import Action
 from safeinspect.inspection.repeats import Repeats
 from safeinspect.libraries import forking
@@ -76,6 +74,8 @@ class _Round:
         self.is_repeat = is_repeat  # Its getters have run once, and the request has paid for that.
         self.first_wait = first_wait  # the schedule when a text first had to wait
         self.healthy: list[Job] = []  # the getters that have finished, in order
+        self.getters = Getters()  # the same, for `reopening`
+        self.first_in_copy = 0  # among them
         self.waiting: dict[Job, Turn] = {}
         self.are_values_lost = False
 
@@ -142,10 +142,23 @@ class Sharing:
                 this_round.waiting[job] = result
             if type(result) is not Failure and job.is_computed:
                 this_round.healthy.append(job)
+                self._note_siblings(this_round, job, since - before, is_text_due=type(result) is Turn)
                 if this_round.is_repeat:
                     self._schedule.allowance.excuse_overtime(since - before)
             yield result
-        this_round.are_values_lost |= bool(this_round.waiting) and not self._copies_for(jobs[-1].node).is_intact
+        if not self._copies_for(jobs[-1].node).is_intact:
+            this_round.are_values_lost |= bool(this_round.waiting)
+            this_round.first_in_copy = len(this_round.getters.nodes)
+
+    def _note_siblings(self, this_round: _Round, job: Job, seconds: float, *, is_text_due: bool) -> None:
+        """A value that a click has waited for stays in its copy, and so do those under it."""
+        getters = this_round.getters
+        if job.getter_name and self._copies_for(job.node) is self._copies_for(None):
+            if is_text_due or len(getters.nodes) > this_round.first_in_copy:
+                before_it = slice(None) if is_text_due else slice(this_round.first_in_copy, len(getters.nodes))
+                job.evaluator.answers.shared[job.node] = getters, before_it
+            getters.nodes.append(job.node)
+            getters.seconds += seconds
 
     def _run_texts(self, this_round: _Round, jobs: Sequence[Job], pace: Pace) -> Generator[Any, None, None]:
         if this_round.are_values_lost and self._replay_left <= 0:

@@ -183,6 +183,13 @@ class Values:
                 fillers.append(nodes.Attribute(earlier))
         return fillers
 
+    def _among_siblings(self, owner: object, step: nodes.AmongSiblings, parent: Node) -> Any:
+        for name in sorted(step.names):
+            if (parent, name) not in self._known:  # Another such row may have had it run already.
+                value = self._attribute(owner, nodes.Attribute(name), is_filler=True)
+                self._answers.add((parent, name), value, self._answers.overlay.last)
+        return self._known[parent, step.name]
+
     def _subscript(self, owner: Any, step: nodes.Subscript, parent: object) -> Any:
         return self._index(owner, step.key, step)
 
@@ -329,6 +336,7 @@ _NOTHING = contextlib.nullcontext()
 _TAKE: dict[type, Callable[..., Any]] = {
     nodes.Attribute: Values._attribute,
     nodes.EmptySlot: Values._empty_slot,
+    nodes.AmongSiblings: Values._among_siblings,
     nodes.Subscript: Values._subscript,
     nodes.Expression: Values._expression,
     nodes.Builtin: Values._builtin,

@@ -194,20 +194,129 @@ pass  # BREAK
     assert client.children(client.evaluate("reader"))["c_both"].text.endswith("3")
 
 
+MESSAGE = """
+import time
+
+class Part:
+    def __init__(self, names): self.names = names
+    def __len__(self): return len(self.names)
+    def __repr__(self): return f"Part({self.names})".expandtabs()
+    first = property(lambda self: self.names[:1])
+
+class Message:
+    def __init__(self): self.parsed, self.reads = [], []
+    body = property(lambda self: self.parsed.extend(["subject"]) or vars(self).update(fields=["subject"]))
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("getter", "path"),
+    [
+        ("[each for each in self.fields]", ["0"]),
+        ("[each for each in self.parsed]", ["0"]),
+        ("Part(list(self.parsed))", ["names", "0"]),
+        ("Part(list(self.parsed))", ["first", "0"]),
+        ("Part(list(self.parsed)) if self.parsed.count('subject') else None", ["names", "0"]),
+        ("Part(self.parsed or time.sleep(600))", ["names", "0"]),
+    ],
+    ids=["raises", "empty", "another text", "nested getter", "another type", "hangs"],
+)
+def test_the_rows_under_a_value_agree_with_a_row_that_rests_on_a_sibling(debug, getter, path):
+    """The ids say what the getter does by itself."""
+    program = f"""{MESSAGE}
+    headers = property(lambda self: {getter})
+
+message = Message()
+pass  # BREAK
+print("parsed", message.parsed)
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "2"})
+    for _ in range(2):
+        row = client.children(client.evaluate("message"))["headers"]
+        assert "subject" in row.text
+        for name in path:
+            row = client.children(row)[name]
+        assert "subject" in row.text
+    assert client.finish() == 0
+    assert "parsed []" in client.stdout
+
+
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy", "pydevd")
-def test_opening_a_value_whose_getter_fails_by_itself_shows_why(debug, generous_limits):
-    client = debug("""
+def test_the_rows_under_a_value_show_what_a_later_sibling_did_to_its_text(debug, generous_limits):
+    client = debug(f"""{MESSAGE}
+    a_headers = property(lambda self: Part([self.parsed].pop()))
+
+message = Message()
+pass  # BREAK
+""")
+    headers = client.children(client.evaluate("message"))["a_headers"]
+    assert "subject" in headers.text
+    assert "subject" in client.children(headers)["names"].text
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("is_watch_first", [True, False])
+def test_a_watch_of_such_a_getter_and_the_rows_under_it_show_the_program(debug, generous_limits, is_watch_first):
+    client = debug(f"""{MESSAGE}
+    headers = property(lambda self: Part(list(self.parsed)))
+
+message = Message()
+pass  # BREAK
+""")
+    watch = client.evaluate("message.headers", "watch") if is_watch_first else None
+    listed = client.children(client.evaluate("message"))["headers"]
+    watch = watch or client.evaluate("message.headers", "watch")
+    assert "subject" in client.children(listed)["names"].text
+    assert watch.text.endswith("Part([])")
+    assert client.children(watch)["names"].text.endswith("[]")
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize("text", ["'Part'", "time.time_ns() % 10**9"], ids=["steady", "changing"])
+def test_siblings_do_not_run_for_a_value_whose_row_owes_them_nothing(debug, generous_limits, text):
+    client = debug(f"""{MESSAGE}
+    headers = property(lambda self: Part(list(self.parsed)))
+
+Part.__repr__ = lambda self: str({text}).expandtabs()
+del Part.__len__
+message = Message()
+pass  # BREAK
+""")
+    headers = client.children(client.evaluate("message"))["headers"]
+    assert client.children(headers)["names"].text.endswith("[]")
+
+
+@pytest.mark.linux
+def test_slow_siblings_leave_the_rows_under_a_value_their_time(debug):
+    program = f"""{MESSAGE}
+    c_slow = d_slow = e_slow = property(lambda self: time.sleep(0.8))
+    headers = property(lambda self: Part(list(self.parsed)))
+
+Part.last = Part.least = property(lambda self: time.sleep(0.8) or self.names[-1])
+message = Message()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1.5", "SAFEINSPECT_REQUEST_TIMEOUT": "3.3"})
+    rows = client.children(client.children(client.evaluate("message"))["headers"])
+    assert ["subject" in rows[name].text for name in ("last", "least")] == [True, True]
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
+def test_opening_a_value_whose_getter_has_come_to_fail_shows_why(debug, tmp_path, generous_limits):
+    (tmp_path / "names").write_text("subject")
+    client = debug(f"""
         class Message:
-            body = property(lambda self: vars(self).update(parsed=["subject"]))
-            headers = property(lambda self: [each for each in self.parsed])
+            headers = property(lambda self: open({str(tmp_path / "names")!r}).read().split())
 
         message = Message()
         pass  # BREAK
     """)
     headers = client.expand("message")["headers"]
-    assert "subject" in headers.text
-    assert "no attribute 'parsed'" in client.children(headers)["exception"].text
+    (tmp_path / "names").unlink()
+    assert "No such file" in client.children(headers)["exception"].text
 
 
 READER = """
@@ -324,6 +433,34 @@ pass  # BREAK
     client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1"})
     rows = client.children(client.click(client.children(client.evaluate("job"))["reader"]))
     assert [rows[name].text for name in ("a_first", "b_next", "d_last")] == ["1", "2", "3"]
+
+
+@pytest.mark.linux
+def test_asking_again_under_a_clicked_value_runs_its_getters_but_not_the_slow_one(debug, tmp_path):
+    (tmp_path / "status").write_text("running")
+    program = f"""{READER}
+    status = property(lambda self: open({str(tmp_path / "status")!r}).read())
+    text = property(lambda self: shown(self.made))
+
+class Job:
+    @property
+    def reader(self):
+        time.sleep(1.3)
+        reader = Reader()
+        reader.made = time.time_ns()
+        return reader
+
+job = Job()
+pass  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1"})
+    reader = client.click(client.children(client.evaluate("job"))["reader"])
+    first = client.children(reader)
+    (tmp_path / "status").write_text("finished")
+    second = client.children(reader)
+    assert "running" in first["status"].text
+    assert "finished" in second["status"].text
+    assert first["text"].text == second["text"].text
 
 
 def test_a_file_name_with_code_of_its_own_is_only_read(debug, mode, generous_limits):

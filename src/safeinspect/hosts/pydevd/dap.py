@@ -14,6 +14,7 @@ from _pydevd_bundle import pydevd_constants, pydevd_resolver, pydevd_vars
 from _pydevd_bundle.pydevd_constants import get_global_debugger
 
 from safeinspect import static
+from safeinspect.base.standard import copy
 from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters, groups, members, pauses, threads
 from safeinspect.hosts.pydevd.dialects import DIALECT
@@ -86,6 +87,7 @@ def _with_real_value(variable: Any) -> Any:
     """The opposite of `_adopt`. A value that only a copy had is fetched, as the debugger would have fetched it."""
     vars(variable).pop("_safeinspect", None)
     vars(variable).pop("_safeinspect_row", None)
+    vars(variable).pop("_safeinspect_is_listed", None)
     if (
         type(variable.value) is Node
         and (value := Inspector.of(variable.value).fetch(variable.value)) is not static.ABSENT
@@ -105,6 +107,8 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
             [entry[1] for entry in parent.contents_debug_adapter_protocol] if type(parent) is DAPGrouper else [parent]
         )
         inspector.recall([node for node in opened if type(node) is Node])
+        if vars(variable).pop("_safeinspect_is_listed", False):
+            variable.value = inspector.reopen(parent)
         listing = variable._safeinspect = _Listing(inspector, dap_style(fmt))
         children = original(variable, fmt=fmt, scope=scope)
         shown = [child for child in children if type(child.value) is Node]
@@ -162,12 +166,20 @@ def _share_reference(variable: Any, value: object) -> None:
         variable._register_variable(variable)
 
 
+def _reference_as_listed(variable: Any) -> int:
+    """A watch gets the pane's own variable for the same node. So a row that may differ from the watch's gets a twin."""
+    twin = copy.copy(variable)
+    twin.get_variable_reference, twin._safeinspect_is_listed = types.MethodType(id, twin), True
+    twin._register_variable(twin)
+    return id(twin)
+
+
 def _give_values_back() -> None:
     """Once the wrappers are gone, the debugger would find a node under the address of a value."""
     manager = getattr(get_global_debugger(), "suspended_frames_manager", None)
     for tracker in list(getattr(manager, "_thread_id_to_tracker", {}).values()):
         for variable in list(tracker._variable_reference_to_variable.values()):
-            if "get_variable_reference" in vars(variable):
+            if type(variable.get_variable_reference) is partial:
                 (variable.value,) = vars(variable).pop("get_variable_reference").args
 
 
@@ -232,6 +244,8 @@ def _get_data(original: Callable[..., Any], variable: Any, fmt: Any = None, cont
                        variable.frame)  # fmt: skip
         data["variablesReference"] = id(click)
         hint["lazy"] = True
+    elif row.expandable and node.listed and listed_style is not None:
+        data["variablesReference"] = _reference_as_listed(variable)
     else:
         data["variablesReference"] = variable.get_variable_reference() if row.expandable else 0
     return {**data, "presentationHint": hint} if hint else data

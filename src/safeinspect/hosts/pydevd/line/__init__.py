@@ -141,8 +141,7 @@ def _load_values(original: Callable[..., Any], request: Any, debugger: Any) -> A
         paths = [path.strip().split("\t") for path in request.vars if path.strip()]
         nodes = [_follow(pause, place, scope, names).node for scope, *names in paths]
         pause.inspector.recall([node for node in nodes if node and node.attribute_name], let_go=True)
-        pause.inspector.rows([(node, style_of(node)) for node in nodes if node])
-        pause.inspector.retire_copy()  # The kernel frees it while the debugger writes the rows.
+        pause.inspector.load_texts([(node, style_of(node)) for node in nodes if node])
         return original(request, debugger)
 
 

@@ -36,7 +36,7 @@ class Path:
     def __init__(self, pause: Pause, start: Node | None, names: list[str]) -> None:
         self._pause = pause
         self._is_confirmed = False  # whether the last name was this pause's confirmation
-        self.node = start
+        self.node = self._start = start
         for name in names:
             if self.node is not None:
                 self.node = self._descend(self.node, name)
@@ -94,8 +94,10 @@ class Path:
         return node.subscript(name) if is_dict else node.attribute(name)
 
     def _list(self, node: Node, style: Style) -> dict[str, Node]:
-        children = {child.name: child.node for child in Inspector.of(node).children(node, style)}
+        inspector = Inspector.of(node)
+        opened = node if node is self._start else inspector.reopen(node)  # A watch's row was made by itself.
+        children = {child.name: child.node for child in inspector.children(opened, style)}
         for name, child in children.items():
             from_plugin = child.lister == members.PLUGIN_LISTER
-            self._pause.names[id(node), name] = node.resolved(name) if from_plugin else child
+            self._pause.names[id(node), name] = opened.resolved(name) if from_plugin else child
         return children

@@ -1,0 +1,107 @@
+"""Going back to a computed value, so that what is under it agrees with its row.
+
+The value has gone with the copy that made it, so its getter has to run again. By itself it gives what the program would
+get now, and that is nearly always what the row has shown. But the getters of a listing share a copy, as they share the
+process under a stock debugger, so a row may rest on what a sibling has stored: `body` parses a message, and `headers`
+reads the result. A copy cannot tell that this has happened. So the row is made again first. Only if it comes out
+differently, and the siblings account for that, do they run along with the getter from then on.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from collections.abc import Sequence
+
+from safeinspect import static
+from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node
+from safeinspect.inspection.records import Action, Outlined, Row, Style
+from safeinspect.inspection.request import Question, Request
+from safeinspect.inspection.rows import reached_value, rows_for
+
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
+
+
+class _Likeness(enum.IntEnum):
+    NONE = enum.auto()
+    SAME_TYPE = enum.auto()
+    SAME = enum.auto()
+
+
+def node_to_open(request: Request, node: Node) -> Node:
+    if listed := _in_doubt(request, node):
+        request.retire_copy()
+        likeness = _likeness_now(request, node, listed)
+        if likeness is not _Likeness.SAME:
+            request.retire_copy()
+            if _likeness_now(request, _among_siblings(node, listed), listed) > likeness:
+                _settle(request, node, listed)
+        request.restart_clock()
+    return _settled(node)
+
+
+def load_texts(request: Request, wanted: Sequence[Question]) -> None:
+    """The rows that a listing gave had no text, but they had a type, a length and a shape to agree with."""
+    listings = [_in_doubt(request, node) for node, _ in wanted]
+    rows = rows_for(request, [(_settled(node), style) for node, style in wanted])
+    unlike = [
+        (node, style, listed, likeness)
+        for (node, style), listed, row in zip(wanted, listings, rows)
+        if listed and (likeness := _likeness(listed, row, style)) is not _Likeness.SAME
+    ]
+    request.retire_copy()  # If no other is needed, the kernel frees it while the host writes the rows.
+    if unlike:
+        again = rows_for(request, [(_among_siblings(node, listed), style) for node, style, listed, _ in unlike])
+        for (node, style, listed, likeness), row in zip(unlike, again):
+            if _likeness(listed, row, style) > likeness:
+                _settle(request, node, listed)
+    made = request.evaluator.answers.rows
+    made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
+
+
+def _in_doubt(request: Request, node: Node) -> ListedRow | None:
+    listed = node.listed
+    return listed if listed and not listed.opens_as and reached_value(request, node) is static.ABSENT else None
+
+
+def _settle(request: Request, node: Node, listed: ListedRow) -> None:
+    """If the getter has just failed by itself, that is no reason for it to fail in the next listing."""
+    opens_as = _among_siblings(node, listed)
+    node.listed, node.last_row = listed._replace(opens_as=opens_as), opens_as.last_row or listed.row
+    request.forget_failures_of(node)
+
+
+def _settled(node: Node) -> Node:
+    return (node.listed and node.listed.opens_as) or node
+
+
+def _among_siblings(node: Node, listed: ListedRow) -> Node:
+    assert node.parent is not None and node.attribute_name is not None
+    siblings = [each for each in listed.getters.nodes[listed.before_it] if each.parent is node.parent]
+    names = frozenset(filter(None, (each.attribute_name for each in (node, *siblings))))
+    return node.parent.child(AmongSiblings(node.attribute_name, names, listed.getters.seconds))
+
+
+def _likeness_now(request: Request, node: Node, listed: ListedRow) -> _Likeness:
+    style = listed.style._replace(trial=True)
+    if listed.row.failure is None:
+        request.evaluator.answers.rows.pop(node, None)
+        return _likeness(listed, rows_for(request, [(node, style)])[0], listed.style)
+    # A text that has failed is not tried again. An outline gives the type without it.
+    (outlined,) = request.ask(Action.OUTLINE, [(node, style)])
+    return _likeness(listed, outlined.row, listed.style) if type(outlined) is Outlined else _Likeness.NONE
+
+
+def _likeness(listed: ListedRow, row: Row, style: Style) -> _Likeness:
+    shown = listed.row
+    if row.type_name != shown.type_name or row.error or row.has_no_value:
+        return _Likeness.NONE
+    if style == listed.style:
+        is_same = shown.failure or _details(row) == _details(shown)
+    else:  # Only the host's own rows have extras.
+        is_same = any(each.failure or each.length is not None for each in (row, shown)) or row.extras == shown.extras
+    return _Likeness.SAME if is_same else _Likeness.SAME_TYPE
+
+
+def _details(row: Row) -> tuple[object, ...]:
+    return _ADDRESS.sub("", row.text), row.extras, row.length
