@@ -338,13 +338,36 @@ def test_a_fence_that_the_kernel_runs_into(members):
     assert found["loaded"].startswith("<not evaluated: Loader.loaded does not work in a copy")
 
 
+@pytest.mark.parametrize(("times", "has_surveyed"), [(1, False), (99, True)])
+def test_a_copy_that_grows_as_it_is_made_is_replaced(members, times, has_surveyed):
+    """Python may take a new arena between the two readings of the size. Here a step of the fork maps a page."""
+    found = members(f"""
+        import mmap
+        from functools import partial
+        from safeinspect.snapshot.linux import completeness, proc
+        paths, read, pages, set_up = [], proc.read, [], completeness.Completeness.__init__
+        proc.read = lambda path, **part: (part or paths.append(path), read(path, **part))[1]
+        def set_up_to_grow(self, pid):
+            set_up(self, pid)
+            if len(pages) < {times}:
+                self.last_steps.append(partial(pages.extend, map(mmap.mmap, [-1], [1])))
+        completeness.Completeness.__init__ = set_up_to_grow
+        class Order:
+            total = property(lambda self: [7].pop())
+        subject = Order()
+        after = lambda: (len(pages), "self/smaps" in paths)
+    """)
+    assert found["total"] == "7"
+    assert found["after"] == [min(times, 2), has_surveyed]
+
+
 @pytest.mark.parametrize("advice", ["mmap.MADV_DONTFORK", "18"], ids=["missing", "wiped"])
 @pytest.mark.parametrize("size", [1 << 12, 1 << 20], ids=["page", "arena"])
 def test_memory_that_stops_being_forked_between_two_looks(members, advice, size):
-    """No look reads all of `smaps` until a copy finds that it lacks something. Now and then one wrongly thinks so."""
+    """No look reads all of `smaps` until a copy finds that it lacks something."""
     found = members(f"""
         import mmap, safeinspect
-        from safeinspect.snapshot.linux import platform, proc
+        from safeinspect.snapshot.linux import proc
         paths, read = [], proc.read
         proc.read = lambda path, **part: (part or paths.append(path), read(path, **part))[1]
         class Buffer:
@@ -352,15 +375,9 @@ def test_memory_that_stops_being_forked_between_two_looks(members, advice, size)
             memory[{size // 2}] = 7
             middle = property(lambda self: self.memory[{size // 2}])
         subject = Buffer()
-        def look():
-            paths.clear()
-            text = safeinspect.describe(subject).children[1].text
-            platform.LinuxPlatform._surveys_due = 0  # so that the next copy guesses again
-            return text, paths.count("self/smaps")
-        texts, reads = zip(*(look() for _ in range(8)))
-        before = sorted(set(texts)), min(reads)
+        before = [safeinspect.describe(subject).children[1].text for _ in range(3)], paths.count("self/smaps")
         Buffer.memory.madvise({advice})
         after = lambda: before
     """)
-    assert found["after"] == [["7"], 0]
+    assert found["after"] == [["7"] * 3, 0]
     assert found["middle"] == "7"

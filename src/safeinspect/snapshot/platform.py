@@ -56,8 +56,8 @@ class Platform:
     def allow_guessing(self) -> None:
         """Let a copy take for granted what is slow to make sure of. If it was wrong, it asks for a fresh one."""
 
-    def note_wrong_guess(self) -> None:
-        """The child has ended before it was ready, perhaps for that reason."""
+    def note_wrong_guess(self, *, may_be_chance: bool = False) -> None:
+        """The child has ended before it was ready, perhaps for that reason. By chance that does not happen twice."""
 
     def megabytes(self, pid: int | None = None) -> float:
         """The resident memory that no file backs, of a child or of this process."""

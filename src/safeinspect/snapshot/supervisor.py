@@ -198,7 +198,7 @@ class Supervisor:
                     return greeting
                 raise _FalseStart("the copy did not start")
             if greeting.last:
-                copy.platform.note_wrong_guess()
+                copy.platform.note_wrong_guess(may_be_chance=True)
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
             if wait is _no_wait:
                 self.seconds_starting += monotonic() - began

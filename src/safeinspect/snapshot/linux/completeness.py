@@ -36,9 +36,18 @@ class Completeness:
         # They come just before the fork and just after it, since any allocation would change the size.
         self.last_steps, self.first_steps = map(_reading_size, self._sizes)
 
+    @property
+    def has_grown(self) -> bool:
+        """Now and then the few objects that are made between the two readings take a new arena. Nothing can be told."""
+        before, after = self._pages()
+        return 0 < before < after
+
+    def _pages(self) -> list[int]:
+        return [int(size.value.partition(b" ")[0] or 0) for size in self._sizes]
+
     def holds(self, maps: bytes) -> bool:
         """Asked in the copy, before any of the program's code has touched a page."""
-        before, after = (size.value.partition(b" ")[0] for size in self._sizes)
+        before, after = self._pages()
         try:
             return bool(before and maps) and before == after and not self._any_wiped(maps)
         except OSError:

@@ -50,6 +50,7 @@ class _LinkMap(ctypes.Structure):
 class LinuxPlatform(Platform):
     wait_flags = 0x40000000  # __WALL
     _surveys_due = 0  # copies for which `smaps` is to be read, before the next may guess that all memory is forked
+    _was_last_guess_wrong = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,9 +82,11 @@ class LinuxPlatform(Platform):
         if not LinuxPlatform._surveys_due and _can_survey():
             self._guess = Completeness(self._program_pid)
 
-    def note_wrong_guess(self) -> None:
+    def note_wrong_guess(self, *, may_be_chance: bool = False) -> None:
         if self._guess:
-            LinuxPlatform._surveys_due = _SURVEYS_AFTER_A_WRONG_GUESS
+            if LinuxPlatform._was_last_guess_wrong or not may_be_chance:
+                LinuxPlatform._surveys_due = _SURVEYS_AFTER_A_WRONG_GUESS
+            LinuxPlatform._was_last_guess_wrong = True
 
     def _survey(self) -> list[Step]:
         """The steps that fence off the memory which the child will not get."""
@@ -139,6 +142,7 @@ class LinuxPlatform(Platform):
         return proc.read_memory(pid, address, size)
 
     def note_watching(self, pid: int) -> None:
+        LinuxPlatform._was_last_guess_wrong &= not self._guess
         self._close(Gap.LOCK_WAITS, syscalls.SUPPORTED and bool(proc.read(f"{pid}/syscall")))
 
     def be_expendable(self) -> None:
@@ -183,6 +187,8 @@ class LinuxPlatform(Platform):
     def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         maps = proc.read("self/maps")
         if self._guess:
+            if self._guess.has_grown:
+                raise OSError("its size has changed")  # Another copy is made, which may guess again.
             if not self._guess.holds(maps):
                 exits.retry(Refusal(Reason.UNFORKED_MEMORY))
             self._close(Gap.UNFORKED_MEMORY)
