@@ -136,6 +136,22 @@ def test_a_write_is_refused_and_no_later_look_sees_it(with_sqlite, journal):
     assert (found["totals"], found["after"]) == ("(1, 11, 1)", [True, True, False])
 
 
+def test_a_database_that_has_a_writer_costs_other_values_no_copy(with_sqlite):
+    """Every write then seems to have come after the fork, as it does when a writer is always at work."""
+    found = with_sqlite(
+        "DELETE",
+        f"""
+        from safeinspect.snapshot.linux import platform
+        {COUNTING}
+        connection, platform.file_clock = create(), lambda: 0
+        seen = [look(lambda: [7].pop()), Counts.used, look(lambda: total(connection))]
+        subject, after = None, lambda: seen
+        """,
+    )
+    assert found["after"][:2] == ["7", 1]
+    assert found["after"][2].startswith(REFUSED)
+
+
 @JOURNALS
 def test_a_later_look_in_the_same_request_sees_a_commit(with_sqlite, journal):
     """With nothing written, one copy serves them all."""

@@ -242,6 +242,34 @@ def test_a_capture_by_cupy(run_python, write, mode):
     assert (size, launched, after) == ("1", "b''", "5|1|True|b'+?'")
 
 
+@pytest.mark.parametrize(("stream", "is_refused"), [(0, False), (1, False), (2, False), (77, True)])
+def test_cupy_is_not_asked_about_a_capture_for_its_default_streams(run_python, write, stream, is_refused):
+    """Asking starts CUDA. The default streams, 0 to 2, are the only ones that exist before that."""
+    write(
+        """
+        import sys, types
+        asked = []
+        current = types.SimpleNamespace(ptr=77, is_capturing=lambda: True)
+        cuda = types.SimpleNamespace(get_current_stream=lambda: asked.append(1) or current)
+        class ndarray: pass
+        class _BaseStream: pass
+        sys.modules["cupy.cuda.stream"] = sys.modules[__name__]
+        """,
+        "cupy.py",
+    )
+    source = f"""
+        import ctypes, cupy, safeinspect
+        class Job:
+            _stream, absolute = cupy._BaseStream(), ctypes.CDLL(None).abs
+            size = property(lambda self: self.absolute(-5))
+        job = Job()
+        job.stream, Job._stream.ptr = Job._stream, {stream}
+        rows = {{row.name: row.text for row in safeinspect.describe(job).children}}
+        print("CUDA graph" in rows["size"], bool(cupy.asked))
+    """
+    assert run_python(source, env={"SAFEINSPECT_MODE": "guard"}).stdout.split() == [str(is_refused)] * 2
+
+
 @pytest.mark.parametrize("lock", ["Lock", "RLock"])
 def test_a_lock_that_a_running_thread_nearly_always_holds(members, lock):
     """A getter that would give up after a while is not shown as having given up."""

@@ -32,7 +32,6 @@ from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.purity import EffectAhead
 from safeinspect.static.text import sketch
-from safeinspect.static.traits import TraitsCache
 
 T = TypeVar("T")
 
@@ -111,7 +110,7 @@ class Evaluator:
             return self._surveyed_row(value, node, style, formatter, show)
         # The commonest object has a text of its own making, so there is nothing in it to survey.
         if (has_text := formatter.shows_text(value, style)) or not self._traits.has_inert_probes(value):
-            return self._show(value, value, self._traits, show, has_text)
+            return self._show(value, value, self._traits.harmless_form, show, has_text)
         return show(value)
 
     def _surveyed_row(
@@ -130,7 +129,7 @@ class Evaluator:
             is_method = type(value) is types.MethodType and type(value.__func__) is types.FunctionType
             is_look = is_method and not access.gate.is_open and access.patience is not Patience.EXTENDED
             if not (is_look and (shown := self._text_of_owner(value, survey))):
-                return self._show(value, value, survey, show, has_text)
+                return self._show(value, value, survey.harmless_form, show, has_text)
             value = types.MethodType(value.__func__, _Owner({"__repr__": shown}))
         return show(value)
 
@@ -138,7 +137,7 @@ class Evaluator:
         self,
         owner: object,
         value: object,
-        facts: text.Survey | TraitsCache,
+        harmless_form: Callable[..., Any],
         show: Callable[[object], T],
         has_text: bool,
     ) -> T:
@@ -153,7 +152,7 @@ class Evaluator:
             # Only a host that takes stand-ins is sure to ask for the text, and so to meet an effect in it.
             takes_stand_ins, form = self.formatter.takes_stand_ins, static.ABSENT
             try:
-                form = facts.harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
+                form = harmless_form(value, with_str=self.formatter.asks_for_str and value is owner)
             except EffectAhead:
                 if takes_stand_ins and has_text:
                     raise
@@ -198,7 +197,7 @@ class Evaluator:
         if key not in self.answers.known:
             outcome: str | Failure
             try:
-                outcome = self._show(method, method.__self__, survey, make_text, has_text=True)
+                outcome = self._show(method, method.__self__, survey.harmless_form, make_text, has_text=True)
             except Blocked as blocked:
                 if blocked.failure.postponed:
                     raise

@@ -90,14 +90,14 @@ def _in_built_in_form(action: Action, result: Any) -> Any:
     if type(result) is timing.Turn:
         return "turn", int(result)
     if action is Action.LINES and type(result) is list and all(type(line.step) is Attribute for line in result):
-        return "members", [(line.name, line.step.name, line.edit, line.lister) for line in result]
+        return "members", [(name, tuple(step), *rest) for name, step, *rest in result]
     return ("tuple", result) if type(result) is tuple else result
 
 
 _REBUILD: dict[str, Callable[[Any], Any]] = {
     "row": Row._make,
     "turn": timing.Turn,
-    "members": lambda members: [Line(name, Attribute(member), edit, lister) for name, member, edit, lister in members],
+    "members": lambda members: [Line(name, Attribute(*step), *rest) for name, step, *rest in members],
     "tuple": tuple,
 }
 
@@ -115,8 +115,6 @@ class Courier:
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
         self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
-        self._closed_gate = ClosedGate()
-        self._closed_gate.wants_proofs = False  # Here the code itself is quicker than its proof.
         self._has_made_text = False  # in this request
         self._read_earlier: set[Hashable] = set()
 
@@ -179,8 +177,9 @@ class Courier:
 
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
-        evaluator = self._evaluator
-        closed = self._closed_gate
+        evaluator, closed = self._evaluator, ClosedGate()
+        # Here the code itself is quicker than its proof. But with a proof, a listing after a trial can use this copy.
+        closed.wants_proofs = style.trial
         if self._has_made_text and type(evaluator.answer(Action.REACH, node, style, patience, closed)) is Member:
             return NEEDS_A_FRESH_COPY
         if failure := evaluator.answer(Action.REACH, node, style, patience):

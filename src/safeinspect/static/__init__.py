@@ -166,10 +166,10 @@ def instance_dict(value: object) -> dict[Any, Any]:
 
 
 def dict_reader(cls: type) -> Callable[[object], dict[Any, Any]]:
-    """As `instance_dict` for this class's instances, but several times quicker if it has Python's usual getter."""
+    """As `instance_dict` for a class that `is_all_python`, but several times quicker if it has the usual getter."""
     owner, getter = find_in_class(cls, "__dict__")
     is_usual = type(getter) is types.GetSetDescriptorType and getter.__name__ == "__dict__"
-    return getter.__get__ if is_usual and getter.__objclass__ is owner and is_all_python(cls) else instance_dict
+    return getter.__get__ if is_usual and getter.__objclass__ is owner else instance_dict
 
 
 def find_loaded(path: str) -> Any:

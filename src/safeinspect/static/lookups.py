@@ -28,7 +28,7 @@ class Lookups(dict[str, "Lookup"]):
         self.has_fallback = static.overrides(cls, "__getattr__")
         self.is_generic = not (self.has_hook or type.__subclasscheck__(type, cls)) or looks_up_as_object_does(cls)
         self.is_ordinary = self.is_generic and static.is_all_python(cls)
-        self.dict_of = static.dict_reader(cls)
+        self.dict_of = static.dict_reader(cls) if self.is_ordinary else static.instance_dict
         self.assigns_as_usual = self.is_ordinary and static.find_in_class(cls, "__setattr__")[0] is object
 
     def __missing__(self, name: str) -> Lookup:

@@ -33,7 +33,7 @@ class PlainValues:
         self._cells = static.SCALARS | {address for address, path in self._paths.items() if path in plain.CLASSES}
 
     def __contains__(self, value: Any) -> bool:
-        if not (path := self._paths.get(id(type(value)))):
+        if not (path := self._path_of(value)):
             return False
         if path in plain.ZONED_CLASSES:
             return value.tzinfo is None or self._path_of(value.tzinfo) == plain.TIME_ZONE

@@ -85,7 +85,7 @@ class Traits:
         self.inert_items = hooks.isdisjoint(_ITEM_HOOKS)
         self.inert_key = hooks.isdisjoint(_KEY_HOOKS)
         self.is_all_python = static.is_all_python(cls)
-        self.dict_of = static.dict_reader(cls)
+        self.dict_of = static.dict_reader(cls) if self.is_all_python else static.instance_dict
         self.stand_ins: dict[bool, type[stand_ins.KnownText]] = {}  # by whether `str` may be asked of them
         self.reader = None if "__str__" in hooks else layouts.repr_reader(cls)
         if self.reader:
@@ -97,7 +97,7 @@ class Traits:
         )
         self.inert_text = self.inert_probes and hooks.isdisjoint(_TEXT_HOOKS)
 
-    @property
+    @functools.cached_property
     def has_probes_in_python(self) -> bool:
         """Whether asking for a length or a shape runs the program's Python code, which may keep a record of that."""
         members = (static.find_in_class(self.cls, name)[1] for name in _PROBED)

@@ -289,6 +289,26 @@ pass  # BREAK
 
 
 @pytest.mark.linux
+@pytest.mark.parametrize("value", ["[1]", "Total()"])
+def test_opening_a_value_whose_text_only_reads_takes_one_copy(debug, generous_limits, value):
+    """A second would run the getter again, which may be slow."""
+    client = debug(f"""{COUNTING}{MESSAGE}
+    total = property(lambda self: [{value}].pop())
+
+class Total:
+    amount = 1
+    __repr__ = lambda self: f"Total({{self.amount}})"
+
+message = Message()
+pass  # BREAK
+""")
+    total = client.children(client.evaluate("message"))["total"]
+    before = int(client.evaluate("Counts.used").text.split()[-1])
+    assert client.children(total)
+    assert client.evaluate("Counts.used").text.split()[-1] == str(before + 1)
+
+
+@pytest.mark.linux
 def test_slow_siblings_leave_the_rows_under_a_value_their_time(debug):
     program = f"""{MESSAGE}
     c_slow = d_slow = e_slow = property(lambda self: time.sleep(0.8))
