@@ -61,9 +61,9 @@ class Member(NamedTuple):
     is_proxy: bool = False  # it answers for another value's class
 
     @classmethod
-    def labelled(cls, label: str, patience: Patience = Patience.USUAL) -> Member:
+    def labelled(cls, label: str) -> Member:
         """Code that belongs to no class."""
-        return cls("", "", label, "", Purpose.VALUE, patience)
+        return cls("", "", label, "", Purpose.VALUE)
 
     @property
     def label(self) -> str:

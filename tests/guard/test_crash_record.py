@@ -269,7 +269,7 @@ def test_running_process(folder):
         crash_files.write_marker(marker, {1: ("shop.Model.name", "")})
         marker.write(b"Windows fatal exception: access violation\n")
         assert members() == []
-        assert crash_record.clear() == 0
+        crash_record.clear()
     assert members() == ["shop.Model.name"]
 
 
@@ -417,7 +417,8 @@ def test_corrupt_file(folder, name, content):
     shutil.copytree(FORMAT_1, folder.parent)
     (folder / name).write_bytes(content)
     assert crash_record.has_crashed("shop.Order.total")
-    assert crash_record.clear() == 4
+    assert len(crash_record.recorded()) == 4
+    crash_record.clear()
     assert not crash_record.has_crashed("shop.Order.total")
     assert list(folder.iterdir()) == []
 
@@ -427,7 +428,8 @@ def test_unwritable_folder(folder, capsys):
     folder.parent.write_text("a file in the way")
     with crash_record.attempting("shop.a"):
         assert not crash_record.has_crashed("shop.a")
-    assert crash_record.clear() == 0
+    crash_record.clear()
+    assert crash_record.recorded() == []
     assert capsys.readouterr() == ("", "")
 
 

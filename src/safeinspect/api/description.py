@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import types
 from typing import NamedTuple
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.inspection import DEFAULT_LISTER, Formatter, Inspector, Node, Row, Style
 
-_ROUTINES = static.ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 _MEMBER = Style(folded=("function",), lister=DEFAULT_LISTER)
 
 
@@ -37,7 +35,7 @@ def describe(obj: object, depth: int = 1) -> Description:
 
 class _WithoutMethods(Formatter):
     def group(self, value: object) -> str:
-        return "function" if id(type(value)) in _ROUTINES else ""
+        return "function" if id(type(value)) in static.ROUTINES else ""
 
 
 def _describe(inspector: Inspector, name: str, node: Node, row: Row, depth: int) -> Description:

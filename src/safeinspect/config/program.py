@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
 from os import getcwd
 from os.path import abspath, basename, dirname, isabs, isfile, join, normcase, normpath
-from types import ModuleType
+from types import FrameType, ModuleType
 
 from safeinspect.libraries import launchers
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from types import FrameType
 
 _module_namespace = vars(ModuleType)["__dict__"].__get__
 

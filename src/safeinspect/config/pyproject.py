@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from io import FileIO
 from os.path import dirname, isfile, join
 
 from safeinspect.config.program import project_folders
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _PARSERS = ("tomllib", "tomli", "pip._vendor.tomli")
 _MISNAMED_TABLES = ("[safeinspect]", "[tools.safeinspect]")

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from safeinspect.base.causes import ALL_EFFECTS, EFFECT_KINDS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 MODES = ("snapshot", "guard", "static")
 _EFFECTS = (*EFFECT_KINDS, ALL_EFFECTS)

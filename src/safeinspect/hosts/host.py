@@ -5,13 +5,9 @@ from __future__ import annotations
 import contextlib
 import sys
 import types
-from typing import TYPE_CHECKING
 
 from safeinspect.base import tools
 from safeinspect.hosts.patches import Patches
-
-if TYPE_CHECKING:
-    from safeinspect.inspection import Formatter
 
 
 class Host(tools.Tool):
@@ -25,12 +21,6 @@ class Host(tools.Tool):
     def patch(self) -> None:
         """Send the tool's looks through an inspector, by way of `self.patches`."""
         raise NotImplementedError
-
-    def formatter(self) -> Formatter:
-        """How the tool shows values."""
-        from safeinspect.inspection import Formatter
-
-        return Formatter()
 
     def on_import(self, trigger: types.ModuleType) -> None:
         """Called when the module that `_boot` waits for has just run."""

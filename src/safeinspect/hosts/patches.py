@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from safeinspect import static
@@ -35,6 +36,17 @@ def with_names(function: Any, names: dict[str, object]) -> Callable[..., Any]:
     cells = zip(code.co_freevars, function.__closure__ or ())
     closure = tuple(types.CellType(names[name]) if name in names else cell for name, cell in cells)
     return types.FunctionType(code, {**function.__globals__, **names}, None, function.__defaults__, closure)
+
+
+@contextlib.contextmanager
+def assigned(owner: object, name: str, value: object) -> Iterator[None]:
+    """A block in which the attribute has this value. It is how a wrapper tells those below it what is being served."""
+    outer = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, outer)
 
 
 class Patches:

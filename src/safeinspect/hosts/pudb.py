@@ -21,7 +21,7 @@ from typing import Any
 from safeinspect import static
 from safeinspect.hosts import single_values, tracebacks, views
 from safeinspect.hosts.host import Host
-from safeinspect.hosts.patches import stock
+from safeinspect.hosts.patches import assigned, stock
 from safeinspect.inspection import Found, Inspector, ListingKind, Node, Row, Style
 from safeinspect.static import expressions
 from safeinspect.static.plain import is_array
@@ -29,7 +29,6 @@ from safeinspect.static.plain import is_array
 _VIEW = "pudb.var_view"
 _WITHOUT_TEXT = {"default", "type", "id"}  # the stringifiers that ask a container or an object for its length at most
 _BUILT_IN = {*_WITHOUT_TEXT, "repr", "str"}
-_CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
 _ROUTINE = "routine"
 _LINE = "line"  # in place of the first half of a child's expression; the other half has pudb's label and path
 
@@ -103,7 +102,7 @@ class _Formatter(views.View):
         return has_hook or not self._stringifiers <= _BUILT_IN
 
     def is_own(self, value: object) -> bool:
-        is_measured = id(type(value)) in _CONTAINERS or is_array(value)
+        is_measured = id(type(value)) in static.CONTAINERS or is_array(value)
         return (is_measured and self._stringifiers <= _WITHOUT_TEXT) or super().is_own(value)
 
     def shows_text(self, value: object, style: Style) -> bool:
@@ -176,11 +175,8 @@ def _refresh(original: Callable[..., Any], settings: Any, variables: dict[str, o
     with single_values.inspecting(_Formatter(settings)) as inspector, inspector.request():
         shown = [name for name in variables if not static.is_dunder(name)]
         inspector.rows([(inspector.root(variables[name]), _style(name)) for name in shown])
-        _this_thread.pane = _Pane(inspector)
-        try:
+        with assigned(_this_thread, "pane", _Pane(inspector)):
             return original(settings, variables, *more)
-        finally:
-            _this_thread.pane = None
 
 
 def _walk(

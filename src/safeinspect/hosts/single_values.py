@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
+from safeinspect.hosts.patches import assigned
 from safeinspect.hosts.prompt import Entry
 from safeinspect.inspection import Formatter, Inspector, Row, Style, headroom
 from safeinspect.static import text
@@ -50,13 +51,9 @@ def is_looking() -> bool:
 
 @contextlib.contextmanager
 def inspecting(formatter: Formatter | None = None) -> Iterator[Inspector]:
-    with headroom(), contextlib.closing(Inspector(formatter or Formatter())) as inspector:
-        was_looking, _this_thread.looking = _this_thread.looking, True
-        try:
-            with unseen_by_pdb():
-                yield inspector
-        finally:
-            _this_thread.looking = was_looking
+    looking = assigned(_this_thread, "looking", True)
+    with headroom(), contextlib.closing(Inspector(formatter or Formatter())) as inspector, looking, unseen_by_pdb():
+        yield inspector
 
 
 @contextlib.contextmanager

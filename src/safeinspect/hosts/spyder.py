@@ -11,13 +11,13 @@ import _thread
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from safeinspect import static
 from safeinspect.base.causes import Refusal
 from safeinspect.hosts.host import Host
-from safeinspect.hosts.patches import stock
+from safeinspect.hosts.patches import assigned, stock
 from safeinspect.hosts.single_values import inspecting
 from safeinspect.inspection import Formatter, Inspector, Row, Style, note_change
 from safeinspect.static.layouts import stored_items
@@ -25,8 +25,7 @@ from safeinspect.static.plain import is_array
 from safeinspect.static.traits import TraitsCache
 
 _KERNEL, _VIEW = "spyder_kernels.console.kernel", "spyder_kernels.utils.nsview"
-_CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
-_BUILT_IN = static.SCALARS | _CONTAINERS  # No question harms these, since Spyder asks about each item by itself.
+_BUILT_IN = static.SCALARS | static.CONTAINERS  # No question harms these, since Spyder asks about each item by itself.
 _ITEMS_SHOWN = (10, 5)  # of a container, and of one inside it
 
 
@@ -131,7 +130,7 @@ class _Refresh:
 
     def expect(self, value: object, depth: int = 0) -> None:
         """Name a value before the first look, so that one copy serves them all."""
-        if id(type(value)) in _CONTAINERS:
+        if id(type(value)) in static.CONTAINERS:
             items = stored_items(value, _ITEMS_SHOWN[depth]) if depth < len(_ITEMS_SHOWN) else None
             for item in items.values if items else ():
                 self.expect(item, depth + 1)
@@ -163,7 +162,7 @@ class _Refresh:
         return is_inert or self._inspector.is_plain(value, probe.name)
 
     def _look(self, name: str, call: _Call, values: list[object]) -> list[Row]:
-        with _serving(None):
+        with assigned(_this_thread, "refresh", None):
             if not self._has_looked:
                 self._has_looked = True
                 # Spyder imports libraries on first use. A copy would do so again at each refresh.
@@ -190,19 +189,10 @@ _ANSWERS = _Answers()
 _this_thread = _Thread()
 
 
-@contextlib.contextmanager
-def _serving(refresh: _Refresh | None) -> Iterator[None]:
-    outer, _this_thread.refresh = _this_thread.refresh, refresh
-    try:
-        yield
-    finally:
-        _this_thread.refresh = outer
-
-
 def _describe(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     if _this_thread.refresh is not None:
         return original(*arguments, **keywords)
-    with inspecting(_ANSWERS) as inspector, inspector.request(), _serving(_Refresh(inspector)):
+    with inspecting(_ANSWERS) as inspector, inspector.request(), assigned(_this_thread, "refresh", _Refresh(inspector)):
         return original(*arguments, **keywords)
 
 

@@ -112,8 +112,7 @@ class GuardGate(Gate):
                 self._recording.enter_context(crash_record.attempting(name))
 
     def objects_to(self, value: object) -> bool:
-        cls = type(value)
-        is_slow = slow_record.is_recorded(f"{static.module_of(cls)}.{static.name_of(cls)}.__repr__")
+        is_slow = slow_record.is_recorded(f"{static.dotted_name_of(type(value))}.__repr__")
         return is_slow or bool(
             lazy.objection(value, "__repr__") or halfbuilt.objection(value) or culprits.objection(value)
         )

@@ -39,6 +39,8 @@ def ids_of(*classes: type) -> frozenset[int]:
 
 
 SCALARS = ids_of(type(None), bool, int, float, str, bytes)
+CONTAINERS = ids_of(list, tuple, set, frozenset, dict)
+ROUTINES = ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 # Descriptors that give a stored value or a bound method, and do nothing else.
 _INERT_DESCRIPTORS = ids_of(
     types.FunctionType,
@@ -95,6 +97,10 @@ def module_of(cls: type) -> str:
     return module if type(module) is str else ""
 
 
+def dotted_name_of(cls: type) -> str:
+    return f"{module_of(cls)}.{name_of(cls)}"
+
+
 def package_of(cls: type) -> str:
     return module_of(cls).partition(".")[0]
 
@@ -114,7 +120,7 @@ def is_trusted(cls: type) -> bool:
     if id(cls) in _TRUSTED:
         return True
     flags = _flags_of(cls)
-    return bool(flags & _IMMUTABLE or not flags & _HEAP_TYPE) and f"{module_of(cls)}.{name_of(cls)}" in _TRUSTED_BY_NAME
+    return bool(flags & _IMMUTABLE or not flags & _HEAP_TYPE) and dotted_name_of(cls) in _TRUSTED_BY_NAME
 
 
 def is_native(cls: type) -> bool:

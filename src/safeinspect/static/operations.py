@@ -21,8 +21,7 @@ _LONGEST_TEXT = 2000
 _WIDEST_INT = 256  # bits
 _NUMBERS = static.ids_of(bool, int, float)
 SCALARS = _NUMBERS | static.ids_of(type(None), str)  # not bytes, which may warn
-CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
-SIZED = CONTAINERS | static.ids_of(str, bytes, bytearray, deque, defaultdict, OrderedDict)
+SIZED = static.CONTAINERS | static.ids_of(str, bytes, bytearray, deque, defaultdict, OrderedDict)
 _ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,
@@ -66,7 +65,7 @@ def is_small(value: Any) -> bool:
 
 def check_search(container: Any, key: object) -> None:
     """Looking for a key compares it with others, which must run no code."""
-    require(is_small(key) and id(type(container)) in CONTAINERS and len(container) <= _MOST_ITEMS)
+    require(is_small(key) and id(type(container)) in static.CONTAINERS and len(container) <= _MOST_ITEMS)
     require(SCALARS.issuperset(map(id, map(type, container))))
 
 

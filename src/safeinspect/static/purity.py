@@ -34,7 +34,6 @@ from safeinspect.static.blame import Site
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.lookups import Lookup, Lookups
 from safeinspect.static.operations import (
-    CONTAINERS,
     SCALARS,
     SIZED,
     Unproven,
@@ -257,7 +256,7 @@ class _Proof:
 
     def _truth(self, value: object) -> bool:
         cls = type(value)
-        if id(cls) in CONTAINERS:
+        if id(cls) in static.CONTAINERS:
             self._as_it_is(value)
         elif id(cls) not in SCALARS:
             require(all(static.find_in_class(cls, name)[0] is None for name in ("__bool__", "__len__")))
@@ -289,7 +288,7 @@ class _Proof:
         cls = type(value)
         if id(cls) in SCALARS:
             require(is_small(value))
-        elif id(cls) in CONTAINERS:
+        elif id(cls) in static.CONTAINERS:
             self._steps_left -= len(self._as_it_is(value))
             self._depth += 1
             require(self._steps_left > 0 and self._depth < _DEEPEST)
@@ -327,7 +326,7 @@ class _Proof:
         owner = function.__self__ if type(function) is types.BuiltinFunctionType else None
         if owner is not None and self._is_sure_to_run and (reason := effect_of(function, arguments)):
             raise EffectAhead(reason)
-        if id(type(owner)) in CONTAINERS:
+        if id(type(owner)) in static.CONTAINERS:
             return self._container_method(owner, function.__name__, *arguments)
         if function is _GETATTR or function is _SETATTR:
             require(type(arguments[1]) is str)

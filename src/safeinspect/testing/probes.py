@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import types
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,7 +15,6 @@ from safeinspect.static.traits import ASKED_OF_ALL
 _MISSING = "safeinspect_missing_name"
 _CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)
 _ITEMS_SHOWN = 100
-_ROUTINES = static.ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 
 
 class Probe(NamedTuple):
@@ -51,13 +49,13 @@ def of_members(value: object, listed: Iterable[str]) -> Iterator[Probe]:
         with contextlib.suppress(AttributeError):
             stored = static.read_attribute(value, name)
             # A method's text holds that of its object, and `__dict__` those of its members. Each has its own probe.
-            if id(type(stored)) not in _ROUTINES and (name != "__dict__" or stored is static.NEEDS_CODE):
+            if id(type(stored)) not in static.ROUTINES and (name != "__dict__" or stored is static.NEEDS_CODE):
                 yield Probe(name, f"obj.{name}", functools.partial(_show_member, value, name))
 
 
 def _show_member(value: object, name: str) -> None:
     member = getattr(value, name)
-    if id(type(member)) not in _ROUTINES and name != "__dict__":
+    if id(type(member)) not in static.ROUTINES and name != "__dict__":
         repr(member)
 
 

@@ -29,7 +29,7 @@ _survived_by_value: dict[tuple[int, str], Crash] = {}  # by the value's address 
 def name_to_record(owner: object, member: str) -> str:
     """What a fatal crash in the owner's member, given as `module.Class.name`, is to be recorded against."""
     behind, are_all = _behind(owner, member)
-    names = {_name_of(type(value)) for value in behind}
+    names = {static.dotted_name_of(type(value)) for value in behind}
     return f"{names.pop()}.{_TEXT}" if are_all and len(names) == 1 else member
 
 
@@ -37,9 +37,9 @@ def note_survived(owner: object, member: str, crash: Crash) -> None:
     _survived_by_value[id(owner), member] = crash
     behind, are_all = _behind(owner, member)
     if are_all and len(behind) == 1:
-        note_survived(behind[0], f"{_name_of(type(behind[0]))}.{_TEXT}", crash)
+        note_survived(behind[0], f"{static.dotted_name_of(type(behind[0]))}.{_TEXT}", crash)
     elif are_all and not behind:  # Of several, the one at fault is found when each is asked for its own text.
-        _survived_by_class.setdefault(_name_of(type(owner)), member.rpartition(".")[2])
+        _survived_by_class.setdefault(static.dotted_name_of(type(owner)), member.rpartition(".")[2])
 
 
 def earlier_crash(owner: object, member: str) -> Crash | None:
@@ -53,16 +53,12 @@ def objection(value: object, member: str = _TEXT) -> Refusal | None:
         return None
     for suspect in (value, *_behind(value, member)[0]):
         for base in static.mro_of(type(suspect)):
-            name = _name_of(base)
+            name = static.dotted_name_of(base)
             if name in _survived_by_class:
                 return Refusal(Reason.CLASS_CRASHED, f"{static.name_of(base)}.{_survived_by_class[name]}")
             for crashed in record.crashed_members(name):
                 return Refusal(Reason.CLASS_CRASHED_BEFORE, f"{static.name_of(base)}.{crashed}")
     return None
-
-
-def _name_of(cls: type) -> str:
-    return f"{static.module_of(cls)}.{static.name_of(cls)}"
 
 
 def _is_wrapper(value: object) -> bool:

@@ -8,33 +8,25 @@ faulthandler leaves out, and with which a failed assertion ends on arm64.
 
 from __future__ import annotations
 
+import ctypes
 import faulthandler
 import sys
+from collections.abc import Callable
 from functools import partial
+from io import FileIO
 from itertools import chain
 from operator import methodcaller
+from typing import Any
 
 from safeinspect.base.native import system_library
+from safeinspect.base.signals import SA_RESETHAND, SignalAction, SignalStack
 from safeinspect.cpython import versions
 from safeinspect.libraries.native_code import FAULTING_RUNTIMES
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from io import FileIO
-    from typing import Any
+Steps = list[Callable[[], object]]
 
-    Steps = list[Callable[[], object]]
-
-try:
-    import ctypes
-
-    from safeinspect.base.signals import SA_RESETHAND, SignalAction, SignalStack
-
-    _system = system_library()
-except Exception:
-    _system = None
-
+_system = system_library()
+_SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
 _signal = __import__("_signal")
 _FATAL_SIGNALS = [
     getattr(_signal, name) for name in ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL") if hasattr(_signal, name)
@@ -52,9 +44,9 @@ def report_faults(file: FileIO, undo: Steps) -> None:
     report: Steps = [partial(file.write, b"Fatal Python error\n"), name_thread]
     if not faulthandler.is_enabled():
         _borrow_faulthandler(file, undo)
-    elif _system is not None:
+    else:
         _go_in_front(report, undo)
-    if _system is not None and sys.platform in ("linux", "darwin"):
+    if sys.platform in ("linux", "darwin"):
         _replace(_signal.SIGTRAP, report, undo)
 
 
@@ -89,12 +81,10 @@ def _handler(prototype: Any, steps: Steps, result: int | None = None) -> Any:
 
 
 if sys.platform == "win32":
-    if _system is not None:
-        _ExceptionFilter = ctypes.WINFUNCTYPE(ctypes.c_long, ctypes.c_void_p)
-        _SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
-        _set_filter = _system.SetUnhandledExceptionFilter
-        _set_signal = ctypes.PyDLL("python", handle=sys.dllhandle).PyOS_setsig
-        _set_filter.restype = _set_signal.restype = ctypes.c_void_p
+    _ExceptionFilter = ctypes.WINFUNCTYPE(ctypes.c_long, ctypes.c_void_p)
+    _set_filter = _system.SetUnhandledExceptionFilter
+    _set_signal = ctypes.PyDLL("python", handle=sys.dllhandle).PyOS_setsig
+    _set_filter.restype = _set_signal.restype = ctypes.c_void_p
 
     def prepare_thread(undo: Steps) -> None:
         """Windows needs nothing for each thread: it keeps a few pages for handling a stack overflow."""
@@ -118,13 +108,9 @@ if sys.platform == "win32":
         undo.append(give_back)
 
 else:
-    if _system is not None:
-        _SignalHandler = ctypes.CFUNCTYPE(None, ctypes.c_int)
 
     def prepare_thread(undo: Steps) -> None:
         """Give this thread a stack for signal handlers, without which an overflow of its own leaves no trace."""
-        if _system is None:
-            return
         try:
             memory = _spare_signal_stacks.pop()
         except IndexError:

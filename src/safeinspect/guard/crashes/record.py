@@ -9,18 +9,15 @@ from __future__ import annotations
 import _thread
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
+from io import FileIO
 from os import getpid
 from os.path import dirname
 
 from safeinspect.base.native import unpatched
 from safeinspect.config.program import module_file
 from safeinspect.guard.crashes import fault_handlers, files, survival
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from io import FileIO
 
 _thread_id = unpatched("_thread", "get_ident")
 _STANDARD_MODULES = frozenset(getattr(sys, "stdlib_module_names", sys.builtin_module_names))
@@ -169,13 +166,11 @@ def recorded() -> list[tuple[str, str]]:
     return sorted({*files.read(_folder()), *files.read_slow(_folder())})
 
 
-def clear() -> int:
-    """Forget every crash, and return how many members that was. Any that cannot be deleted stay on record."""
+def clear() -> None:
+    """Forget every crash. Any that cannot be deleted stay on record."""
     global _crashes
-    before = recorded()
     files.remove_all(_folder())
     _crashes = None
-    return len(set(before) - set(recorded()))
 
 
 def _this_process() -> _Process:

@@ -420,7 +420,7 @@ def _is_foreign(member: Any) -> bool:
 
 
 def _sets_as_usual(home: type) -> bool:
-    return static.is_trusted(home) or natives.dotted_name(home) == "_thread._local"
+    return static.is_trusted(home) or static.dotted_name_of(home) == "_thread._local"
 
 
 def _has_finaliser(cls: Any) -> bool:

@@ -110,7 +110,7 @@ def is_contained(cls: type) -> bool:
 
 def only_computes(cls: type) -> bool:
     """Whether the getters and operators that this very class defines are known to change nothing."""
-    return dotted_name(cls) in known.COMPUTING_CLASSES
+    return static.dotted_name_of(cls) in known.COMPUTING_CLASSES
 
 
 def is_computing_member(owner: Any, member: str) -> bool:
@@ -142,10 +142,6 @@ def borrowed_methods(cls: type) -> dict[str, Any]:
     return {name: each for name, each in found.items() if id(type(each)) in _BORROWED and name not in _NO_OPERATORS}
 
 
-def dotted_name(cls: type) -> str:
-    return f"{static.module_of(cls)}.{static.name_of(cls)}"
-
-
 def is_iterator(cls: type) -> bool:
     """Whether native code keeps the position of this class's instances."""
     kinds = (type(static.find_in_class(cls, name)[1]) for name in ("__next__", "__anext__"))
@@ -155,10 +151,10 @@ def is_iterator(cls: type) -> bool:
 
 def is_python_stream(cls: type) -> bool:
     """Whether it is a stream whose state is all in Python's hands."""
-    bases = [name for name in map(dotted_name, static.mro_of(cls)) if name.startswith("_io.")]
+    bases = [name for name in map(static.dotted_name_of, static.mro_of(cls)) if name.startswith("_io.")]
     return bool(bases) and known.ABSTRACT_STREAMS.issuperset(bases)
 
 
 def forwards(cls: type) -> bool:
     """Whether an instance passes what is done to it on to another object. It then has every method."""
-    return any(dotted_name(base) in known.FORWARDING_CLASSES for base in static.mro_of(cls))
+    return any(static.dotted_name_of(base) in known.FORWARDING_CLASSES for base in static.mro_of(cls))

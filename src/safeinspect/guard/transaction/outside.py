@@ -12,7 +12,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.base.causes import Reason
-from safeinspect.guard.transaction import InDoubt, Refused, natives
+from safeinspect.guard.transaction import InDoubt, Refused
 from safeinspect.guard.transaction.natives import Native
 from safeinspect.libraries import effects as known
 
@@ -68,6 +68,6 @@ def check_use(value: Any) -> None:
 
 
 def check_class(cls: type) -> None:
-    for name in map(natives.dotted_name, static.mro_of(cls)):
+    for name in map(static.dotted_name_of, static.mro_of(cls)):
         if name in known.CLASSES:
             raise Refused(known.CLASSES[name])

@@ -6,7 +6,6 @@ The exception's own message is the cell's output, and is left alone.
 from __future__ import annotations
 
 import _thread
-import contextlib
 import functools
 import importlib
 import types
@@ -15,7 +14,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.hosts import single_values, views
-from safeinspect.hosts.patches import Patches, stock
+from safeinspect.hosts.patches import Patches, assigned, stock
 from safeinspect.inspection import Inspector, Row, Style
 
 _ARGUMENT = Style(options=(("argument", True),))
@@ -44,7 +43,7 @@ class _Texts(views.View):
 def _format(view: _Texts, original: Callable[..., Any], formatter: Any, *arguments: Any, **keywords: Any) -> Any:
     if not getattr(formatter, "include_vars", True) or single_values.is_looking():
         return original(formatter, *arguments, **keywords)
-    with single_values.inspecting(view) as inspector, inspector.request(), contextlib.ExitStack() as cleanup:
+    with single_values.inspecting(view) as inspector, inspector.request():
         # A copy knows only the values that were named before it was made.
         entry = next((each for each in arguments if type(each) is types.TracebackType), None)
         while entry is not None:
@@ -52,9 +51,8 @@ def _format(view: _Texts, original: Callable[..., Any], formatter: Any, *argumen
                 for value in list(static.locals_of(entry.tb_frame).values()):
                     inspector.root(value)
             entry = entry.tb_next
-        _this_thread.inspector = inspector
-        cleanup.callback(setattr, _this_thread, "inspector", None)
-        return original(formatter, *arguments, **keywords)
+        with assigned(_this_thread, "inspector", inspector):
+            return original(formatter, *arguments, **keywords)
 
 
 def _text(inspector: Inspector, value: object, style: Style, prefix: str) -> Any:

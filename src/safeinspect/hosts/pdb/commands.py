@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from safeinspect.hosts import single_values
-from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.patches import Patches, assigned
 from safeinspect.hosts.pdb.names import debugger_class, paused_frame
 from safeinspect.hosts.prompt import Entry, Prompt
 from safeinspect.inspection import Formatter, Inspector, Stopped, headroom
@@ -52,11 +52,8 @@ def _enter(original: Callable[..., Any], debugger: Any, *arguments: str, **keywo
         objection = entry.objection(inspector, paused_frame(debugger), in_place=True)
     if objection is not None:
         return debugger.message(str(objection))
-    outer, _this_thread.entry = _this_thread.entry, entry
-    try:
+    with assigned(_this_thread, "entry", entry):
         return original(debugger, *arguments, **keywords)
-    finally:
-        _this_thread.entry = outer
 
 
 def _with_headroom(original: Callable[..., Any], *arguments: Any) -> Any:

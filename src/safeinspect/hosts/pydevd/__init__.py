@@ -13,13 +13,9 @@ import importlib
 import os
 import sys
 import types
-from typing import TYPE_CHECKING
 
 from safeinspect.base.tools import SetTrace
 from safeinspect.hosts.host import Host
-
-if TYPE_CHECKING:
-    from safeinspect.inspection import Formatter
 
 _CONSOLE = "_pydev_bundle.pydev_console_utils"
 
@@ -56,9 +52,8 @@ class PydevdHost(Host):
         with fallback.adapting(self.patches, "the adapter", is_essential=True):
             from safeinspect.hosts.pydevd import commands, dap, line, members, pauses, providers
 
-            for part in (providers, members, commands, line, dap):
+            for part in (providers, members, commands, line, dap, pauses):
                 part.apply(self.patches)
-            pauses.apply(self.patches, self.formatter)
             for name in ("console", "completions", "exceptions", *["python_console"] * _has_python_console()):
                 self._adapt(name)
 
@@ -68,11 +63,6 @@ class PydevdHost(Host):
 
         with fallback.adapting(self.patches, name):
             importlib.import_module(f"{__name__}.{name}").apply(self.patches)
-
-    def formatter(self) -> Formatter:
-        from safeinspect.hosts.pydevd import formatters
-
-        return formatters.for_this_session()
 
     def real_settrace(self) -> SetTrace | None:
         # pydevd replaces sys.settrace with a function that warns.

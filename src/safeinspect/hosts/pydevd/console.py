@@ -26,14 +26,13 @@ from safeinspect.static.traits import TraitsCache
 _CONSOLE = DIALECT.console_module()
 _CONSOLE_OF_THE_FORK = "_pydevd_bundle.custom.pydevd_ipython_console"  # in PyCharm's own debugpy
 _PLAIN_DATA = text.Reach(100_000)
-_CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict)
 
 
 class _BuiltInData(TraitsCache):
     """IPython asks any other value for methods of its own."""
 
     def has_inert_text(self, value: Any) -> bool:
-        return id(type(value)) in _CONTAINERS
+        return id(type(value)) in static.CONTAINERS
 
 
 def _is_plain_data(value: object) -> bool:

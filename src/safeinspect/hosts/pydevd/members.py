@@ -9,7 +9,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from _pydevd_bundle import pydevd_resolver
 
 from safeinspect import static
-from safeinspect.hosts.patches import Patches, stock
+from safeinspect.hosts.patches import Patches, assigned, stock
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.inspection import DEFAULT_LISTER
 
@@ -38,14 +38,9 @@ class _Thread(_thread._local):
 _this_thread = _Thread()
 
 
-@contextlib.contextmanager
-def deferring(value: object) -> Iterator[None]:
+def deferring(value: object) -> contextlib.AbstractContextManager[None]:
     """Inside this block, the listers give tokens for this value's members."""
-    outer, _this_thread.deferred = _this_thread.deferred, (value,)
-    try:
-        yield
-    finally:
-        _this_thread.deferred = outer
+    return assigned(_this_thread, "deferred", (value,))
 
 
 def drops_routines(lister: str) -> bool:

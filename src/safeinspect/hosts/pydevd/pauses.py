@@ -14,9 +14,9 @@ from _pydevd_bundle import pydevd_constants
 
 from safeinspect import static
 from safeinspect.base.native import unpatched
-from safeinspect.hosts.patches import Patches
+from safeinspect.hosts.patches import Patches, assigned
 from safeinspect.hosts.prompt import Entry, Prompt
-from safeinspect.hosts.pydevd import fallback, link, tracer
+from safeinspect.hosts.pydevd import fallback, formatters, link, tracer
 from safeinspect.inspection import Formatter, Inspector, Node, headroom, note_change
 from safeinspect.static.interruptions import Suppress
 
@@ -31,10 +31,9 @@ def new_token() -> str:
 
 class Pause:
     copies_used = 0  # at the last stop, where the IDE will have asked much the same as it does at the next
-    new_formatter: Callable[[], Formatter]  # the host's
 
-    def __init__(self, new_formatter: Callable[[], Formatter] | None = None) -> None:
-        self._new_formatter = new_formatter or Pause.new_formatter
+    def __init__(self, new_formatter: Callable[[], Formatter] = formatters.for_this_session) -> None:
+        self._new_formatter = new_formatter
         self.frame: types.FrameType | None = None  # in the Python Console, whose requests name none
         self.has_clicks = False
         self.context: str | None = None  # the kind of request that is being served, where that matters
@@ -78,13 +77,8 @@ def current() -> Iterator[Pause]:
         yield pause
 
 
-@contextlib.contextmanager
-def entered(pause: Pause) -> Iterator[None]:
-    outer, _this_thread.pause = _this_thread.pause, pause
-    try:
-        yield
-    finally:
-        _this_thread.pause = outer
+def entered(pause: Pause) -> contextlib.AbstractContextManager[None]:
+    return assigned(_this_thread, "pause", pause)
 
 
 @contextlib.contextmanager
@@ -120,9 +114,7 @@ def _wait_for_requests(original: Callable[..., Any], debugger: object, thread: o
     return original(debugger, thread, frame, *more)
 
 
-def apply(patches: Patches, new_formatter: Callable[[], Formatter]) -> None:
-    Pause.new_formatter = new_formatter
-
+def apply(patches: Patches) -> None:
     def wait_while_suspended(original: Callable[..., Any], debugger: object, *more: Any, **keywords: Any) -> Any:
         with headroom():
             link.send_at_once(debugger)

@@ -11,7 +11,7 @@ from _pydevd_bundle import pydevd_comm, pydevd_constants, pydevd_vars, pydevd_xm
 from _pydevd_bundle.pydevd_xml import ExceptionOnEvaluate
 
 from safeinspect import static
-from safeinspect.hosts.patches import Patches, stock
+from safeinspect.hosts.patches import Patches, assigned, stock
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.fallback import look_or_stock
@@ -74,11 +74,9 @@ def list_frame(original: Callable[..., Any], variables: Any, *arguments: Any, **
             else:
                 nodes[name] = inspector.root(value)
         # A first pass shows which rows the debugger wants, so that they can be made together.
-        wanted = _this_thread.collected = []
-        try:
+        wanted: list[tuple[Node, Style]] = []
+        with assigned(_this_thread, "collected", wanted):
             original(nodes, *arguments, **keywords)
-        finally:
-            _this_thread.collected = None
         inspector.rows(wanted)
         return original(nodes, *arguments, **keywords)
 
