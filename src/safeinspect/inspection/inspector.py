@@ -282,6 +282,7 @@ class Inspector:
         node.is_extended, node.is_resolved = False, row.is_unresolved
         self._kept.clicked_rows.pop(node, None)
         self._kept.clicked_copies.pop(node, Copies()).stop()
+        self._narrow_way_to(node)
         wanted = node.attribute("__class__") if row.is_unresolved else node
         # Any other refusal came from a look, which was the rehearsal.
         if refusal.reason is Reason.RULE:
@@ -298,6 +299,10 @@ class Inspector:
         node.last_row = placeholder_row(failure)
         self._kept.clicked_rows[node] = {style: node.last_row}
 
+    def _narrow_way_to(self, node: Node) -> None:
+        with self.request() as request:
+            reopening.narrow_way_to(request, node)
+
     def _reach_as_click(self, node: Node, style: Style) -> None:
         """Follow the node's path in the program, and keep what it gives for the rest of the pause."""
         with self.request() as request:
@@ -311,6 +316,7 @@ class Inspector:
                 return value
             row = self.row(node, Style())
             if row.error is None and (not row.has_no_value or row.runs_live_on_click):
+                self._narrow_way_to(node)
                 self._reach_as_click(node, BARE)
                 value = self.live_value(node)
                 note_change()

@@ -164,9 +164,10 @@ class Courier:
         for step, is_extended in reversed(steps):
             node = node.child(step)
             node.is_extended = is_extended
-        if action is Action.ROW and node in self._read_earlier and node.parent and node.step and not node.is_extended:
-            node.parent.forget(node.step)
-            node = node.parent.child(node.step)
+        # Only a new listing replaces a value that the editor may still open.
+        is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
+        if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
+            node = node.renewed()
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)

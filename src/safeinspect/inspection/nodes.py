@@ -137,7 +137,7 @@ class ListedRow(NamedTuple):
     style: Style
     getters: Getters
     before_it: slice  # which of them had run there when the row was made
-    opens_as: Node | None = None  # set once it is known that the row rests on them
+    opens_as: Node | None = None  # once that is settled: the row's own node, or one that has them run too
 
 
 class Node:
@@ -184,9 +184,11 @@ class Node:
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
 
-    def forget(self, step: Step) -> None:
-        """The step gives a new node from now on."""
-        del self._children[step]
+    def renewed(self) -> Node:
+        """A node of which nothing is known yet, which takes this one's place."""
+        assert self.parent is not None and self.step is not None
+        del self.parent._children[self.step]
+        return self.parent.child(self.step)
 
     @property
     def seconds_for_siblings(self) -> float:

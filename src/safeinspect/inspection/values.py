@@ -186,7 +186,8 @@ class Values:
     def _among_siblings(self, owner: object, step: nodes.AmongSiblings, parent: Node) -> Any:
         for name in sorted(step.names):
             if (parent, name) not in self._known:  # Another such row may have had it run already.
-                value = self._attribute(owner, nodes.Attribute(name), is_filler=True)
+                # A click keeps what it runs under that step. With a tag of its own, the siblings' rows do not find it.
+                value = self._attribute(owner, nodes.Attribute(name, tag=step.tag), is_filler=True)
                 self._answers.add((parent, name), value, self._answers.overlay.last)
         return self._known[parent, step.name]
 

@@ -309,6 +309,78 @@ pass  # BREAK
 
 
 @pytest.mark.linux
+def test_a_getter_runs_once_for_the_rows_under_a_value_that_has_changed_since(debug, tmp_path, generous_limits):
+    (tmp_path / "status").write_text("running")
+    client = debug(f"""{MESSAGE}
+    _path = {str(tmp_path / "status")!r}
+    ticket = property(lambda self: [self.reads.extend("x") or len(self.reads), open(self._path).read()])
+
+message = Message()
+pass  # BREAK
+""")
+    ticket = client.children(client.evaluate("message"))["ticket"]
+    (tmp_path / "status").write_text("finished")
+    rows = client.children(ticket)
+    assert rows["0"].text.endswith("1")
+    assert "finished" in rows["1"].text
+
+
+@pytest.mark.linux
+def test_a_click_under_such_a_row_runs_only_the_siblings_that_it_needs(debug, tmp_path, generous_limits):
+    client = debug(f"""{MESSAGE}
+    a_read = c_read = z_read = property(lambda self: self.reads.extend("x") or len(self.reads))
+    d_sender = property(lambda self: self.parsed.extend(["sender"]))
+    headers = property(lambda self: Part(list(self.parsed)))
+
+def save(part):
+    with open({str(tmp_path / "saved")!r}, "a") as file:
+        return file.write(" ".join(part.names))
+
+Part.saved = property(save)
+message = Message()
+pass  # BREAK
+print("left", message.parsed, message.reads)
+""")
+    headers = client.children(client.evaluate("message"))["headers"]
+    assert client.click(client.children(headers)["saved"]).text.endswith("14")
+    assert client.finish() == 0
+    assert (tmp_path / "saved").read_text() == "subject sender"
+    assert "left ['subject', 'sender'] []" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
+def test_a_refused_text_of_such_a_row_can_be_clicked(debug, generous_limits):
+    client = debug(f"""{MESSAGE}
+    headers = property(lambda self: Part(self.parsed) if self.parsed.count("subject") else None)
+
+Part.__repr__ = lambda self: open("log".expandtabs(), "w").close() or f"Part({{self.names}})"
+message = Message()
+pass  # BREAK
+""")
+    headers = client.children(client.evaluate("message"))["headers"]
+    assert "Part(['subject'])" in client.click(client.children(headers)["repr()"]).text
+
+
+@pytest.mark.linux
+def test_such_rows_do_not_keep_the_paused_frame_alive(debug, generous_limits):
+    client = debug(f"""import gc, weakref{MESSAGE}
+    headers = property(lambda self: Part(list(self.parsed)))
+
+def main():
+    message = Message()
+    pass  # BREAK
+    return weakref.ref(message)
+
+gc.disable()
+print("freed", main()() is None)
+""")
+    assert client.children(client.expand("message")["headers"])
+    assert client.finish() == 0
+    assert "freed True" in client.stdout
+
+
+@pytest.mark.linux
 def test_slow_siblings_leave_the_rows_under_a_value_their_time(debug):
     program = f"""{MESSAGE}
     c_slow = d_slow = e_slow = property(lambda self: time.sleep(0.8))

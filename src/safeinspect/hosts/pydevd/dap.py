@@ -169,7 +169,8 @@ def _share_reference(variable: Any, value: object) -> None:
 def _reference_as_listed(variable: Any) -> int:
     """A watch gets the pane's own variable for the same node. So a row that may differ from the watch's gets a twin."""
     twin = copy.copy(variable)
-    twin.get_variable_reference, twin._safeinspect_is_listed = types.MethodType(id, twin), True
+    twin._safeinspect_is_listed = True
+    twin.get_variable_reference = id(twin).__int__  # A cycle would keep the paused frame alive.
     twin._register_variable(twin)
     return id(twin)
 
