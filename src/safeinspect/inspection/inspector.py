@@ -322,6 +322,14 @@ class Inspector:
                 note_change()
             return value
 
+    def prepare_to_set(self, frame: types.FrameType, assignment: str) -> None:
+        """The editor sets a row by its expression, which misses the value if a row above it rests on its siblings."""
+        target = expressions.parse(assignment.partition("=")[0])
+        if isinstance(target, (ast.Attribute, ast.Subscript)) and expressions.is_chain(target):
+            with self.request():
+                if node := reopening.last_among_siblings(self.node_for(frame, target.value)):
+                    self.fetch(node)
+
     def unprotected_row(self, node: Node, style: Style) -> Row:
         """The row as the program makes it, however long that takes."""
         with self.request() as request:

@@ -62,6 +62,19 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
 
 
+def last_among_siblings(node: Node) -> Node | None:
+    """For the node of an expression: of the editor's rows on the same way, the last that rests on its siblings."""
+    steps = []
+    while node.parent is not None and node.step is not None:
+        steps.append(node.step)
+        node = node.parent
+    last = None
+    for step in reversed(steps):
+        node = _settled(node.child(step))
+        last = node if type(node.step) is AmongSiblings else last
+    return last
+
+
 def narrow_way_to(request: Request, node: Node) -> None:
     """The getters that lead to the node are about to run in the program. Leave out the siblings that no row needs."""
     while node.parent is not None:

@@ -363,6 +363,43 @@ pass  # BREAK
 
 
 @pytest.mark.linux
+def test_setting_a_value_under_such_a_row(debug, generous_limits):
+    client = debug(f"""{MESSAGE}
+    _parts = []
+    a_read = property(lambda self: self.reads.extend("x"))
+    b_parse = property(lambda self: self._parts.extend([Part("old")]))
+    part = property(lambda self: next(iter(self._parts), None))
+
+def main():
+    message = Message()
+    pass  # BREAK
+    print("left", message.part.names, message.reads)
+
+main()
+""")
+    client.set_variable(client.children(client.expand("message")["part"])["names"], "'new'")
+    assert client.finish() == 0
+    assert "left new []" in client.stdout
+
+
+@pytest.mark.debuggers("debugpy")
+def test_setting_an_element_of_a_set_that_a_getter_leads_to(debug, mode, generous_limits):
+    client = debug("""
+        class Post:
+            _versions = [{1}]
+            tags = property(lambda self: next(iter(self._versions)))
+
+        post = Post()
+        pass  # BREAK
+        print("tags", post.tags)
+    """)
+    (element,) = (row for row in client.children(client.expand("post")["tags"]) if row.name.isdecimal())
+    client.set_variable(element, "5")
+    assert client.finish() == 0
+    assert "tags {5}" in client.stdout
+
+
+@pytest.mark.linux
 def test_such_rows_do_not_keep_the_paused_frame_alive(debug, generous_limits):
     client = debug(f"""import gc, weakref{MESSAGE}
     headers = property(lambda self: Part(list(self.parsed)))

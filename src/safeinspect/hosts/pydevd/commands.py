@@ -220,6 +220,8 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
         name = results.as_python(name)
         if frame is not None and pause.unfetched:
             results.fetch(pause, name, frame.f_locals)
+        if frame is not None:
+            pause.inspector.prepare_to_set(frame, name)
         entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"
@@ -232,6 +234,8 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
 @command_or_stock
 def _assign(original: Callable[..., Any], source: str, names: Any, variables: Any) -> Any:
     frame: Any = SimpleNamespace(f_globals=names, f_locals=variables)
+    with pauses.current() as pause:
+        pause.inspector.prepare_to_set(frame, source)
     if type(stopped := run(lambda: original(source, names, variables), Entry(source), frame)) is Placeholder:
         tell_user(f"{source.partition('=')[0]} was not set: {stopped}")
         raise Declined(stopped.detail)
