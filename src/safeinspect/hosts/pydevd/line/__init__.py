@@ -25,6 +25,7 @@ _LATER = "when the IDE asks"  # from should_evaluate_full_value: true, and told 
 
 class _Thread(_thread._local):
     collected: list[tuple[Node, Style]] | None = None
+    loaded: dict[tuple[str, str], Node | None] | None = None  # by scope and path, while their text is being written
 
 
 _this_thread = _Thread()
@@ -135,21 +136,21 @@ def _resolve_fields(original: Callable[..., Any], *arguments: Any) -> Any:
 def _load_values(original: Callable[..., Any], request: Any, debugger: Any) -> Any:
     """The debugger makes the text on another thread. It is made here first, where the pause's copy is."""
     place = DIALECT.place_of_request(request, debugger)
-    with pauses.serving("load") as pause, pause.inspector.request():
+    with pauses.current() as pause, pause.inspector.request():
         paths = [path.strip().split("\t") for path in request.vars if path.strip()]
-        nodes = [_follow(pause, place, scope, names).node for scope, *names in paths]
-        pause.inspector.recall([node for node in nodes if node and node.attribute_name], let_go=True)
-        pause.inspector.load_texts([(node, style_of(node)) for node in nodes if node])
-        return original(request, debugger)
+        loaded = {(scope, "\t".join(names)): _follow(pause, place, scope, names).node for scope, *names in paths}
+        nodes = list(filter(None, loaded.values()))
+        pause.inspector.recall([node for node in nodes if node.attribute_name], let_go=True)
+        pause.inspector.load_texts([(node, style_of(node)) for node in nodes])
+        with assigned(_this_thread, "loaded", loaded):
+            return original(request, debugger)
 
 
 def _get_variable(original: Callable[..., Any], *arguments: Any) -> Any:
-    if pauses.context() != "load":
+    if _this_thread.loaded is None:
         return original(*arguments)
-    *place, scope, path = arguments
-    with pauses.current() as pause:
-        node = _follow(pause, tuple(place), scope, path.split("\t") if path else []).node
-        return pause.inspector.row(node, style_of(node)) if node else None
+    node = _this_thread.loaded[arguments[-2], arguments[-1] or ""]
+    return node and Inspector.of(node).row(node, style_of(node))
 
 
 def apply(patches: Patches) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from _pydevd_bundle import pydevd_xml
 
 from safeinspect.hosts.patches import stock
@@ -15,8 +17,13 @@ _TAB = "@_@TAB_CHAR@_@"
 
 
 def style_of(node: Node, *, deferred: bool = False, whole: bool = False) -> Style:
-    folded = (groups.ROUTINE,) if members.drops_routines(node.lister) else ()
-    return Style((("deferred", True),) if deferred else (), whole, folded=folded, lister=node.lister)
+    return _style(node.lister, deferred, whole)
+
+
+@functools.cache
+def _style(lister: str, deferred: bool, whole: bool) -> Style:
+    folded = (groups.ROUTINE,) if members.drops_routines(lister) else ()
+    return Style((("deferred", True),) if deferred else (), whole, folded=folded, lister=lister)
 
 
 def loads_later() -> bool:
