@@ -47,6 +47,33 @@ def test_everyday_values(debug, debugger, mode):
     assert "safeinspect" not in protected.output
 
 
+def test_a_value_under_the_name_of_a_method(debug, mode):
+    """PyCharm lists no methods, so their names are left out early. That must not cost any other row."""
+    program = """
+        class Job:
+            def size(self): pass
+            def start(self): pass
+
+        class Answering(Job):
+            def __getattribute__(self, name):
+                return 7 if name == "size" else super().__getattribute__(name)
+
+        class Registry(type):
+            def size(cls): pass
+
+        def main():
+            only_methods, shadowed, answering, registered = Job(), Job(), Answering(), Registry("Task", (), {"size": 7})
+            shadowed.size = 7
+            print("done")  # BREAK
+
+        main()
+    """
+    stock, protected = (debug(program, protected=on) for on in (False, True))
+    for name in ("only_methods", "shadowed", "answering", "registered"):
+        expected, found = (client.children(client.evaluate(name)).names for client in (stock, protected))
+        assert (found, "size" in found) == (expected, name != "only_methods")
+
+
 def test_a_slot_that_a_getter_fills(debug, debugger, mode):
     """It has the value and the children that the debugger alone shows, and stays empty in the program."""
     client = debug("""

@@ -203,7 +203,8 @@ class _PydevdFormatter(Formatter):
         stock_resolver = (
             home in (pydevd_resolver.__name__, members.PANDAS_PLUGIN) and type(value) is not types.FrameType
         )
-        with members.deferring(value) if stock_resolver else contextlib.nullcontext():
+        deferring = members.deferring(value, without_methods=groups.ROUTINE in style.folded)
+        with deferring if stock_resolver else contextlib.nullcontext():
             listed = [_found(*entry) for entry in self._entries(resolver, value, style)]
         return listed if stock_resolver else [found._replace(lister=members.PLUGIN_LISTER) for found in listed]
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import sys
+import types
 from collections.abc import Callable
 from functools import partial
 from operator import methodcaller
@@ -24,6 +25,7 @@ from safeinspect.inspection import DEFAULT_LISTER
 PANDAS_LISTER = "pandas"
 PLUGIN_LISTER = "plugin"  # any other resolver, whose listing is not taken apart
 PANDAS_PLUGIN = "pydevd_plugins.extensions.types.pydevd_plugin_pandas_types"
+_METHODS = static.ids_of(types.FunctionType, types.MethodDescriptorType)
 
 
 class Token(NamedTuple):
@@ -32,15 +34,15 @@ class Token(NamedTuple):
 
 
 class _Thread(_thread._local):
-    deferred: tuple[object] | None = None
+    deferred: tuple[object, bool] | None = None  # the arguments of `deferring`
 
 
 _this_thread = _Thread()
 
 
-def deferring(value: object) -> contextlib.AbstractContextManager[None]:
+def deferring(value: object, *, without_methods: bool) -> contextlib.AbstractContextManager[None]:
     """Inside this block, the listers give tokens for this value's members."""
-    return assigned(_this_thread, "deferred", (value,))
+    return assigned(_this_thread, "deferred", (value, without_methods))
 
 
 def drops_routines(lister: str) -> bool:
@@ -99,6 +101,18 @@ def _is_deferred(value: object) -> bool:
     return _this_thread.deferred is not None and _this_thread.deferred[0] is value
 
 
+def _without_methods(value: object, names: list[str]) -> list[str]:
+    """Most names of a library's object are methods. Leaving them out here spares a row for each, only to be dropped."""
+    cls, stored = type(value), static.instance_dict(value)
+    if static.overrides(cls, "__getattribute__") or static.is_a(value, type):
+        return names
+    return [
+        name
+        for name in names
+        if id(type(static.find_in_class(cls, name)[1])) not in _METHODS or dict.__contains__(stored, name)
+    ]
+
+
 def _list_members(
     original: Callable[..., Any], resolver: Any, value: object, names: Any = None, *more: Any, **keywords: Any
 ) -> Any:
@@ -108,6 +122,8 @@ def _list_members(
             names, from_dict = DIALECT.member_names(resolver, value)
         if names and not from_dict:
             names = [static.exact_text(name) for name in names if static.is_a(name, str)]
+            if _this_thread.deferred and _this_thread.deferred[1]:
+                names = _without_methods(value, names) or names  # Given no names, the lister would look for its own.
             return original(resolver, _Recorder(names, DEFAULT_LISTER), names)
         if from_dict:
             return original(resolver, value, names, True)

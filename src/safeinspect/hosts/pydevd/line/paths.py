@@ -11,7 +11,7 @@ from safeinspect.hosts.pydevd import groups, members
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.hosts.pydevd.results import CONFIRM, RESULT
-from safeinspect.inspection import Inspector, Node, Row, Style
+from safeinspect.inspection import DEFAULT_LISTER, Inspector, Node, Row, Style
 
 _TAB = "@_@TAB_CHAR@_@"
 
@@ -22,8 +22,11 @@ def style_of(node: Node, *, deferred: bool = False, whole: bool = False) -> Styl
 
 @functools.cache
 def _style(lister: str, deferred: bool, whole: bool) -> Style:
-    folded = (groups.ROUTINE,) if members.drops_routines(lister) else ()
-    return Style((("deferred", True),) if deferred else (), whole, folded=folded, lister=lister)
+    return Style((("deferred", True),) if deferred else (), whole, folded=_folded(lister), lister=lister)
+
+
+def _folded(lister: str) -> tuple[str, ...]:
+    return (groups.ROUTINE,) if members.drops_routines(lister) else ()
 
 
 def loads_later() -> bool:
@@ -59,20 +62,20 @@ class Path:
             return {RESULT: inspector.row(node, style_of(node)._replace(folded=())), **others}
         # Making the node's own row again would cost time, and its probes could show in the rows under it.
         was_healthy = node.last_row is not None and node.last_row.failure is None
-        children = self._list(node, Style(offset=offset)) if was_healthy else {}
+        children = self._list(node, offset) if was_healthy else {}
         if not children:
             row = inspector.row(node, style_of(node, deferred=deferred))
             if row.is_lazy:
                 return {CONFIRM + self._pause.token: row}
             inspector.retire_copy()
-            children = self._list(node, Style(offset=offset))
+            children = self._list(node, offset)
         rows = inspector.rows([(child, style_of(child, deferred=deferred)) for child in children.values()])
         if deferred:  # The request for their text is to run no getter again.
             inspector.hold([child for child in children.values() if child.attribute_name])
         return {name: row for name, row in zip(children, rows) if not (row.hidden or row.folded)}
 
     def _unreached_beside(self, node: Node) -> dict[str, Row]:
-        siblings = self._list(node.parent, Style()) if node.parent and node.attribute_name else {}
+        siblings = self._list(node.parent) if node.parent and node.attribute_name else {}
         wanted = {
             name: each
             for name, each in siblings.items()
@@ -91,7 +94,7 @@ class Path:
             node = node.parent  # It is one of the other rows that the click stood for.
         key = id(node), name.replace(_TAB, "\t")
         if key not in self._pause.names:
-            self._list(node, Style())
+            self._list(node)
         if key in self._pause.names:
             return self._pause.names[key]
         # A name that no listing gave: an index on a later page, a plain key, or a hidden attribute.
@@ -100,8 +103,8 @@ class Path:
         is_dict = type(Inspector.of(node).live_value(node)) is dict
         return node.subscript(name) if is_dict else node.attribute(name)
 
-    def _list(self, node: Node, style: Style) -> dict[str, Node]:
-        inspector = Inspector.of(node)
+    def _list(self, node: Node, offset: int = 0) -> dict[str, Node]:
+        inspector, style = Inspector.of(node), Style(folded=_folded(DEFAULT_LISTER), offset=offset)
         opened = node if node is self._start else inspector.reopen(node)  # A watch's row was made by itself.
         children = {child.name: child.node for child in inspector.children(opened, style)}
         for name, child in children.items():
