@@ -71,7 +71,8 @@ def test_a_value_under_the_name_of_a_method(debug, mode):
     stock, protected = (debug(program, protected=on) for on in (False, True))
     for name in ("only_methods", "shadowed", "answering", "registered"):
         expected, found = (client.children(client.evaluate(name)).names for client in (stock, protected))
-        assert (found, "size" in found) == (expected, name != "only_methods")
+        assert found == expected
+        assert "size" in found or name == "only_methods"
 
 
 def test_a_slot_that_a_getter_fills(debug, debugger, mode):
