@@ -73,7 +73,8 @@ class Job:
     def whereabouts(self) -> Hashable:
         start, ahead = self.evaluator.values.last_reached(self.node)
         kind = id(type(self.evaluator.values.reached(start)))
-        return self.action, id(self.subject), kind, *(node.step for node in ahead)
+        # A getter may be quick in a listing, and slow only when another kind of request runs it without its siblings.
+        return self.action, self.style.trial, self.style.options, id(self.subject), kind, *(node.step for node in ahead)
 
     def witnesses(self) -> list[object]:
         """A list has no weak references, but is slow only because of what it holds. Failing that, the pause will do."""

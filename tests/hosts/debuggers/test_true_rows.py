@@ -418,6 +418,21 @@ print("freed", main()() is None)
 
 
 @pytest.mark.linux
+def test_a_getter_that_hangs_only_by_itself_keeps_its_row_at_the_next_stop(debug):
+    program = f"""{MESSAGE}
+    headers = property(lambda self: Part(time.sleep(0.3 if self.parsed else 600) or self.parsed))
+
+message = Message()
+first = 1  # BREAK
+second = 2  # BREAK
+"""
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1.5", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    for go_on in (client.resume_to_stop, client.finish):
+        assert "subject" in client.children(client.children(client.evaluate("message"))["headers"])["names"].text
+        go_on()
+
+
+@pytest.mark.linux
 def test_slow_siblings_leave_the_rows_under_a_value_their_time(debug):
     program = f"""{MESSAGE}
     c_slow = d_slow = e_slow = property(lambda self: time.sleep(0.8))
