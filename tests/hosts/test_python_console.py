@@ -72,6 +72,24 @@ def console(debugger, tmp_path):
 
 
 @LOADING
+@pytest.mark.linux
+def test_the_rows_under_a_value_agree_with_a_row_that_rests_on_a_sibling(console, loads_later):
+    program = """
+class Message:
+    _parsed = []
+    body = property(lambda self: self._parsed.extend([["subject"]]))
+    headers = property(lambda self: next(iter(self._parsed), None))
+
+message = Message()
+"""
+    client = console(program, loads_later=loads_later)
+    headers = client.children(client.locals()["message"])["headers"]
+    assert "subject" in headers.text
+    assert "subject" in client.children(headers)["0"].text
+    assert client.evaluate("Message._parsed").text.endswith("[]")
+
+
+@LOADING
 def test_healthy_values_read_as_before(console, mode, loads_later):
     stock, protected = (console(VARIABLES, protected=on, loads_later=loads_later) for on in (False, True))
     expected, found = ([row for row in look(each, 1) if "'path', '_" not in row] for each in (stock, protected))

@@ -99,6 +99,23 @@ def test_children_in_the_run_and_debug_view(kernel):
     assert kernel.variables()["mixed"]["count"] == 4
 
 
+def test_the_rows_under_a_value_agree_with_a_row_that_rests_on_a_sibling(kernel, request):
+    kernel.run("""
+class Message:
+    _parsed = []
+    body = property(lambda self: self._parsed.extend([["subject"]]))
+    headers = property(lambda self: next(iter(self._parsed), None))
+
+message = Message()
+""")
+    # Under the guard each getter runs by itself, and the view lists no None.
+    is_shared = request.node.callspec.params["protected"] == "snapshot"
+    assert ("headers" in kernel.variables("message")) == is_shared
+    if is_shared:
+        assert kernel.variables("message", "headers")["0"]["value"] == "'subject'"
+    assert kernel.run("print(Message._parsed); del message").strip() == "[]"
+
+
 def test_rich_view(kernel):
     assert_placeholders(lambda name: kernel.rich_view(name)["text/plain"])
 

@@ -13,7 +13,7 @@ from safeinspect import static
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.hosts.patches import assigned
 from safeinspect.hosts.prompt import Entry
-from safeinspect.inspection import Formatter, Inspector, Row, Style, headroom
+from safeinspect.inspection import Formatter, Inspector, Node, Row, Style, headroom
 from safeinspect.static import text
 from safeinspect.static.layouts import Layout, stored_items
 from safeinspect.static.text import Walk
@@ -50,9 +50,14 @@ def is_looking() -> bool:
 
 
 @contextlib.contextmanager
-def inspecting(formatter: Formatter | None = None) -> Iterator[Inspector]:
+def inspecting(formatter: Formatter | None = None, shown: dict[int, Node] | None = None) -> Iterator[Inspector]:
     looking = assigned(_this_thread, "looking", True)
-    with headroom(), contextlib.closing(Inspector(formatter or Formatter())) as inspector, looking, unseen_by_pdb():
+    with (
+        headroom(),
+        contextlib.closing(Inspector(formatter or Formatter(), shown)) as inspector,
+        looking,
+        unseen_by_pdb(),
+    ):
         yield inspector
 
 

@@ -44,7 +44,9 @@ _NO_REHEARSAL_WITH = {Gap.NATIVE_EFFECTS, Gap.SHARED_MEMORY, Gap.UNFORKED_MEMORY
 class Inspector:
     """One paused thread's view of the program. It must be used on that thread, and closed when the thread resumes."""
 
-    def __init__(self, formatter: Formatter) -> None:
+    def __init__(self, formatter: Formatter, shown: dict[int, Node] | None = None) -> None:
+        """A host that has an inspector for each request passes `shown` from one to the next. It holds no values."""
+        self._shown = shown
         self._formatter = formatter
         self._kept = Kept()
         self._copies = Copies()
@@ -54,11 +56,17 @@ class Inspector:
     @staticmethod
     def of(node: Node) -> Inspector:
         """The inspector that made the node."""
+        while node.parent is not None:
+            node = node.parent
         return cast(Inspector, node.inspector)
 
     def close(self) -> None:
         """Drop every copy and value, so that none of the program's objects outlives the pause because of us."""
         self.drop_copies()
+        if self._shown is not None:
+            self._shown.update(self._kept.roots)
+            for node in self._kept.roots.values():
+                node.inspector = None  # Its formatter holds some of the program's classes.
         with survival.letting_go():
             self._kept.close()
 
@@ -125,8 +133,8 @@ class Inspector:
         """The node for a value that the live process holds."""
         node = self._kept.roots.get(id(value))
         if node is None:
-            node = self._kept.roots[id(value)] = Node(self)
-            self._kept.held[node] = value
+            node = self._kept.roots[id(value)] = (self._shown or {}).get(id(value)) or Node()
+            node.inspector, self._kept.held[node] = self, value
         return node
 
     def node_for(self, frame: types.FrameType, tree: ast.expr, named: Mapping[str, Node] | None = None) -> Node:
@@ -282,7 +290,6 @@ class Inspector:
         node.is_extended, node.is_resolved = False, row.is_unresolved
         self._kept.clicked_rows.pop(node, None)
         self._kept.clicked_copies.pop(node, Copies()).stop()
-        self._narrow_way_to(node)
         wanted = node.attribute("__class__") if row.is_unresolved else node
         # Any other refusal came from a look, which was the rehearsal.
         if refusal.reason is Reason.RULE:
@@ -299,10 +306,6 @@ class Inspector:
         node.last_row = placeholder_row(failure)
         self._kept.clicked_rows[node] = {style: node.last_row}
 
-    def _narrow_way_to(self, node: Node) -> None:
-        with self.request() as request:
-            reopening.narrow_way_to(request, node)
-
     def _reach_as_click(self, node: Node, style: Style) -> None:
         """Follow the node's path in the program, and keep what it gives for the rest of the pause."""
         with self.request() as request:
@@ -316,7 +319,6 @@ class Inspector:
                 return value
             row = self.row(node, Style())
             if row.error is None and (not row.has_no_value or row.runs_live_on_click):
-                self._narrow_way_to(node)
                 self._reach_as_click(node, BARE)
                 value = self.live_value(node)
                 note_change()
@@ -324,10 +326,10 @@ class Inspector:
 
     def prepare_to_set(self, frame: types.FrameType, assignment: str) -> None:
         """The editor sets a row by its expression, which misses the value if a row above it rests on its siblings."""
-        target = expressions.parse(assignment.partition("=")[0])
+        target = expressions.target_of(assignment) if self._kept.resting else None
         if isinstance(target, (ast.Attribute, ast.Subscript)) and expressions.is_chain(target):
-            with self.request():
-                if node := reopening.last_among_siblings(self.node_for(frame, target.value)):
+            with self.request() as request:
+                for node in reopening.resting_on_siblings(request, self.node_for(frame, target.value)):
                     self.fetch(node)
 
     def unprotected_row(self, node: Node, style: Style) -> Row:

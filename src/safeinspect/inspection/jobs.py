@@ -159,7 +159,7 @@ class Courier:
             self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
         node = roots.get(address)
         if node is None:
-            node = roots[address] = Node(None)
+            node = roots[address] = Node()
             self._kept.held[node] = self._inherited[address]
         node.is_extended = False
         for step, is_extended in reversed(steps):

@@ -32,6 +32,7 @@ class AmongSiblings(NamedTuple):
 
     name: str
     names: frozenset[str]
+    are_resolved: bool  # whether they are read as `Resolved` steps, and not as attributes
     seconds: float  # that they took in the listing
     tag: str = "among siblings"
 
@@ -147,8 +148,8 @@ class Node:
         "_children", "inspector", "is_extended", "is_resolved", "last_row", "listed", "lister", "parent", "step",
     )  # fmt: skip
 
-    def __init__(self, inspector: object, parent: Node | None = None, step: Step | None = None) -> None:
-        self.inspector = inspector
+    def __init__(self, parent: Node | None = None, step: Step | None = None) -> None:
+        self.inspector: object = None  # Only a root has one.
         self.parent = parent
         self.step = step
         self.lister = ""  # which of the host's listings it is a member of
@@ -176,11 +177,16 @@ class Node:
     def attribute_name(self) -> str | None:
         return self.step.name if isinstance(self.step, (Attribute, EmptySlot, AmongSiblings)) else None
 
+    @property
+    def member_name(self) -> str:
+        """Also where the host reads the member in a way of its own. Empty for any other step."""
+        return self.step.name if isinstance(self.step, (Attribute, Resolved)) else ""
+
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""
         node = self._children.get(step)
         if node is None:
-            node = self._children[step] = Node(self.inspector, self, step)
+            node = self._children[step] = Node(self, step)
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
 

@@ -5,20 +5,22 @@ get now, and that is nearly always what the row has shown. But the getters of a 
 process under a stock debugger, so a row may rest on what a sibling has stored: `body` parses a message, and `headers`
 reads the result. A copy cannot tell that this has happened. So the row is made again first. Only if it comes out
 differently, and the siblings account for that, do they run along with the getter from then on.
+
+A click or Set Value under such a row runs those siblings in the program, as a stock debugger would have. Leaving out
+those that the row does not seem to need could give the click a value that is half made.
 """
 
 from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from safeinspect import static
-from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node
+from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node, Resolved
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
-from safeinspect.inspection.rows import placeholder_row, reached_value, rows_for
+from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 
@@ -62,47 +64,22 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
 
 
-def last_among_siblings(node: Node) -> Node | None:
-    """For the node of an expression: of the editor's rows on the same way, the last that rests on its siblings."""
-    steps = []
-    while node.parent is not None and node.step is not None:
-        steps.append(node.step)
-        node = node.parent
-    last = None
-    for step in reversed(steps):
-        node = _settled(node.child(step))
-        last = node if type(node.step) is AmongSiblings else last
-    return last
+def resting_on_siblings(request: Request, node: Node) -> list[Node]:
+    """For the node of an expression: those that the editor has opened in place of rows on the same way."""
+    start, names = _way_to(request, node)
+    found = []
+    for opened in {_settled(each) for each in request.kept.resting} - request.kept.resting:
+        its_start, its_names = _way_to(request, opened)
+        if its_start is start and all(its_names) and its_names == names[: len(its_names)]:
+            found.append(opened)
+    return found
 
 
-def narrow_way_to(request: Request, node: Node) -> None:
-    """The getters that lead to the node are about to run in the program. Leave out the siblings that no row needs."""
-    while node.parent is not None:
-        step, listed = node.step, node.listed
-        if type(step) is AmongSiblings and listed:
-            is_enough = partial(_is_enough, request, node, listed, _likeness(listed, _row_again(request, node, listed)))
-            needed = _needed(is_enough, {step.name}, sorted(step.names - {step.name}))
-            node.step, node.listed = step._replace(names=frozenset({step.name, *needed})), None
-            request.restart_clock()
-        node = node.parent
-
-
-def _is_enough(request: Request, node: Node, listed: ListedRow, wanted: _Likeness, names: set[str]) -> bool:
-    assert node.parent is not None and type(node.step) is AmongSiblings
-    request.restart_clock()
-    with_these = node.parent.child(node.step._replace(names=frozenset(names)))
-    return _likeness(listed, _row_again(request, with_these, listed)) >= wanted
-
-
-def _needed(is_enough: Callable[[set[str]], bool], given: set[str], others: list[str]) -> set[str]:
-    """Those of the others that the given ones cannot do without. Together with all of them they are enough."""
-    if not others or is_enough(given):
-        return set()
-    if len(others) == 1:
-        return set(others)
-    first, second = others[: len(others) // 2], others[len(others) // 2 :]
-    of_second = _needed(is_enough, given | set(first), second)
-    return of_second | _needed(is_enough, given | of_second, first)
+def _way_to(request: Request, node: Node) -> tuple[object, list[str | None]]:
+    """The last value on the way that the program has, and the attributes that lead on from it."""
+    live_value(request, node)
+    start, ahead = request.evaluator.values.last_reached(node)
+    return reached_value(request, start), [each.attribute_name for each in ahead]
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:
@@ -113,7 +90,8 @@ def _in_doubt(request: Request, node: Node) -> ListedRow | None:
 def _settle(request: Request, node: Node, listed: ListedRow) -> None:
     """The row rests on the siblings."""
     opens_as = _among_siblings(node, listed)
-    node.listed = opens_as.listed = listed._replace(opens_as=opens_as)
+    node.listed = listed._replace(opens_as=opens_as)
+    request.kept.resting.add(node)
     node.last_row = opens_as.last_row or listed.row
     request.forget_failures_of(node)  # That it has failed by itself is no reason for it to fail in the next listing.
     if listed.row.failure:
@@ -125,10 +103,12 @@ def _settled(node: Node) -> Node:
 
 
 def _among_siblings(node: Node, listed: ListedRow) -> Node:
-    assert node.parent is not None and node.attribute_name is not None
+    assert node.parent is not None
     siblings = [each for each in listed.getters.nodes[listed.before_it] if each.parent is node.parent]
-    names = frozenset(filter(None, (each.attribute_name for each in (node, *siblings))))
-    return node.parent.child(AmongSiblings(node.attribute_name, names, listed.getters.seconds))
+    names = frozenset(each.member_name for each in (node, *siblings))
+    return node.parent.child(
+        AmongSiblings(node.member_name, names, type(node.step) is Resolved, listed.getters.seconds)
+    )
 
 
 def _row_again(request: Request, node: Node, listed: ListedRow) -> Row:

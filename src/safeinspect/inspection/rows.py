@@ -65,12 +65,15 @@ def rows_for(request: Request, wanted: Sequence[Question]) -> list[Row]:
     missing = [index for index, row in enumerate(rows) if row is None]
     for index, result in zip(missing, request.ask(Action.ROW, [wanted[index] for index in missing]) if missing else ()):
         node, style = wanted[index]
+        shared = answers.shared.pop(node, None)  # Finishing the row may ask about the same node again.
         row = result if type(result) is Row else _advised(request, _finish(request, node, style, result), style)
         rows[index] = node.last_row = row
         if row is not result and (failure := row.failure or _clickable_part(row)):
             request.kept.failed_texts[node] = failure
-        if (shared := answers.shared.pop(node, None)) and not (row.error or row.folded or row.is_placeholder):
+        if shared and not (row.error or row.folded or row.is_placeholder):
             node.listed = ListedRow(row, style, *shared)
+        elif node.listed and style.lister and not style.trial and row != node.listed.row:
+            node.listed = None
         (clicked if node.is_extended else made).setdefault(node, {})[style] = row
     return rows
 
@@ -216,7 +219,7 @@ def _name(request: Request, node: Node, lines: list[Line]) -> list[Child]:
         if name in children:
             name = f"{name} (id: {key_id or len(children)})"
         child = node.child(step)
-        child.lister, child.listed = lister, None
+        child.lister = lister
         children[name] = Child(name, child, edit)
     return list(children.values())
 

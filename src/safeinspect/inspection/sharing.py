@@ -153,7 +153,7 @@ class Sharing:
     def _note_siblings(self, this_round: _Round, job: Job, seconds: float, *, is_text_due: bool) -> None:
         """Not under a value that a click has waited for, which stays in its copy, nor where the guard has stood in."""
         getters, copies = this_round.getters, self._copies_for(job.node)
-        if job.getter_name and copies.are_possible and copies is self._copies_for(None):
+        if job.node.member_name and copies.are_possible and copies is self._copies_for(None):
             if is_text_due or len(getters.nodes) > this_round.first_in_copy:
                 before_it = slice(None) if is_text_due else slice(this_round.first_in_copy, len(getters.nodes))
                 job.evaluator.answers.shared[job.node] = getters, before_it

@@ -26,7 +26,7 @@ from safeinspect.timing import Pace
 def try_in_copies(tasks: Sequence[Task], seconds: float) -> Iterator[Any]:
     """The result of each task, or its Failure, as soon as it is known; then each `Gap`. Raises NoSnapshot."""
     evaluator = Evaluator(Formatter(), settings.current(), Kept())
-    jobs = [Job(Action.PERFORM, Node(None), BARE, Member.labelled(task.label), evaluator) for task in tasks]
+    jobs = [Job(Action.PERFORM, Node(), BARE, Member.labelled(task.label), evaluator) for task in tasks]
     evaluator.kept.held.update(zip((job.node for job in jobs), tasks))
     with contextlib.closing(Copies()) as copies:
         done = 0

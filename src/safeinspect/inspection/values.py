@@ -187,7 +187,10 @@ class Values:
         for name in sorted(step.names):
             if (parent, name) not in self._known:  # Another such row may have had it run already.
                 # A click keeps what it runs under that step. With a tag of its own, the siblings' rows do not find it.
-                value = self._attribute(owner, nodes.Attribute(name, tag=step.tag), is_filler=True)
+                if step.are_resolved:
+                    value = self._resolved(owner, nodes.Resolved(name, tag=step.tag), parent)
+                else:
+                    value = self._attribute(owner, nodes.Attribute(name, tag=step.tag), is_filler=True)
                 self._answers.add((parent, name), value, self._answers.overlay.last)
         return self._known[parent, step.name]
 

@@ -19,6 +19,7 @@ _CHAIN_PARTS = (
     ast.UnaryOp,
     ast.USub,
     ast.Load,
+    ast.Store,
 )
 _PASSIVE_PARTS = (
     *(ast.Module, ast.Expr, ast.Assign, ast.Delete, ast.Try, ast.ExceptHandler, ast.Pass),
@@ -52,6 +53,10 @@ def is_active(source: str) -> bool:
 
 def names_read_by(source: str) -> set[str]:
     return {part.id for part in _parts_of(source) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)}
+
+
+def target_of(assignment: str) -> ast.expr | None:
+    return next((part.targets[0] for part in _parts_of(assignment) if isinstance(part, ast.Assign)), None)
 
 
 def _parts_of(source: str) -> list[ast.AST]:

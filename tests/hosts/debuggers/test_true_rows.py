@@ -326,9 +326,9 @@ pass  # BREAK
 
 
 @pytest.mark.linux
-def test_a_click_under_such_a_row_runs_only_the_siblings_that_it_needs(debug, tmp_path, generous_limits):
+def test_a_click_under_such_a_row_has_the_value_that_the_row_has_shown(debug, tmp_path, generous_limits):
     client = debug(f"""{MESSAGE}
-    a_read = c_read = z_read = property(lambda self: self.reads.extend("x") or len(self.reads))
+    z_read = property(lambda self: self.reads.extend("x") or len(self.reads))
     d_sender = property(lambda self: self.parsed.extend(["sender"]))
     headers = property(lambda self: Part(list(self.parsed)))
 
@@ -345,7 +345,7 @@ print("left", message.parsed, message.reads)
     assert client.click(client.children(headers)["saved"]).text.endswith("14")
     assert client.finish() == 0
     assert (tmp_path / "saved").read_text() == "subject sender"
-    assert "left ['subject', 'sender'] []" in client.stdout
+    assert "left ['subject', 'sender'] ['x']" in client.stdout
 
 
 @pytest.mark.linux
@@ -364,22 +364,26 @@ pass  # BREAK
 
 @pytest.mark.linux
 def test_setting_a_value_under_such_a_row(debug, generous_limits):
+    """The row of `part` needs only the first sibling, but the row that is set needs the second too."""
     client = debug(f"""{MESSAGE}
-    _parts = []
-    a_read = property(lambda self: self.reads.extend("x"))
-    b_parse = property(lambda self: self._parts.extend([Part("old")]))
-    part = property(lambda self: next(iter(self._parts), None))
+    a_parse = property(lambda self: self.reads.extend([Part(None)]))
+    b_fill = property(lambda self: vars(self.reads[0]).update(options=[0]))
+    part = property(lambda self: next(iter(self.reads), None))
+
+del Part.__len__
 
 def main():
-    message = Message()
+    messages = {{"a=b": Message(), "other": Message()}}
     pass  # BREAK
-    print("left", message.part.names, message.reads)
+    print("left", messages["a=b"].part.options, messages["other"].reads)
 
 main()
 """)
-    client.set_variable(client.children(client.expand("message")["part"])["names"], "'new'")
+    listed = [row for row in client.expand("messages") if row.type == "Message"]
+    (first, _) = (client.children(client.children(row)["part"]) for row in listed)
+    client.set_variable(client.children(first["options"])["0"], "5")
     assert client.finish() == 0
-    assert "left new []" in client.stdout
+    assert "left [5] []" in client.stdout
 
 
 @pytest.mark.debuggers("debugpy")

@@ -35,6 +35,10 @@ _ITEMS_SHOWN = (100, 30)  # more than the script shows of a container, and of on
 _KEY = "key"
 _UNLISTED = "unlisted"
 
+_shown: dict[
+    int, Node
+] = {}  # what has been opened since the view last listed the variables, as it does after each cell
+
 
 def protect(patches: Patches, shell_class: Any) -> None:
     patches.wrap(shell_class, "transform_ast", _transform)
@@ -146,6 +150,7 @@ def _items_read(cls: type, length: int, depth: int) -> int | None:
 @views.or_stock
 def _list_variables(original: Callable[..., Any], *arguments: Any) -> Any:
     view, wanted = _Descriptions(original), {}
+    _shown.clear()
 
     def note(value: object) -> dict[str, object]:
         wanted[id(value)] = value
@@ -174,8 +179,10 @@ def _list_children(original: Callable[..., Any], root: str, chain: list[str | in
         _helper(original, name)
     if value is None:
         return original(root, chain, *arguments)
-    with single_values.inspecting(view) as inspector, inspector.request():
-        node = functools.reduce(functools.partial(view.child, inspector), chain, inspector.root(value))
+    with single_values.inspecting(view, _shown) as inspector, inspector.request():
+        node = inspector.root(value)
+        for key in chain:
+            node = inspector.reopen(view.child(inspector, node, key))
         top, parent = _Described({}), _Described(loads(view.answer_in(inspector.row(node, Style()))))
         inspector.restart_clock()
         children: dict[str | int, _Described | None] = {}

@@ -124,6 +124,8 @@ def _answer(pause: Pause, frame: Any, source: str, is_exec: bool, evaluate: Call
     else:
         if frame is not None and pause.unfetched:
             results.fetch(pause, as_entered(code), frame.f_locals)
+        if frame is not None and is_exec and context == EVALUATE and uses_dap():  # This is DAP's `setExpression`.
+            pause.inspector.prepare_to_set(frame, as_entered(code))
         if is_exec and not (DIALECT.executes_expressions and tree):
             return _execute(pause, frame, code, lambda: evaluate(code, True))
         outcome = _compute(pause, frame, code, lambda: evaluate(code, False), prints=is_exec)
@@ -221,7 +223,7 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
         if frame is not None and pause.unfetched:
             results.fetch(pause, name, frame.f_locals)
         if frame is not None:
-            pause.inspector.prepare_to_set(frame, name)
+            pause.inspector.prepare_to_set(frame, f"{name} = None")
         entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"

@@ -25,7 +25,6 @@ from safeinspect.inspection import DEFAULT_LISTER
 PANDAS_LISTER = "pandas"
 PLUGIN_LISTER = "plugin"  # any other resolver, whose listing is not taken apart
 PANDAS_PLUGIN = "pydevd_plugins.extensions.types.pydevd_plugin_pandas_types"
-_METHODS = static.ids_of(types.FunctionType, types.MethodDescriptorType)
 
 
 class Token(NamedTuple):
@@ -109,7 +108,7 @@ def _without_methods(value: object, names: list[str]) -> list[str]:
     return [
         name
         for name in names
-        if id(type(static.find_in_class(cls, name)[1])) not in _METHODS or dict.__contains__(stored, name)
+        if type(static.find_in_class(cls, name)[1]) is not types.FunctionType or dict.__contains__(stored, name)
     ]
 
 

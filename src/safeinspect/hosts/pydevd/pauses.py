@@ -32,7 +32,10 @@ def new_token() -> str:
 class Pause:
     copies_used = 0  # at the last stop, where the IDE will have asked much the same as it does at the next
 
-    def __init__(self, new_formatter: Callable[[], Formatter] = formatters.for_this_session) -> None:
+    def __init__(
+        self, new_formatter: Callable[[], Formatter] = formatters.for_this_session, shown: dict[int, Node] | None = None
+    ) -> None:
+        self._shown = shown
         self._new_formatter = new_formatter
         self.frame: types.FrameType | None = None  # in the Python Console, whose requests name none
         self.has_clicks = False
@@ -47,7 +50,7 @@ class Pause:
     @property
     def inspector(self) -> Inspector:
         if self._inspector is None:
-            self._inspector = Inspector(self._new_formatter())
+            self._inspector = Inspector(self._new_formatter(), self._shown)
         return self._inspector
 
     def close(self) -> None:

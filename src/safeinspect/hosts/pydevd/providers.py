@@ -71,7 +71,8 @@ class NodeProvider:
 
     def change_var_from_name(self, node: Node, name: str, new_value: object) -> str | None:
         """An element of a set has no expression to assign to, so the set's resolver replaces it."""
-        container = Inspector.of(node).fetch(node)
+        is_a_set = node.last_row is not None and node.last_row.type_name == "set"  # and so worth running a getter for
+        container = (Inspector.of(node).fetch if is_a_set else Inspector.of(node).live_value)(node)
         if not static.is_a(container, set):
             return None
         resolver = pydevd_xml.get_type(set())[2]

@@ -56,6 +56,7 @@ class _SinceLastCommand:
     def __init__(self) -> None:
         self.token = pauses.new_token()
         self.prompt = Prompt()
+        self.shown: dict[int, Node] = {}
         self.clicked: Pause | None = None
 
 
@@ -72,7 +73,9 @@ def _frame_for(namespace: dict[str, Any]) -> Any:
 @contextlib.contextmanager
 def _looking(interface: Any) -> Iterator[Pause]:
     state = vars(interface).setdefault("_safeinspect", _SinceLastCommand())
-    pause = state.clicked or Pause(lambda: formatters.tried(_ConsoleFormatter(interface.user_type_renderers or {})))
+    pause = state.clicked or Pause(
+        lambda: formatters.tried(_ConsoleFormatter(interface.user_type_renderers or {})), state.shown
+    )
     pause.token, pause.prompt, pause.frame = state.token, state.prompt, _frame_for(interface.get_namespace())
     pause.names.clear()
     note_change()  # The program has been running since the last request.
@@ -171,7 +174,9 @@ def _load_values(original: Callable[..., Any], interface: Any, request: int, pat
     with _looking(interface) as pause:
         ends = [Path(pause, _start(pause, interface.get_namespace(), first), names).node for first, *names in split]
         nodes = [node or pause.inspector.root(None) for node in ends]
-        rows = pause.inspector.rows([(node, style_of(node)._replace(folded=())) for node in nodes])
+        wanted = [(node, style_of(node)._replace(folded=())) for node in nodes]
+        pause.inspector.load_texts(wanted)
+        rows = pause.inspector.rows(wanted)
     loaded = {str(index): _Loaded(names[0], row) for index, (names, row) in enumerate(zip(split, rows))}
     return original(_Overriding(interface, get_namespace=loaded.copy), request, list(loaded))
 
