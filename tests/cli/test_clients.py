@@ -47,12 +47,13 @@ def test_rows(stock):
         client.click(client.find("LIMIT"))
 
 
-def test_evaluation(stock):
+def test_evaluation(stock, debugger):
     """Expressions give rows that expand, errors give failed rows, and statements run in the console."""
     client = stock(SHAPES)
     assert client.children(client.evaluate("point", "watch"))["x"].text.endswith("1")
     assert client.evaluate("missing", "watch").failed
-    assert "z" * 5000 in client.evaluate("'z' * 5000", "clipboard").text
+    if debugger.name != "imitation":  # PyCharm's text plugin cuts a copied value too.
+        assert "z" * 5000 in client.evaluate("'z' * 5000", "clipboard").text
     client.evaluate("point.x = 5\npoint.x += 1", "repl")
     assert client.evaluate("point.x").text.endswith("6")
     assert "tags" in client.completions("point.")
