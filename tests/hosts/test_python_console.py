@@ -87,6 +87,8 @@ message = Message()
     assert "subject" in headers.text
     assert "subject" in client.children(headers)["0"].text
     assert client.evaluate("Message._parsed").text.endswith("[]")
+    client.call("changeVariable", "message.headers[0]", "'sender'")
+    assert "sender" in client.evaluate("Message._parsed").text
 
 
 @LOADING

@@ -108,12 +108,11 @@ class Kept:
         # By a node and a question. Each has the value that failed, since another may be in its place by now.
         self.failures: dict[tuple[object, ...], tuple[object, Failure]] = {}
         self.failed_texts: dict[Node, Failure] = {}  # what a node's listing offers to run as `repr()`
-        self.resting: set[Node] = set()  # those whose rows have been found to rest on their siblings
         self.crashes: dict[Node, Failure] = {}  # What has ended a copy is never run in the program instead.
 
     def close(self) -> None:
         _release(outcome for _, outcome in self.clicked.values())
         self.has_more_time = False
         for table in vars(self).values():
-            if isinstance(table, (dict, set)):
+            if isinstance(table, dict):
                 table.clear()

@@ -326,11 +326,19 @@ class Inspector:
 
     def prepare_to_set(self, frame: types.FrameType, assignment: str) -> None:
         """The editor sets a row by its expression, which misses the value if a row above it rests on its siblings."""
-        target = expressions.target_of(assignment) if self._kept.resting else None
-        if isinstance(target, (ast.Attribute, ast.Subscript)) and expressions.is_chain(target):
-            with self.request() as request:
-                for node in reopening.resting_on_siblings(request, self.node_for(frame, target.value)):
-                    self.fetch(node)
+        links = expressions.links_of_target(assignment)
+        with self.request() as request:
+            if links and isinstance(links[0], ast.Name):
+                self.node_for(frame, links[0])  # This brings back what an earlier inspector has shown of it.
+            names = [link.attr if isinstance(link, ast.Attribute) else "" for link in links[:-1]]
+            for opened, owner, ahead in reopening.opened_among_siblings(request):
+                # An object has the same address in a copy, where it is safe to follow any key.
+                starts = [link for at, link in enumerate(links, 1) if ahead and names[at : at + len(ahead)] == ahead]
+                if id(owner) in (self._address_of(frame, start) for start in starts):
+                    self.fetch(opened)
+
+    def _address_of(self, frame: types.FrameType, tree: ast.expr) -> int | Placeholder:
+        return self.perform("the expression", lambda: id(eval(ast.unparse(tree), expressions.namespace(frame))))
 
     def unprotected_row(self, node: Node, style: Style) -> Row:
         """The row as the program makes it, however long that takes."""

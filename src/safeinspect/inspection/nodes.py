@@ -190,6 +190,10 @@ class Node:
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
 
+    @property
+    def children(self) -> list[Node]:
+        return list(self._children.values())
+
     def renewed(self) -> Node:
         """A node of which nothing is known yet, which takes this one's place."""
         assert self.parent is not None and self.step is not None

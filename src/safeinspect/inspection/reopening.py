@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import enum
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from safeinspect import static
 from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node, Resolved
@@ -64,22 +64,15 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
 
 
-def resting_on_siblings(request: Request, node: Node) -> list[Node]:
-    """For the node of an expression: those that the editor has opened in place of rows on the same way."""
-    start, names = _way_to(request, node)
-    found = []
-    for opened in {_settled(each) for each in request.kept.resting} - request.kept.resting:
-        its_start, its_names = _way_to(request, opened)
-        if its_start is start and all(its_names) and its_names == names[: len(its_names)]:
-            found.append(opened)
-    return found
-
-
-def _way_to(request: Request, node: Node) -> tuple[object, list[str | None]]:
-    """The last value on the way that the program has, and the attributes that lead on from it."""
-    live_value(request, node)
-    start, ahead = request.evaluator.values.last_reached(node)
-    return reached_value(request, start), [each.attribute_name for each in ahead]
+def opened_among_siblings(request: Request) -> Iterator[tuple[Node, object, list[str | None]]]:
+    """Each such node, with the last value on its way that the program has, and the attributes that lead on from it."""
+    nodes = list(request.kept.roots.values())
+    for node in nodes:
+        nodes += node.children
+    for opened in [_settled(node) for node in nodes if _settled(node) is not node]:
+        live_value(request, opened)
+        start, ahead = request.evaluator.values.last_reached(opened)
+        yield opened, reached_value(request, start), [each.attribute_name for each in ahead]
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:
@@ -91,7 +84,6 @@ def _settle(request: Request, node: Node, listed: ListedRow) -> None:
     """The row rests on the siblings."""
     opens_as = _among_siblings(node, listed)
     node.listed = listed._replace(opens_as=opens_as)
-    request.kept.resting.add(node)
     node.last_row = opens_as.last_row or listed.row
     request.forget_failures_of(node)  # That it has failed by itself is no reason for it to fail in the next listing.
     if listed.row.failure:

@@ -19,7 +19,6 @@ _CHAIN_PARTS = (
     ast.UnaryOp,
     ast.USub,
     ast.Load,
-    ast.Store,
 )
 _PASSIVE_PARTS = (
     *(ast.Module, ast.Expr, ast.Assign, ast.Delete, ast.Try, ast.ExceptHandler, ast.Pass),
@@ -55,8 +54,12 @@ def names_read_by(source: str) -> set[str]:
     return {part.id for part in _parts_of(source) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)}
 
 
-def target_of(assignment: str) -> ast.expr | None:
-    return next((part.targets[0] for part in _parts_of(assignment) if isinstance(part, ast.Assign)), None)
+def links_of_target(assignment: str) -> list[ast.expr]:
+    """For `a.b[0] = 1`, they are `a`, `a.b` and `a.b[0]`."""
+    links = [part.targets[0] for part in _parts_of(assignment) if isinstance(part, ast.Assign)][:1]
+    while links and isinstance(links[0], (ast.Attribute, ast.Subscript)):
+        links.insert(0, links[0].value)
+    return links
 
 
 def _parts_of(source: str) -> list[ast.AST]:

@@ -373,9 +373,9 @@ def test_setting_a_value_under_such_a_row(debug, generous_limits):
 del Part.__len__
 
 def main():
-    messages = {{"a=b": Message(), "other": Message()}}
+    messages = {{"a=b": Message(), (1, 2): Message()}}
     pass  # BREAK
-    print("left", messages["a=b"].part.options, messages["other"].reads)
+    print("left", messages["a=b"].part.options, messages[1, 2].reads)
 
 main()
 """)

@@ -215,8 +215,12 @@ def _execute(original: Callable[..., Any], interface: Any, *arguments: Any) -> A
     return original(interface, *arguments)
 
 
+@command_or_stock
 def _change_variable(original: Callable[..., Any], interface: Any, name: str, *arguments: Any) -> Any:
-    return _execute(original, interface, results.as_python(name), *arguments)
+    name = results.as_python(name)
+    with _looking(interface) as pause:
+        pause.inspector.prepare_to_set(_frame_for(interface.get_namespace()), f"{name} = None")
+    return _execute(original, interface, name, *arguments)
 
 
 def apply(patches: Patches) -> None:
