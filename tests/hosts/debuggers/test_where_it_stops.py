@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -76,8 +77,10 @@ def test_killing_the_copy_costs_nothing(debug):
     """The next look makes another."""
     client = debug(MODEL + "pause()")
     subject = client.find("subject")
-    (copy,) = children_of(client.pid)
-    os.kill(copy, signal.SIGKILL)
+    copies = children_of(client.pid)  # One that has been replaced is there too, until it is reaped.
+    assert copies
+    for copy in copies:
+        os.kill(copy, signal.SIGKILL)
     assert client.children(subject)["name"].text.startswith("<crash: SIGSEGV")
     assert client.finish() == 0
 
@@ -89,12 +92,16 @@ def test_killing_the_program_ends_the_copy(debug):
         env={"SAFEINSPECT_TIMEOUT": "600", "SAFEINSPECT_REQUEST_TIMEOUT": "600"},
     )
     subject = client.find("subject")
-    (copy,) = children_of(client.pid)
+    earlier = set(children_of(client.pid))
     client.timeout = 0.3
     with pytest.raises(Hung):
         client.children(subject)
+    deadline = time.monotonic() + 30
+    while not (copies := set(children_of(client.pid)) - earlier) and time.monotonic() < deadline:
+        time.sleep(0.05)
     os.kill(client.pid, signal.SIGKILL)
-    assert ends(copy)
+    assert copies
+    assert all(map(ends, copies))
 
 
 def test_the_program_finds_no_trace_of_the_copy(debug):
