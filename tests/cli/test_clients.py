@@ -52,8 +52,8 @@ def test_evaluation(stock, debugger):
     client = stock(SHAPES)
     assert client.children(client.evaluate("point", "watch"))["x"].text.endswith("1")
     assert client.evaluate("missing", "watch").failed
-    if debugger.name != "imitation":  # PyCharm's text plugin cuts a copied value too.
-        assert "z" * 5000 in client.evaluate("'z' * 5000", "clipboard").text
+    whole = "variables" if debugger.name == "imitation" else "clipboard"  # the context that asks for untrimmed text
+    assert "z" * 5000 in client.evaluate("'z' * 5000", whole).text
     client.evaluate("point.x = 5\npoint.x += 1", "repl")
     assert client.evaluate("point.x").text.endswith("6")
     assert "tags" in client.completions("point.")
