@@ -245,6 +245,28 @@ def test_a_transaction_that_its_thread_ends_after_the_fork(with_sqlite):
     assert found["unrelated"] == "7"
 
 
+def test_a_cursor_that_another_thread_was_using_at_the_fork(with_sqlite):
+    """That thread lets go once a second copy is wanted. On a busy machine all the tries may be over by then."""
+    found = with_sqlite(
+        "DELETE",
+        f"""
+        {COUNTING}
+        connection, is_stepping = connect(":memory:", check_same_thread=False), threading.Event()
+        def until_a_fork():
+            is_stepping.set()
+            while Counts.forks < 2:
+                time.sleep(0.001)
+            return 7
+        connection.create_function("until_a_fork", 0, until_a_fork)
+        cursor = connection.cursor()
+        threading.Thread(target=cursor.execute, args=["SELECT until_a_fork()"], daemon=True).start()
+        is_stepping.wait()
+        subject, after = None, lambda: look(cursor.fetchall)
+        """,
+    )
+    assert found["after"].startswith((REFUSED, "[(7,)]"))
+
+
 WRITER = """
 import itertools, os, sqlite3, time
 def write(journal):

@@ -76,3 +76,4 @@ SQLITE_ERRORS_OF_A_COPY = (
     "locking protocol",
     "disk I/O error",
 )
+SQLITE_CURSOR_IN_USE = "Recursive use of cursors"  # One that a thread was stepping at the fork stays so in the copy.

@@ -1,4 +1,4 @@
-"""What only the `sqlite3` module can tell of a look: that it has changed rows, or has found a database locked.
+"""What only the `sqlite3` module can tell of a look: that it has changed rows, or has met another thread's lock.
 
 Neither need take a system call. An open transaction keeps its changes in memory, and the connections of one process
 settle their locks among themselves.
@@ -49,11 +49,12 @@ def watch(on_locked: Callable[[], NoReturn]) -> None:
 
     def initialise(error: Exception, *arguments: object) -> None:
         error.args = arguments
-        message = arguments[0] if arguments else None
-        if _Usage.has_executed and type(message) is str and message.startswith(forking.SQLITE_ERRORS_OF_A_COPY):
+        message = arguments[0] if arguments and type(arguments[0]) is str else ""
+        is_locked = _Usage.has_executed and message.startswith(forking.SQLITE_ERRORS_OF_A_COPY)
+        if is_locked or message.startswith(forking.SQLITE_CURSOR_IN_USE):
             on_locked()
 
-    module.OperationalError.__init__ = initialise
+    module.OperationalError.__init__ = module.ProgrammingError.__init__ = initialise
 
 
 def note_connecting() -> None:
