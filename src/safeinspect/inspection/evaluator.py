@@ -268,13 +268,15 @@ class Evaluator:
         most = style.offset + self.formatter.page_size
         items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
         held = set(map(id, items.values)) if items else set()
+        is_computed = self.access.gate.runs_code and node.parent is not None
+        fingerprints = self.values.items(node, value).fingerprints(listing) if is_computed else {}
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:
                 return self.values.step_to_member(value, found.attribute)
             if id(found.value) in held:
                 return nodes.ItemAt(most, id(found.value))
-            return nodes.Listed(style, position, found.name)
+            return nodes.Listed(style, position, found.name, fingerprints.get(id(found.value)))
 
         return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
 

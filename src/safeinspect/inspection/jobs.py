@@ -17,7 +17,7 @@ from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
-from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node
+from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Listed, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
@@ -74,7 +74,10 @@ class Job:
         start, ahead = self.evaluator.values.last_reached(self.node)
         kind = id(type(self.evaluator.values.reached(start)))
         # A getter may be quick in a listing, and slow only when another kind of request runs it without its siblings.
-        return self.action, self.style.trial, self.style.options, id(self.subject), kind, *(node.step for node in ahead)
+        question = self.action, self.style.trial, self.style.options
+        # What an item stores may differ at each pause.
+        steps = (node.step._replace(fingerprint=None) if type(node.step) is Listed else node.step for node in ahead)
+        return *question, id(self.subject), kind, *steps
 
     def witnesses(self) -> list[object]:
         """A list has no weak references, but is slow only because of what it holds. Failing that, the pause will do."""

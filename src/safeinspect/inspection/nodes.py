@@ -57,12 +57,20 @@ class Builtin(NamedTuple):
     tag: str = "builtin"
 
 
+class Fingerprint(NamedTuple):
+    """What an item of a computed collection stores. See `fingerprints`."""
+
+    marks: frozenset[int]
+    page: frozenset[int]  # stands for all the items that were listed with it, unless they were those of a set
+
+
 class Listed(NamedTuple):
     """A line of the host's listing."""
 
     style: Style
     position: int
     name: str
+    fingerprint: Fingerprint | None = None
     tag: str = "listed"
 
 

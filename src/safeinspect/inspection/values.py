@@ -25,6 +25,7 @@ from safeinspect.guard import runner
 from safeinspect.inspection import nodes
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept, Raised
+from safeinspect.inspection.fingerprints import Items
 from safeinspect.inspection.formatter import Formatter, Found, ListingKind
 from safeinspect.inspection.gates import NeedsCode
 from safeinspect.inspection.nodes import Node
@@ -91,6 +92,13 @@ class Values:
             listing = self._list(value, style)
             self._answers.add((node, style), listing, self._answers.overlay.last)
         found: list[Found] | None = self._known[node, style]
+        return found
+
+    def items(self, node: Node, value: object) -> Items:
+        if (node, Items) not in self._known:
+            items = Items(self._formatter.listed_value(value), self._traits)
+            self._answers.add((node, Items), items, self._answers.overlay.last)
+        found: Items = self._known[node, Items]
         return found
 
     # Running code
@@ -237,8 +245,10 @@ class Values:
         listing = self.listing(parent, owner, step.style) or []
         is_made_again = bool(self._answers.overlay.journals)  # Its order is the same, but an address may be another's.
         if step.position < len(listing) and (is_made_again or listing[step.position].name == step.name):
-            return listing[step.position].value
-        return (next((found for found in listing if found.name == step.name), None) or listing[step.position]).value
+            found = listing[step.position]
+        else:
+            found = next((found for found in listing if found.name == step.name), None) or listing[step.position]
+        return self.items(parent, owner).find(step.fingerprint, found.value) if step.fingerprint else found.value
 
     def _item(self, owner: object, step: nodes.Item, parent: object) -> Any:
         return _stored_items(owner, step.position + 1)[step.position]

@@ -403,6 +403,67 @@ def test_setting_an_element_of_a_set_that_a_getter_leads_to(debug, mode, generou
     assert "tags {5}" in client.stdout
 
 
+GRAPH = """
+import functools, time
+
+class Vertex:
+    def __init__(self, name): self._names, self.made = [name], CLOCK()
+    def __repr__(self): return f"Vertex({self._names[0]})"
+
+class Graph:
+    @functools.cached_property
+    def vertices(self):
+        time.sleep(0)
+        return COLLECT({Vertex(number) for number in range(1000, 1000 + SIZE)})
+
+graph = Graph()
+"""
+
+
+@pytest.mark.parametrize(
+    ("collect", "clock", "size"),
+    [("set", "time.time_ns", 12), ("frozenset", "int", 2000), ("list", "int", 12), ("tuple", "int", 2000)],
+)
+def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(
+    debug, mode, generous_limits, collect, clock, size
+):
+    """A set of new objects is ordered by their addresses."""
+    client = debug(f"import time\nCOLLECT, CLOCK, SIZE = {collect}, {clock}, {size}{GRAPH}pass  # BREAK")
+    rows = [row for row in client.children(client.expand("graph")["vertices"]) if row.type == "Vertex"]
+    assert len({row.text for row in rows}) == len(rows) >= 12
+    for row in rows[:5]:
+        assert client.children(row)["_names"].text[-5:-1] == row.text[-5:-1]
+
+
+@pytest.mark.debuggers("debugpy")
+def test_an_item_keeps_its_place_in_a_list_whose_items_have_changed(debug, mode, generous_limits):
+    """By then the first item stores what the second did."""
+    client = debug("""
+        import time, types
+
+        class Pool:
+            _workers = [types.SimpleNamespace(done=1), types.SimpleNamespace(done=2)]
+            workers = property(lambda self: time.sleep(0) or [worker for worker in self._workers])
+
+        pool = Pool()
+        pass  # BREAK
+    """)
+    second = client.children(client.expand("pool")["workers"])["1"]
+    client.evaluate("for worker in pool._workers: worker.done += 1", "repl")
+    assert client.children(second)["done"].text == "3"
+
+
+@pytest.mark.debuggers("debugpy")
+def test_setting_an_element_of_a_set_that_a_getter_makes(debug, mode, generous_limits):
+    ending = 'pass  # BREAK\nprint("left", *sorted(map(str, graph.vertices)))'
+    client = debug(f"COLLECT, CLOCK, SIZE = lambda made: made | {{str(len(made))}}, int, 3{GRAPH}{ending}")
+    for old, new in (("Vertex(1001)", "1"), ("'3'", "2")):
+        (element,) = (row for row in client.children(client.expand("graph")["vertices"]) if row.text.endswith(old))
+        client.set_variable(element, new)
+    assert client.finish() == 0
+    assert "left 1 2 Vertex(1000) Vertex(1002)" in client.stdout
+
+
 @pytest.mark.linux
 def test_such_rows_do_not_keep_the_paused_frame_alive(debug, generous_limits):
     client = debug(f"""import gc, weakref{MESSAGE}

@@ -19,7 +19,7 @@ from safeinspect.hosts.patches import Patches
 from safeinspect.hosts.pydevd import formatters, groups, members, pauses, threads
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
-from safeinspect.hosts.pydevd.providers import Click, dap_style, reads_as_in_pane
+from safeinspect.hosts.pydevd.providers import Click, dap_style, is_shown_as_set, reads_as_in_pane
 from safeinspect.inspection import Inspector, Node, Row, Style, note_change
 
 if DIALECT.speaks_dap:
@@ -117,8 +117,21 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
         # The debugger asks each child for its row next, when this request of ours has ended.
         for child, row, value in zip(shown, rows, inspector.hold(nodes)):
             child._safeinspect_listing, child._safeinspect_row = listing, (listing.style, row, value)
+        if is_shown_as_set(variable.value) and pauses.is_paused():
+            with pauses.current() as pause:
+                pause.names.update(((id(variable.value), child.name), child.value) for child in shown)
         left_out = {node for node, row in zip(nodes, rows) if _is_left_out(node, row) and type(parent) is not Click}
         return [child for child in children if type(child.value) is not Node or child.value not in left_out]
+
+
+@command_or_stock
+def _change_child(original: Callable[..., Any], variable: Any, name: str, *arguments: Any, **keywords: Any) -> Any:
+    """A set's row is named by its element's address. If a getter makes the set, that is another in the program."""
+    if is_shown_as_set(variable.value) and name.isdecimal():
+        with pauses.current() as pause:
+            if (node := pause.names.get((id(variable.value), name))) is not None:
+                name = str(id(pause.inspector.fetch(node)))
+    return original(variable, name, *arguments, **keywords)
 
 
 def _group_entries(original: Callable[..., Any], variable: Any, entries: list[Any], handle_return_values: bool) -> Any:
@@ -310,6 +323,7 @@ def apply(patches: Patches) -> None:
     patches.on_undo(_give_values_back)
     for cls in (_ObjectVariable, _FrameVariable):
         patches.wrap(cls, "get_children_variables", look_or_stock(_get_children, _with_real_value))
+    patches.wrap(_ObjectVariable, "change_variable", _change_child)
     patches.wrap(_AbstractVariable, "_group_entries", _group_entries)
     patches.wrap(_AbstractVariable, "get_var_data", look_or_stock(_get_data, _with_real_value))
     patches.wrap(pydevd_resolver, "get_var_scope", _get_scope)

@@ -45,6 +45,10 @@ def reads_as_in_pane(context: str | None) -> bool:
     return stock_data(_LONG_SAMPLE, context=context) == stock_data(_LONG_SAMPLE)
 
 
+def is_shown_as_set(node: object) -> bool:
+    return type(node) is Node and node.last_row is not None and node.last_row.type_name == "set"
+
+
 class NodeProvider:
     """It stays registered after uninstall(), for the rows that the IDE still shows."""
 
@@ -71,8 +75,7 @@ class NodeProvider:
 
     def change_var_from_name(self, node: Node, name: str, new_value: object) -> str | None:
         """An element of a set has no expression to assign to, so the set's resolver replaces it."""
-        is_a_set = node.last_row is not None and node.last_row.type_name == "set"  # and so worth running a getter for
-        container = (Inspector.of(node).fetch if is_a_set else Inspector.of(node).live_value)(node)
+        container = (Inspector.of(node).fetch if is_shown_as_set(node) else Inspector.of(node).live_value)(node)
         if not static.is_a(container, set):
             return None
         resolver = pydevd_xml.get_type(set())[2]

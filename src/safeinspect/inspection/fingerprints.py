@@ -1,0 +1,92 @@
+"""Knowing an item again, once a getter has made its collection a second time.
+
+A set of new objects is ordered by their addresses, which differ at each call, and so is any list that is made from that
+set. Neither an item's position nor its name then leads back to the item that its row has shown. What it stores does. So
+each line of a computed collection carries a fingerprint, which is read without running any of the program's code.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from safeinspect import static
+from safeinspect.inspection.formatter import Found
+from safeinspect.inspection.nodes import Fingerprint
+from safeinspect.static import layouts
+from safeinspect.static.traits import TraitsCache
+
+_MOST_ITEMS = 30_000  # that are searched
+_MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 200_000  # of one item, and of all of them, so that a search stays under a second
+_HOLDERS_TRIED = 4  # of one mark; one that many items have says little
+_TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
+
+
+class Items:
+    """Those of one value, as one call has made it. Only a built-in container has any."""
+
+    def __init__(self, collection: object, traits: TraitsCache) -> None:
+        stored = layouts.stored_items(collection, _MOST_ITEMS)
+        self._items = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
+        self._most_marks = min(_MOST_MARKS, _MOST_MARKS_IN_ALL // (len(self._items) + 1))
+        self._traits = traits
+        self._is_set = _is_set(collection)
+        self._marks: dict[int, tuple[object, frozenset[int]]] = {}  # The item is kept, so that its address stays taken.
+
+    def fingerprints(self, listing: Sequence[Found]) -> dict[int, Fingerprint]:
+        """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index."""
+        listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
+        own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
+        marks = {id(item): self._marks_of(item) for item in listed if id(item) in own}
+        page = frozenset(() if self._is_set else map(hash, marks.values()))
+        return {address: Fingerprint(each, page) for address, each in marks.items()}
+
+    def find(self, wanted: Fingerprint, in_its_place: object) -> object:
+        """The item that is most like the fingerprint. The one in its place wins a tie."""
+        # In a sequence a position means something, so it is given up only if the same items have come in a new order.
+        if self._marks_of(in_its_place) == wanted.marks or not wanted.page <= self._holders.keys():
+            return in_its_place
+        others = (item for mark in (hash(wanted.marks), *wanted.marks) for item in self._holders.get(mark, ()))
+        return max([in_its_place, *others], key=lambda item: len(self._marks_of(item) & wanted.marks))
+
+    @functools.cached_property
+    def _holders(self) -> dict[int, list[object]]:
+        """The first items that have each mark. The hash of all an item's marks counts as one more."""
+        holders: dict[int, list[object]] = {}
+        for item in self._items:
+            for mark in (hash(marks := self._marks_of(item)), *marks):
+                if len(found := holders.setdefault(mark, [])) < _HOLDERS_TRIED:
+                    found.append(item)
+        return holders
+
+    def _marks_of(self, item: object) -> frozenset[int]:
+        """A hash for each of the values that are nearest to the item, together with the way that leads there."""
+        if id(item) not in self._marks:
+            marks, reached = set(), [(0, item)]
+            for way, value in reached:
+                marks.add(hash((way, self._content(value))))
+                if id(type(value)) not in static.SCALARS and (room := self._most_marks - len(reached)):
+                    reached += [(hash((way, key)), part) for key, part in islice(self._parts(value, room), room)]
+            self._marks[id(item)] = item, frozenset(marks)
+        return self._marks[id(item)][1]
+
+    def _content(self, value: Any) -> object:
+        cls = type(value)
+        if id(cls) in static.SCALARS:
+            return value[:_LONGEST_TEXT] if id(cls) in _TEXTS else value
+        traits = self._traits.of(value)
+        is_native = not (traits.is_all_python or traits.reader) and static.has_foreign_native_base(cls)  # as a date is
+        return repr(value) if is_native and self._traits.has_inert_text(value) else static.name_of(cls)
+
+    def _parts(self, value: object, most: int) -> Iterable[tuple[object, object]]:
+        traits = self._traits.of(value)
+        stored = None if traits.is_all_python or _is_set(value) else layouts.stored_items(value, most)
+        yield from enumerate(stored.values if stored else ())
+        yield from (field for field in list(islice(dict.items(traits.dict_of(value)), most)) if type(field[0]) is str)
+        yield from ((name, static.read_stored(value, name)) for name in traits.slot_names if traits.is_all_python)
+
+
+def _is_set(value: object) -> bool:
+    return static.is_a(value, set) or static.is_a(value, frozenset)
