@@ -328,13 +328,13 @@ class Inspector:
         """The editor sets a row by its expression, which misses the value if a row above it rests on its siblings."""
         links = expressions.links_of_target(assignment)
         with self.request() as request:
-            if links and isinstance(links[0], ast.Name):
+            if request.settings.mode != "snapshot" or not links:
+                return
+            if isinstance(links[0], ast.Name):
                 self.node_for(frame, links[0])  # This brings back what an earlier inspector has shown of it.
-            names = [link.attr if isinstance(link, ast.Attribute) else "" for link in links[:-1]]
-            for opened, owner, ahead in reopening.opened_among_siblings(request):
+            for opened, owner, link in reopening.opened_on_the_way(request, links[:-1]):
                 # An object has the same address in a copy, where it is safe to follow any key.
-                starts = [link for at, link in enumerate(links, 1) if ahead and names[at : at + len(ahead)] == ahead]
-                if id(owner) in (self._address_of(frame, start) for start in starts):
+                if self._address_of(frame, link) == id(owner):
                     self.fetch(opened)
 
     def _address_of(self, frame: types.FrameType, tree: ast.expr) -> int | Placeholder:

@@ -12,9 +12,11 @@ those that the row does not seem to need could give the click a value that is ha
 
 from __future__ import annotations
 
-import enum
+import ast
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import zip_longest
 
 from safeinspect import static
 from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node, Resolved
@@ -23,22 +25,18 @@ from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
-
-
-class _Likeness(enum.IntEnum):
-    NONE = enum.auto()
-    SAME_TYPE = enum.auto()
-    SAME = enum.auto()
+_WORD = re.compile(r"[\w.:+-]+|\S")  # A time of day is one word.
 
 
 def node_to_open(request: Request, node: Node) -> Node:
     if listed := _in_doubt(request, node):
         alone = _row_again(request, node, listed)
-        node.listed, likeness = listed._replace(opens_as=node), _likeness(listed, alone)
-        # What differs each time, as a clock does, says nothing about the siblings, and they may be slow.
-        is_steady = likeness is _Likeness.SAME_TYPE and _details(_row_again(request, node, listed)) == _details(alone)
-        if is_steady or likeness is _Likeness.NONE:
-            if _likeness(listed, _row_again(request, _among_siblings(node, listed), listed)) > likeness:
+        node.listed, noise = listed._replace(opens_as=node), set()
+        if 0 < _distance(listed.row, alone) < math.inf:
+            # What differs each time, as a clock does, says nothing about the siblings, and they may be slow.
+            noise = _differences(alone, _row_again(request, node, listed))
+        if distance := _distance(listed.row, alone, noise):
+            if _distance(listed.row, _row_again(request, _among_siblings(node, listed), listed), noise) < distance:
                 _settle(request, node, listed)
             else:
                 request.retire_copy()
@@ -51,28 +49,35 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     listings = [_in_doubt(request, node) for node, _ in wanted]
     rows = rows_for(request, [(_settled(node), style) for node, style in wanted])
     unlike = [
-        (node, style, listed, likeness)
+        (node, style, listed, distance)
         for (node, style), listed, row in zip(wanted, listings, rows)
-        if listed and (likeness := _likeness(listed, row, style)) is not _Likeness.SAME
+        if listed and (distance := _distance_of_text(listed, row, style))
     ]
     request.retire_copy()  # If no other is needed, the kernel frees it while the host writes the rows.
     again = rows_for(request, [(_among_siblings(node, listed), style) for node, style, listed, _ in unlike])
-    for (node, style, listed, likeness), row in zip(unlike, again):
-        if _likeness(listed, row, style) > likeness:
+    for (node, style, listed, distance), row in zip(unlike, again):
+        if _distance_of_text(listed, row, style) < distance:
             _settle(request, node, listed)
     made = request.evaluator.answers.rows
     made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
 
 
-def opened_among_siblings(request: Request) -> Iterator[tuple[Node, object, list[str | None]]]:
-    """Each such node, with the last value on its way that the program has, and the attributes that lead on from it."""
+def opened_on_the_way(request: Request, links: Sequence[ast.expr]) -> Iterator[tuple[Node, object, ast.expr]]:
+    """The nodes that were opened among their siblings, and that a chain with these links may pass through.
+
+    Each comes with the last value on its way that the program has, and the link that has to give that very value.
+    """
+    names = [link.attr if isinstance(link, ast.Attribute) else "" for link in links]
     nodes = list(request.kept.roots.values())
     for node in nodes:
         nodes += node.children
     for opened in [_settled(node) for node in nodes if _settled(node) is not node]:
         live_value(request, opened)
         start, ahead = request.evaluator.values.last_reached(opened)
-        yield opened, reached_value(request, start), [each.attribute_name for each in ahead]
+        wanted = [each.attribute_name for each in ahead]
+        for after, link in enumerate(links, 1):
+            if wanted and names[after : after + len(wanted)] == wanted:
+                yield opened, reached_value(request, start), link
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:
@@ -115,17 +120,25 @@ def _row_again(request: Request, node: Node, listed: ListedRow) -> Row:
     return outlined.row if type(outlined) is Outlined else placeholder_row(outlined)
 
 
-def _likeness(listed: ListedRow, row: Row, style: Style | None = None) -> _Likeness:
-    """`style` is that of the row, if it may be another than the listing's."""
-    shown = listed.row
-    if row.type_name != shown.type_name or row.error or row.has_no_value:
-        return _Likeness.NONE
-    if style in (None, listed.style):
-        is_same = shown.failure or _details(row) == _details(shown)
-    else:  # Only the host's own rows have extras.
-        is_same = any(each.failure or each.length is not None for each in (row, shown)) or row.extras == shown.extras
-    return _Likeness.SAME if is_same else _Likeness.SAME_TYPE
+def _distance(shown: Row, row: Row, noise: Collection[int] = ()) -> float:
+    """In how many of their details two rows differ, leaving out those at the places in `noise`."""
+    return sum(place not in noise for place in _differences(shown, row)) if _has_type_of(shown, row) else math.inf
 
 
-def _details(row: Row) -> tuple[object, ...]:
-    return _ADDRESS.sub("", row.text), row.extras, row.length
+def _distance_of_text(listed: ListedRow, row: Row, style: Style) -> float:
+    """For a row that the listing may have shown without its text. Only the host's own rows have extras."""
+    if style == listed.style or not _has_type_of(listed.row, row):
+        return _distance(listed.row, row)
+    return (
+        all(not each.failure and each.length is None for each in (row, listed.row)) and row.extras != listed.row.extras
+    )
+
+
+def _has_type_of(shown: Row, row: Row) -> bool:
+    return row.type_name == shown.type_name and not (row.error or row.has_no_value)
+
+
+def _differences(shown: Row, row: Row) -> set[int]:
+    details = ((each.extras, each.length, *_WORD.findall(_ADDRESS.sub("", each.text))) for each in (shown, row))
+    pairs = () if shown.failure else zip_longest(*details)
+    return {place for place, (one, other) in enumerate(pairs) if one != other}

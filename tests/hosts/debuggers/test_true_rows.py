@@ -289,6 +289,22 @@ pass  # BREAK
 
 
 @pytest.mark.linux
+@pytest.mark.debuggers("debugpy", "pydevd")
+@pytest.mark.parametrize("text", ["{clock} {len(self.names)}", "{self.names} {clock}"])
+def test_a_row_that_reads_the_clock_can_rest_on_a_sibling_too(debug, generous_limits, text):
+    client = debug(f"""{MESSAGE}
+    headers = property(lambda self: Part(list(self.parsed)))
+
+Part.__repr__ = lambda self: (clock := time.time_ns() % 10**9) and f"{text}".expandtabs()
+del Part.__len__
+message = Message()
+pass  # BREAK
+""")
+    headers = client.children(client.evaluate("message"))["headers"]
+    assert "subject" in client.children(headers)["names"].text
+
+
+@pytest.mark.linux
 @pytest.mark.parametrize("value", ["[1]", "Total()"])
 def test_opening_a_value_whose_text_only_reads_takes_one_copy(debug, generous_limits, value):
     """A second would run the getter again, which may be slow."""
@@ -456,9 +472,9 @@ def test_an_item_keeps_its_place_in_a_list_whose_items_have_changed(debug, mode,
 @pytest.mark.debuggers("debugpy")
 def test_setting_an_element_of_a_set_that_a_getter_makes(debug, mode, generous_limits):
     ending = 'pass  # BREAK\nprint("left", *sorted(map(str, graph.vertices)))'
-    client = debug(f"COLLECT, CLOCK, SIZE = lambda made: made | {{str(len(made))}}, int, 3{GRAPH}{ending}")
-    for old, new in (("Vertex(1001)", "1"), ("'3'", "2")):
-        (element,) = (row for row in client.children(client.expand("graph")["vertices"]) if row.text.endswith(old))
+    client = debug(f"COLLECT, CLOCK, SIZE = lambda made: made | {{'size%d' % len(made)}}, int, 3{GRAPH}{ending}")
+    for old, new in (("Vertex(1001)", "1"), ("size3", "2")):
+        (element,) = (row for row in client.children(client.expand("graph")["vertices"]) if old in row.text)
         client.set_variable(element, new)
     assert client.finish() == 0
     assert "left 1 2 Vertex(1000) Vertex(1002)" in client.stdout
