@@ -66,6 +66,42 @@ def test_what_is_withheld_is_told_and_the_rest_holds(members, withheld, gaps):
     assert {gap for gap in Gap if gap.value in message} == gaps
 
 
+CLICKED = """
+import os, time
+from safeinspect.inspection import BARE, Formatter, Inspector
+
+class Queue:
+    def __init__(self): self.items, self.made = [1, 2, 3], time.time_ns()
+    crashes = property(lambda self: os.abort())
+    head = property(lambda self: self.items.pop(0))
+
+class Job:
+    queue = property(lambda self: time.sleep(1.2) or Queue())
+
+def children():
+    return open(f"/proc/self/task/{os.getpid()}/children").read().split()
+
+inspector = Inspector(Formatter())
+queue = inspector.root(Job()).attribute("queue")
+inspector.click(queue, BARE)
+seen = [inspector.row(queue.attribute(name), BARE).text for name in ("made", "head", "crashes", "head", "made")]
+inspector.close()
+subject, after = None, lambda: [seen, children()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("withheld", "can_branch"),
+    [("", True), (NO_SECCOMP, True), (NO_PROC, True), (NO_CLONE, False), (PORTABLE, False)],
+    ids=["nothing", "seccomp", "proc", "clone", "all-but-fork"],
+)
+def test_the_rows_under_a_clicked_value_are_true_and_wait_again_only_if_they_must(members, withheld, can_branch):
+    seen, children_left = members(withheld + CLICKED, env={"SAFEINSPECT_TIMEOUT": "1"})["after"]
+    made, head, crashes, head_again, made_again = seen
+    assert (head, head_again, crashes[:15], children_left) == ("1", "1", "<crash: SIGABRT", [])
+    assert (made == made_again) == can_branch
+
+
 @pytest.mark.parametrize("withheld", [NO_CLONE, PORTABLE], ids=["clone", "all-but-fork"])
 def test_a_program_that_handles_sigchld_gets_no_copy_that_it_would_notice(members, withheld):
     found = members(

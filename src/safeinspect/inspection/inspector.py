@@ -75,8 +75,9 @@ class Inspector:
             copies.stop()
 
     def retire_copy(self) -> None:
-        """The rest of this request gets a fresh one."""
-        self._copies.retire()
+        """The rest of the request that is under way gets a fresh one."""
+        if self._request is not None:
+            self._request.retire_copy()
 
     @property
     def copies_used(self) -> int:

@@ -107,20 +107,15 @@ _REBUILD: dict[str, Callable[[Any], Any]] = {
 
 
 class Courier:
-    """Both ends of the exchange with one copy. It is made just before the fork, so the copy has it too.
-
-    Only one kind of copy serves a second request: that which holds a value for which a click has waited. Under that
-    value it stands for the program as a stock debugger would have left it, so each row's getter runs there again.
-    """
+    """Both ends of the exchange with a copy, or its branches. It is made just before the fork, so they have it too."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
-        self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
-        self._has_made_text = False  # in this request
-        self._read_earlier: set[Hashable] = set()
+        self._has_made_text = False
+        self._closed = ClosedGate()
 
     # In the program
 
@@ -138,9 +133,7 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            is_later_request = self._last_asker not in (None, job.evaluator)
-            self._last_asker = job.evaluator
-            described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -156,10 +149,8 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later_request = described
+        action, address, steps, style, patience, is_computed, only_reads, defers_text = described
         evaluator, roots = self._evaluator, self._kept.roots
-        if is_later_request:
-            self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
         node = roots.get(address)
         if node is None:
             node = roots[address] = Node()
@@ -168,10 +159,6 @@ class Courier:
         for step, is_extended in reversed(steps):
             node = node.child(step)
             node.is_extended = is_extended
-        # Only a new listing replaces a value that the editor may still open.
-        is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
-        if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
-            node = node.renewed()
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)
@@ -182,7 +169,7 @@ class Courier:
 
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""
-        evaluator, closed = self._evaluator, ClosedGate()
+        evaluator, closed = self._evaluator, self._closed
         # Here the code itself is quicker than its proof. But with a proof, a listing after a trial can use this copy.
         closed.wants_proofs = style.trial
         if self._has_made_text and type(evaluator.answer(Action.REACH, node, style, patience, closed)) is Member:

@@ -202,12 +202,6 @@ class Node:
     def children(self) -> list[Node]:
         return list(self._children.values())
 
-    def renewed(self) -> Node:
-        """A node of which nothing is known yet, which takes this one's place."""
-        assert self.parent is not None and self.step is not None
-        del self.parent._children[self.step]
-        return self.parent.child(self.step)
-
     @property
     def seconds_for_siblings(self) -> float:
         """How long the getters take that have to run along with those on the way here."""

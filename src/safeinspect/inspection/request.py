@@ -66,7 +66,9 @@ class Request:
         self.evaluator.answers.close()
 
     def retire_copy(self) -> None:
-        self._copies.retire()
+        """The rest of this request gets a fresh one."""
+        for copies in (self._copies, *self.kept.clicked_copies.values()):
+            copies.retire()
 
     def restart_clock(self) -> None:
         self._allowance = timing.Allowance(self.settings, timing.EXTENDED_TIME if self.kept.has_more_time else 1)
@@ -185,12 +187,17 @@ class Request:
         if not copies.are_possible:
             yield from self._under_guard(batch, jobs, pace)
             return
-        seconds_starting, began, for_siblings = copies.seconds_starting, monotonic(), jobs[0].node.seconds_for_siblings
-        pace = pace._replace(deadline=pace.deadline + for_siblings)
+        began, on_the_way = monotonic(), jobs[0].node.seconds_for_siblings
         try:
-            for index, result in enumerate(copies.run(jobs, pace, self.new_courier)):
+            failure = None
+            if clicked := self._clicked_above(jobs[0].node):
+                reach = Job(Action.REACH, clicked, BARE, jobs[0].member, self.evaluator)
+                failure = copies.start_from(reach, pace._replace(deadline=pace.deadline + on_the_way), self.new_courier)
+                on_the_way += 0 if failure else monotonic() - began
+            seconds_starting, pace = copies.seconds_starting, pace._replace(deadline=pace.deadline + on_the_way)
+            for index, result in enumerate([failure] if failure else copies.run(jobs, pace, self.new_courier)):
                 if not index:
-                    excused = copies.seconds_starting - seconds_starting + for_siblings
+                    excused = copies.seconds_starting - seconds_starting + on_the_way
                     self._allowance.excuse_overtime(min(excused, monotonic() - began))
                 if type(result) is Failure and type(result.cause) is Crash:
                     self.kept.crashes[jobs[index].node] = result
@@ -211,10 +218,15 @@ class Request:
             # It costs the job in flight, which may be the very one that must not run in the program.
             yield failures.internal(UNKNOWN_MEMBER, error)
 
-    def _copies_for(self, node: Node | None) -> Copies:
+    def _clicked_above(self, node: Node | None) -> Node | None:
+        """The nearest value that a click has waited for, which may be the node's own."""
         while node is not None and node not in self.kept.clicked_copies:
             node = node.parent
-        return self._copies if node is None else self.kept.clicked_copies[node]
+        return node
+
+    def _copies_for(self, node: Node) -> Copies:
+        clicked = self.kept.clicked_copies and self._clicked_above(node)
+        return self.kept.clicked_copies[clicked] if clicked else self._copies
 
     def _under_guard(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         evaluator, known = self.evaluator, self.evaluator.answers

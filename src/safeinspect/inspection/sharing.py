@@ -81,9 +81,9 @@ class _Round:
 
 
 class Sharing:
-    """For one listing. `copies_for` gives the copies that serve a node, and those of the request for None."""
+    """For one listing. `copies_for` gives the copies that serve a node."""
 
-    def __init__(self, schedule: Schedule[Job], in_copy: Run[Job], copies_for: Callable[[Node | None], Copies]) -> None:
+    def __init__(self, schedule: Schedule[Job], in_copy: Run[Job], copies_for: Callable[[Node], Copies]) -> None:
         self._schedule, self._in_copy, self._copies_for = schedule, in_copy, copies_for
         self._run = Repeats(in_copy).run
         self._replay_left = schedule.allowance.timeout
@@ -93,15 +93,19 @@ class Sharing:
         schedule, groups = self._schedule, _groups(jobs)
         for index, group in enumerate(groups):
             if index:
-                self._copies_for(None).retire()
+                self._retire_copies_for(group)
             if len(group) > 1 and group[-1].is_computed:
                 self._try_in_rounds(group)
             else:
                 schedule.try_each(self._run, group)
         for group in groups:
             if len(groups) > 1 and not schedule.postponed.isdisjoint(group):
-                self._copies_for(None).retire()
+                self._retire_copies_for(group)
             schedule.retry(self._run, group)
+
+    def _retire_copies_for(self, jobs: list[Job]) -> None:
+        for copies in {self._copies_for(job.node) for job in jobs}:
+            copies.retire()
 
     def _try_in_rounds(self, jobs: list[Job]) -> None:
         first = self._try_getters(jobs, is_repeat=False)
@@ -151,9 +155,9 @@ class Sharing:
             this_round.first_in_copy = len(this_round.getters.nodes)
 
     def _note_siblings(self, this_round: _Round, job: Job, seconds: float, *, is_text_due: bool) -> None:
-        """Not under a value that a click has waited for, which stays in its copy, nor where the guard has stood in."""
-        getters, copies = this_round.getters, self._copies_for(job.node)
-        if job.node.member_name and copies.are_possible and copies is self._copies_for(None):
+        """Not for a value that a click has waited for, which is made by itself, nor where the guard has stood in."""
+        getters = this_round.getters
+        if job.node.member_name and not job.node.is_extended and self._copies_for(job.node).are_possible:
             if is_text_due or len(getters.nodes) > this_round.first_in_copy:
                 before_it = slice(None) if is_text_due else slice(this_round.first_in_copy, len(getters.nodes))
                 job.evaluator.answers.shared[job.node] = getters, before_it

@@ -56,6 +56,15 @@ class Copies:
             self.are_possible = False
             raise
 
+    def start_from(self, job: Any, pace: Pace, new_courier: Callable[[], Courier]) -> Any:
+        """Have later copies start with what this job leaves behind, if the system can. Gives its failure, or None.
+
+        It runs only if there is no such copy yet. If none can be made, it is left to `run` to say so.
+        """
+        with Suppress(NoSnapshot):
+            return self._loaded().start_from(job, pace, new_courier)
+        return None
+
     def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
         """Make each of the next copies before it is needed, as long as the program stays the same meanwhile."""
         with Suppress(NoSnapshot):

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Protocol
 from safeinspect.base.standard import mmap
 from safeinspect.failures import UNKNOWN_MEMBER, Member, Patience, Purpose
 
+DESCRIPTOR = struct.Struct("i")
 _LENGTH = struct.Struct("Q")
 _TIMES = struct.Struct("dd")
 _PAGE_SIZE = 1 << 14

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _socket
+import contextlib
 import os
 import pickle
 import posix
@@ -14,7 +15,7 @@ from safeinspect.snapshot import channel
 from safeinspect.snapshot.platform import Platform
 from safeinspect.static.interruptions import Suppress
 
-_SEND_SECONDS = 2.0
+_SEND_SECONDS, _BRANCH_SECONDS = 2.0, 10.0
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
 
 
@@ -38,18 +39,29 @@ class Child:
     def has_unread(self) -> bool:
         return bool(self._buffer)
 
-    def start(self, main: Callable[[int], NoReturn], wait: Callable[[], None], *, unnoticed: bool) -> None:
+    def start(self, main: Callable[[_socket.socket], NoReturn], wait: Callable[[], None], *, unnoticed: bool) -> None:
         """Fork as `Platform.fork` does, and call `main` in the child with its end of the connection."""
         try:
             self._theirs.setblocking(True)
             self._platform.fork(self._pids, wait, unnoticed=unnoticed)
             if not self.pid:
                 self._platform.be_expendable()
-                main(self._theirs.fileno())
+                main(self._theirs)
         finally:
             if self._pids == [0]:
                 posix._exit(1)
             self._theirs.close()
+
+    def start_from(self, origin: Child) -> None:
+        """Send another child this one's end of the connection, which has it make a branch. Raises OSError or Ended."""
+        with contextlib.closing(self._theirs):
+            self._theirs.setblocking(True)
+            rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, channel.DESCRIPTOR.pack(self._theirs.fileno())
+            origin._socket.sendmsg([b"\0"], [rights], _NO_SIGPIPE)
+        pid = origin.receive(_BRANCH_SECONDS)
+        if type(pid) is not int:
+            raise Ended
+        self._pids.append(pid)
 
     def send(self, message: object) -> None:
         self._socket.settimeout(_SEND_SECONDS)

@@ -35,14 +35,15 @@ class Remains(NamedTuple):
 
 
 class Copy:
+    has_started = False  # whether its greeting has been waited for
+    is_spoiled = False  # see `Reply.spoils`
+    growth = 0.0  # in megabytes, when it was last measured
+
     def __init__(
         self, courier: channel.Courier, platform: Platform, wait: Callable[[], None], *, may_spoil: bool
     ) -> None:
         """Fork straight after `wait` returns. Raises NoSnapshot."""
         self.courier, self.platform = courier, platform
-        self.has_started = False  # whether its greeting has been waited for
-        self.is_spoiled = False  # see `Reply.spoils`
-        self.growth = 0.0  # in megabytes, when it was last measured
         self._start_megabytes = platform.megabytes()
         _check_fork_is_possible(self._start_megabytes)
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as child_ends:
@@ -71,14 +72,20 @@ class Copy:
         if alive and self.process.signal(signal.SIGABRT):
             with contextlib.suppress(Ended):
                 self.process.receive(_TRACE_SECONDS)
-        ending = self.process.end()
-        written = b""
-        with Suppress(OSError):
-            written = posix.read(self._trace, 1 << 16)
+        ending, written = self.process.end(), self._read_trace()
         if ending is None:
             # The program has reaped it, or ignores its children.
             ending = next((name for words, name in _FAULTS.items() if words in written.partition(b"\n")[0]), "an exit")
         return Remains(ending, _parse_trace(written.decode(errors="replace")))
+
+    def _read_trace(self) -> bytes:
+        with Suppress(OSError):
+            return posix.read(self._trace, 1 << 16)
+        return b""
+
+    def forget_last_branch(self) -> None:
+        self.page.end()
+        self._read_trace()
 
     def kill(self) -> None:
         self.process.signal(signal.SIGKILL)
@@ -88,6 +95,22 @@ class Copy:
             self.process.end()
         finally:
             self._resources.close()  # which ends it again, in case a signal handler has raised
+
+
+class Branch(Copy):
+    """A copy of another copy, its origin. It uses the origin's page and pipe, so only one may be alive at a time."""
+
+    def __init__(self, origin: Copy) -> None:
+        """Raises OSError or Ended."""
+        self.courier, self.platform = origin.courier, origin.platform
+        self.page, self._trace, self._resources = origin.page, origin._trace, contextlib.ExitStack()
+        self._start_megabytes = self.platform.megabytes(origin.process.pid)
+        origin.forget_last_branch()
+        with contextlib.ExitStack() as on_failure:
+            self.process = Child(self.platform)
+            on_failure.callback(self.process.end)
+            self.process.start_from(origin.process)
+            on_failure.pop_all()
 
 
 def _check_fork_is_possible(megabytes: float) -> None:

@@ -34,6 +34,8 @@ class Platform:
 
     def __init__(self) -> None:
         self.gaps = set(Gap)
+        self.is_to_branch = False  # whether copies of the child will be wanted, which has to be said before the fork
+        self.can_branch = False
 
     # In the program
 
@@ -101,6 +103,10 @@ class Platform:
 
     def contain(self, descriptors: Descriptors, own_memory: int, exits: Exits) -> None:
         """Have whatever reaches outside the copy end it. `own_memory` is a shared mapping that stays writable."""
+
+    def branch(self) -> int:
+        """Fork the child, as `fork.fork` does, into another child of the program's. Gives its id, or 0 in that one."""
+        raise OSError("this system cannot copy a copy")
 
     def outdated(self) -> Refusal | None:
         """Why the copy's answers are not to be believed, if something has changed that it read without a real lock."""

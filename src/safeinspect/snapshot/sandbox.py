@@ -65,8 +65,9 @@ def run(platform: Platform, work: Callable[[Send], None], seconds: float, *, cut
 
 
 def _main(
-    platform: Platform, work: Callable[[Send], None], on_main_thread: bool, cut_off: bool, connection: int
+    platform: Platform, work: Callable[[Send], None], on_main_thread: bool, cut_off: bool, socket: _socket.socket
 ) -> NoReturn:
+    connection = socket.fileno()
     send = functools.partial(channel.write, connection)
 
     def main() -> NoReturn:

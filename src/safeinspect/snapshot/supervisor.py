@@ -3,6 +3,9 @@
 A copy takes some milliseconds to make and to set itself up, and each request needs a fresh one. So while one is
 working, the program makes the next, if more requests are expected. That spare is used only if nothing in the program
 can have run since, and is otherwise thrown away.
+
+A value for which a click has waited exists only in the copy that made it. That copy is kept as an origin, and runs
+nothing more. The copies for whatever is under the value are branches: they are forked from the origin.
 """
 
 from __future__ import annotations
@@ -17,7 +20,8 @@ from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
 from safeinspect.snapshot import contention, fork_safety, watchdog
 from safeinspect.snapshot.channel import Courier, Reply
-from safeinspect.snapshot.copy import Copy
+from safeinspect.snapshot.child import Ended
+from safeinspect.snapshot.copy import Branch, Copy
 from safeinspect.snapshot.errors import NoSnapshot
 from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
@@ -43,6 +47,8 @@ class Supervisor:
         self._new_platform = new_platform
         self._gaps = gaps
         self._copy: Copy | None = None
+        self._origin: Copy | None = None
+        self._wants_origin = False
         self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
         self._expected: int | None = None
@@ -56,6 +62,7 @@ class Supervisor:
     def stop(self) -> None:
         try:
             self.retire()
+            self._drop_origin()
             self._copy, self._spare = self._spare and self._spare[0], None
             self._drop()
         finally:
@@ -64,6 +71,14 @@ class Supervisor:
     def retire(self) -> None:
         self._is_retired = True
         self._drop()
+
+    def start_from(self, job: Any, pace: timing.Pace, new_courier: Callable[[], Courier]) -> Any:
+        result, self._wants_origin = None, True
+        if self._origin is None and self._copy is None:
+            (result,) = self.run([job], pace, new_courier)
+            if result is None and self._copy is not None and self._copy.platform.can_branch:
+                self._origin, self._copy = self._copy, None
+        return result
 
     def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
         self._expected = count
@@ -89,8 +104,18 @@ class Supervisor:
         return None
 
     def _fork(self, new_courier: Callable[[], Courier], wait: Callable[[], None]) -> Copy:
+        if self._origin is not None:
+            origin, self._origin = self._origin, None  # It is of no more use if the exchange is interrupted.
+            try:
+                with Suppress(OSError, Ended):
+                    branch, self._origin = Branch(origin), origin
+                    return branch
+            finally:
+                if self._origin is None:
+                    origin.close()
         fork_safety.repeat_imports()
         platform = self._new_platform()
+        platform.is_to_branch = self._wants_origin
         if self._may_guess:
             platform.allow_guessing()
         return Copy(new_courier(), platform, wait, may_spoil=self._may_spoil)
@@ -104,6 +129,12 @@ class Supervisor:
                 self._reap(_MOST_DYING - 1)
             finally:
                 self._dying.append(copy)
+
+    def _drop_origin(self) -> None:
+        """The next copy is made from the program, and so has to compute the value again."""
+        self._drop()
+        self._copy, self._origin = self._origin, None
+        self._drop()
 
     def _reap(self, leaving: int) -> None:
         if len(self._dying) > leaving:
@@ -147,7 +178,7 @@ class Supervisor:
             try:
                 reply = self._submit(jobs, pace, new_courier, wait)
             except (_FalseStart, NoSnapshot) as reason:
-                self._drop()
+                self._drop_origin()
                 false_starts += 1
                 if type(reason) is _FalseStart and false_starts < _MOST_FALSE_STARTS:
                     continue
@@ -158,6 +189,11 @@ class Supervisor:
                 return reply
             self._drop()
             setback, failure = reply, reply.failure
+            if self._origin is not None and (setback.lock or setback.is_outdated):
+                # A branch lacks the threads that the value has started. If the origin does no better, it is too old.
+                self._copy, self._origin = self._origin, None
+                self._copy.forget_last_branch()
+                continue
             if setback.lock is not None:
                 stuck += 1
                 deadline = started + setback.seconds

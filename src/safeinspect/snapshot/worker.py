@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import _signal
+import _socket
 import _thread
 import errno
 import gc
+import os
 import posix
 import signal
 import sys
@@ -60,15 +63,16 @@ class Worker:
         self._thread = _thread.get_ident()
         self._is_fresh = True
         self._received = bytearray()
+        self._offsets: dict[int, int] = {}  # of the open files, as they were before the first branch
         self._jobs: deque[Any] = deque()
         self._may_spoil = may_spoil
         self._spoiled_by: tuple[Cause, list[blame.Site]] | None = None  # a refusal, and the calls that led to it
         self._last_refusal: tuple[Any, ...] = ()  # of one that held no lock: its cause, member, calls and reply
         self._sending = _thread.RLock()  # a thread that a getter has started may end the copy at any time
 
-    def main(self, connection: int) -> NoReturn:
+    def main(self, socket: _socket.socket) -> NoReturn:
         """Runs in the copy, and never returns into the program's code."""
-        self._connection = connection
+        self._socket, self._connection = socket, socket.fileno()
         try:
             try:
                 self._set_up()
@@ -80,7 +84,7 @@ class Worker:
             posix._exit(0)
 
     def _set_up(self) -> None:
-        descriptors = self._platform.cut_descriptors(keep=(self._connection, self._trace))
+        descriptors = self._descriptors = self._platform.cut_descriptors(keep=(self._connection, self._trace))
         self._platform.note_fault_handlers()
         containment.die_quietly(self._trace)
         pools.make_serial(self._platform.libraries())
@@ -105,11 +109,33 @@ class Worker:
                 reply, self._is_fresh = self._answer(self._jobs.popleft()), False
                 self._send(reply)
             while (request := channel.unpack(self._received)) is None:
-                received = posix.read(self._connection, 1 << 16)
+                received, rights, *_ = self._socket.recvmsg(1 << 16, _socket.CMSG_LEN(channel.DESCRIPTOR.size))
                 if not received:
                     return
+                if rights:
+                    self._branch(*channel.DESCRIPTOR.unpack(rights[0][2]))
+                    continue
                 self._received += received
+                while self._offsets:  # The last branch may have moved them.
+                    posix.lseek(*self._offsets.popitem(), os.SEEK_SET)
             self._jobs, self._pace = deque(request[0]), request[1]
+
+    def _branch(self, connection: int) -> None:
+        """Fork. The branch goes on to serve the new connection, and this copy, its origin, waits as it is."""
+        self._offsets = self._offsets or self._descriptors.offsets()
+        blocked = _signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        if pid := self._platform.branch():
+            posix.close(connection)
+            channel.write(self._connection, pid)
+            return
+        _signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        posix.dup2(connection, self._connection)
+        posix.close(connection)
+        self._impersonation.keep_loop_running()
+        if self._collects:
+            gc.enable()
+        self._is_fresh = True
+        self._send(Reply(self._platform.gaps))
 
     def _answer(self, job: Any) -> Reply:
         known, self._member = len(sys.modules), UNKNOWN_MEMBER

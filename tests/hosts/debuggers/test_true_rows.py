@@ -688,6 +688,73 @@ pass  # BREAK
     assert first["text"].text == second["text"].text
 
 
+SLOW_READER = f"""{READER}
+    a_next = property(lambda self: self.lines.pop(0))
+    b_line = property(lambda self: self.file.readline().decode())
+    c_faulty = property(lambda self: FAULT())
+    d_made = property(lambda self: shown(self.made))
+    e_loop = property(lambda self: type(asyncio.get_running_loop()).__name__)
+
+class Job:
+    @property
+    def reader(self):
+        time.sleep(1.3)
+        reader = Reader()
+        reader.made, reader.file = time.time_ns(), open(__file__, "rb", buffering=0)
+        return reader
+
+async def main():
+    job = Job()
+    pass  # BREAK
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    ("fault", "text"),
+    [("int", "0"), ("lambda: open('log', 'w')", "writes"), ("os.abort", "SIGABRT"), ("hang", "<timeout")],
+    ids=["healthy", "refused", "crash", "timeout"],
+)
+def test_each_request_under_a_clicked_value_starts_from_that_value_as_it_was_made(debug, fault, text):
+    program = f"import asyncio, os, time\nFAULT = lambda: ({fault})(){SLOW_READER}"
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    reader = client.click(client.children(client.evaluate("job"))["reader"])
+    made = client.children(reader)["made"].text[-19:]
+    for _ in range(2):
+        rows = client.children(reader)
+        assert rows["a_next"].text.endswith("1")
+        assert "import asyncio" in rows["b_line"].text
+        assert text in rows["c_faulty"].text
+        assert rows["d_made"].text.endswith(made)
+        assert "EventLoop" in rows["e_loop"].text
+    assert client.finish() == 0
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_a_clicked_value_that_has_started_a_thread_can_still_use_it(debug):
+    """A copy of its copy does not have that thread."""
+    program = """
+        import concurrent.futures, time
+
+        class Client:
+            def __init__(self):
+                self._pool = concurrent.futures.ThreadPoolExecutor(1)
+                self._pool.submit(time.sleep, 1.3).result()
+            answer = property(lambda self: self._pool.submit(int, "42").result())
+
+        class Job:
+            client = property(lambda self: Client())
+
+        job = Job()
+        pass  # BREAK
+    """
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    assert client.children(client.click(client.expand("job")["client"]))["answer"].text.endswith("42")
+
+
 def test_a_file_name_with_code_of_its_own_is_only_read(debug, mode, generous_limits):
     client = debug("""
         CALLS = []

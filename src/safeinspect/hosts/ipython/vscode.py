@@ -35,13 +35,13 @@ _ITEMS_SHOWN = (100, 30)  # more than the script shows of a container, and of on
 _KEY = "key"
 _UNLISTED = "unlisted"
 
-_shown: dict[
-    int, Node
-] = {}  # what has been opened since the view last listed the variables, as it does after each cell
+# A kernel has no pause to keep this in: what has been opened since the view listed the variables, as after each cell.
+_shown: dict[int, Node] = {}
 
 
 def protect(patches: Patches, shell_class: Any) -> None:
     patches.wrap(shell_class, "transform_ast", _transform)
+    patches.on_undo(_shown.clear)
 
 
 def _transform(original: Callable[..., Any], shell: object, node: Any) -> Any:

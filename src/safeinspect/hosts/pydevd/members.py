@@ -32,8 +32,13 @@ class Token(NamedTuple):
     lister: str
 
 
+class _Deferred(NamedTuple):
+    value: object
+    without_methods: bool
+
+
 class _Thread(_thread._local):
-    deferred: tuple[object, bool] | None = None  # the arguments of `deferring`
+    deferred: _Deferred | None = None
 
 
 _this_thread = _Thread()
@@ -41,7 +46,7 @@ _this_thread = _Thread()
 
 def deferring(value: object, *, without_methods: bool) -> contextlib.AbstractContextManager[None]:
     """Inside this block, the listers give tokens for this value's members."""
-    return assigned(_this_thread, "deferred", (value, without_methods))
+    return assigned(_this_thread, "deferred", _Deferred(value, without_methods))
 
 
 def drops_routines(lister: str) -> bool:
@@ -97,7 +102,7 @@ class _Recorder:
 
 
 def _is_deferred(value: object) -> bool:
-    return _this_thread.deferred is not None and _this_thread.deferred[0] is value
+    return _this_thread.deferred is not None and _this_thread.deferred.value is value
 
 
 def _without_methods(value: object, names: list[str]) -> list[str]:
@@ -121,7 +126,7 @@ def _list_members(
             names, from_dict = DIALECT.member_names(resolver, value)
         if names and not from_dict:
             names = [static.exact_text(name) for name in names if static.is_a(name, str)]
-            if _this_thread.deferred and _this_thread.deferred[1]:
+            if _this_thread.deferred and _this_thread.deferred.without_methods:
                 names = _without_methods(value, names) or names  # Given no names, the lister would look for its own.
             return original(resolver, _Recorder(names, DEFAULT_LISTER), names)
         if from_dict:

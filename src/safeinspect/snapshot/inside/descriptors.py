@@ -97,6 +97,15 @@ class Descriptors:
             except OSError:
                 self._cut_file(number)
 
+    def offsets(self) -> dict[int, int]:
+        """Of the files that the copy has open by itself. Its branches share them, and so move them."""
+        offsets = {}
+        for number in range(max([*self._keep, *self.cut, *self.files]) + _WIDEST_HOLE):
+            if number not in self.cut and number not in self.dormant:
+                with contextlib.suppress(OSError):
+                    offsets[number] = posix.lseek(number, 0, os.SEEK_CUR)
+        return offsets
+
     def _cut_file(self, number: int) -> None:
         self.files.discard(number)
         self.dormant.pop(number, None)

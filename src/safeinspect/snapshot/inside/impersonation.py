@@ -35,12 +35,16 @@ class Impersonation:
         for function, body in zip(_IDENTITIES, _BODIES):
             if static.is_a(function, types.BuiltinFunctionType):
                 copies.replace_body(function, body)
-        if self._loop is not None:
-            sys.modules["asyncio.events"]._set_running_loop(self._loop)
+        self.keep_loop_running()
         _keep_threads_alive(stop)
         _keep_addresses(descriptors)
         _keep_terminal(descriptors)
         _drop_output()
+
+    def keep_loop_running(self) -> None:
+        """asyncio takes a loop that was started by another process for none, so this follows each fork."""
+        if self._loop is not None:
+            sys.modules["asyncio.events"]._set_running_loop(self._loop)
 
 
 class _RunningHandle:

@@ -25,10 +25,11 @@ from safeinspect.snapshot.linux.files import Files
 from safeinspect.snapshot.linux.memory import Fences, shared_mappings
 from safeinspect.snapshot.linux.semaphores import Semaphores
 from safeinspect.snapshot.linux.sockets import Sockets
-from safeinspect.snapshot.linux.traps import Trap
+from safeinspect.snapshot.linux.traps import PASSWORD, Trap
 from safeinspect.snapshot.platform import Platform, Wait
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_CLONE_PARENT = 0x8000
 _REFUSED = (errno.EINVAL, errno.ENOSYS, errno.EPERM)
 _SURVEYS_AFTER_A_WRONG_GUESS = 20
 _FEW_DESCRIPTORS = 256
@@ -37,6 +38,10 @@ _THREAD_BYTES = 1024  # of the C library's record of a thread, which has the thr
 # stops its pool under a thread that is using it, and a thread that waits in stdio is waited for. The bare system call
 # does neither. With no exit signal its child sends no SIGCHLD, and only a `wait` with __WALL can see it.
 _clone = partial(libc.syscall, *map(ctypes.c_long, (syscalls.ALL["clone"], 0, 0, 0, 0, 0)))
+# A branch is the program's child, as its origin is, so that it is watched and reaped like any other copy.
+_clone_as_sibling = partial(
+    libc.syscall, *map(ctypes.c_long, (syscalls.ALL["clone"], _CLONE_PARENT, 0, 0, 0, PASSWORD))
+)
 _fork_without_handlers = getattr(libc, "_Fork", None)
 libc.pthread_self.restype = ctypes.c_size_t
 
@@ -112,7 +117,16 @@ class LinuxPlatform(Platform):
         if pids == [0]:
             own_id.value = libc.getpid()  # or what the copy did to its thread would be done to the program's
         self.gaps -= {Gap.FORK_HANDLERS, Gap.VISIBLE_CHILD}
+        self.can_branch = self.is_to_branch
         return True
+
+    def branch(self) -> int:
+        pids: list[int] = []
+        own_id = _cached_thread_id()
+        fork(_clone_as_sibling, self._dying_with_the_program(), pids)
+        if not pids[0]:
+            own_id.value = libc.getpid()
+        return pids[0]
 
     def _dying_with_the_program(self) -> list[Step]:
         return [
@@ -207,7 +221,8 @@ class LinuxPlatform(Platform):
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
-        if seccomp.install(libc.getpid(), ranges, databases.trapped, sleeps=databases.any_open):
+        for_branches = seccomp.for_branches(self._program_pid) if self.can_branch else b""
+        if seccomp.install(libc.getpid(), ranges, databases.trapped, for_branches, sleeps=databases.any_open):
             self._close(Gap.NATIVE_EFFECTS)
             others = databases.fence(shared, self._fences)
             semaphores = Semaphores([each for each in others if each.is_writable], self._fences)

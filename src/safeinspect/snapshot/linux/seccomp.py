@@ -15,6 +15,7 @@ from itertools import chain, repeat
 from operator import setitem
 from typing import NamedTuple
 
+from safeinspect.snapshot.inside.containment import FAULTS
 from safeinspect.snapshot.inside.descriptors import Descriptors
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls, traps
@@ -126,7 +127,15 @@ def make_fit(descriptors: Descriptors) -> Ranges:
         descriptors.cut_from(min(beyond))
 
 
-def install(own_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bool) -> bool:
+def for_branches(program_pid: int) -> bytes:
+    """A branch inherits the filter but has another id. Were it stopped as it aborts, that would not read as a crash."""
+    calls = {"tgkill": 2, "tkill": 1}  # with the argument that is the signal
+    return b"".join(
+        _for([name], _trap_if(0, [program_pid]) + _allow_if(calls[name], FAULTS) + _NUMBER) for name in calls
+    )
+
+
+def install(own_pid: int, ranges: Ranges, preads: Collection[int], more_rules: bytes, *, sleeps: bool) -> bool:
     """Filter this thread and those that it starts. False if the kernel will not.
 
     It also traps `pread` on these descriptors, and with `sleeps` the C library's sleeps.
@@ -150,6 +159,7 @@ def install(own_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bo
             _for(["fcntl"], fcntl),
             # If a number came free, a new file that got it would be taken for the old one.
             _for(["close"], _on_descriptors(unwritable, _answer(0))),
+            more_rules,
             _for(["tgkill", "tkill"], _allow_if(0, [own_pid]) + _TRAP),
             _TRAP,
         )

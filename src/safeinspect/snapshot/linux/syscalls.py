@@ -33,7 +33,7 @@ HARMLESS = _table("""
 """)
 READS = _table("""
     read:0:63 readv:19:65 pread64:17:67 preadv:295:69 preadv2:327:286 lseek:8:62 getdents64:217:61 fstat:5:80
-    newfstatat:262:79 statx:332:291 fstatfs:138:44
+    newfstatat:262:79 statx:332:291 fstatfs:138:44 recvmsg:47:212
 """)
 WRITES = _table("""
     write:1:64 writev:20:66 pwrite64:18:68 pwritev:296:70 pwritev2:328:287 ftruncate:77:46 fsync:74:82 fdatasync:75:83
@@ -41,7 +41,7 @@ WRITES = _table("""
 """)
 SOCKETS = _table("""
     socket:41:198 socketpair:53:199 connect:42:203 accept:43:202 accept4:288:242 bind:49:200 listen:50:201
-    shutdown:48:210 sendto:44:206 sendmsg:46:211 sendmmsg:307:269 recvfrom:45:207 recvmsg:47:212 recvmmsg:299:243
+    shutdown:48:210 sendto:44:206 sendmsg:46:211 sendmmsg:307:269 recvfrom:45:207 recvmmsg:299:243
     getsockname:51:204 getpeername:52:205 getsockopt:55:209 setsockopt:54:208 select:23: pselect6:270:72
 """)
 FILE_CHANGES = _table("""

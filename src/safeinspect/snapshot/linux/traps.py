@@ -7,10 +7,10 @@ import ctypes
 from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls
 
-# As the fifth argument, which none of these calls has, it tells the filter that the handler itself is calling.
+# As the fifth argument, which none of these calls uses, it tells the filter that our own code is calling.
 PASSWORD = 0x5AFE1259
 AT_FDCWD = -100
-PASSABLE = ("openat", "pread64", "fcntl", "memfd_create", "clock_nanosleep")
+PASSABLE = ("openat", "pread64", "fcntl", "memfd_create", "clock_nanosleep", "clone")
 
 # Which argument of a call is its descriptor.
 DESCRIPTOR_INDEX = {
