@@ -92,10 +92,10 @@ subject, after = None, lambda: [seen, children()]
 
 @pytest.mark.parametrize(
     ("withheld", "can_branch"),
-    [("", True), (NO_SECCOMP, True), (NO_PROC, True), (NO_CLONE, False), (PORTABLE, False)],
+    [("", True), (NO_SECCOMP, True), (NO_PROC, False), (NO_CLONE, False), (PORTABLE, False)],
     ids=["nothing", "seccomp", "proc", "clone", "all-but-fork"],
 )
-def test_the_rows_under_a_clicked_value_are_true_and_wait_again_only_if_they_must(members, withheld, can_branch):
+def test_a_clicked_value_outlasts_a_crash_under_it_if_its_copy_can_branch(members, withheld, can_branch):
     seen, children_left = members(withheld + CLICKED, env={"SAFEINSPECT_TIMEOUT": "1"})["after"]
     made, head, crashes, head_again, made_again = seen
     assert (head, head_again, crashes[:15], children_left) == ("1", "1", "<crash: SIGABRT", [])

@@ -267,6 +267,19 @@ def test_a_cursor_that_another_thread_was_using_at_the_fork(with_sqlite):
     assert found["after"].startswith((REFUSED, "[(7,)]"))
 
 
+def test_a_cursor_that_the_paused_thread_is_using_gives_its_own_error(with_sqlite):
+    found = with_sqlite(
+        "DELETE",
+        """
+        connection = connect(":memory:")
+        connection.create_function("look", 0, lambda: look(cursor.fetchall))
+        cursor = connection.cursor()
+        subject, after = None, lambda: cursor.execute("SELECT look()").fetchone()[0]
+        """,
+    )
+    assert "Recursive use of cursors" in found["after"]
+
+
 WRITER = """
 import itertools, os, sqlite3, time
 def write(journal):

@@ -268,8 +268,8 @@ class Evaluator:
         most = style.offset + self.formatter.page_size
         items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
         held = set(map(id, items.values)) if items else set()
-        is_computed = self.access.gate.runs_code and node.parent is not None
-        fingerprints = self.values.items(node, value).fingerprints(listing) if is_computed else {}
+        may_be_made_again = self.access.gate.runs_code and node.parent is not None
+        fingerprints = self.values.items(node, value).fingerprints(listing) if may_be_made_again else {}
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

@@ -7,6 +7,7 @@ each line of a computed collection carries a fingerprint, which is read without 
 
 from __future__ import annotations
 
+import collections
 import functools
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -18,7 +19,7 @@ from safeinspect.inspection.nodes import Fingerprint
 from safeinspect.static import layouts
 from safeinspect.static.traits import TraitsCache
 
-_MOST_ITEMS = 30_000  # that are searched
+_MOST_IN_A_SET, _MOST_IN_A_SEQUENCE = 30_000, 2_000  # that are searched; a sequence is seldom out of order
 _MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 200_000  # of one item, and of all of them, so that a search stays under a second
 _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
@@ -28,11 +29,10 @@ class Items:
     """Those of one value, as one call has made it. Only a built-in container has any."""
 
     def __init__(self, collection: object, traits: TraitsCache) -> None:
-        stored = layouts.stored_items(collection, _MOST_ITEMS)
+        self._is_set, self._traits = _is_set(collection), traits
+        stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
         self._items = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
         self._most_marks = min(_MOST_MARKS, _MOST_MARKS_IN_ALL // (len(self._items) + 1))
-        self._traits = traits
-        self._is_set = _is_set(collection)
         self._marks: dict[int, tuple[object, frozenset[int]]] = {}  # The item is kept, so that its address stays taken.
 
     def fingerprints(self, listing: Sequence[Found]) -> dict[int, Fingerprint]:
@@ -41,15 +41,24 @@ class Items:
         own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
         marks = {id(item): self._marks_of(item) for item in listed if id(item) in own}
         page = frozenset(() if self._is_set else map(hash, marks.values()))
-        return {address: Fingerprint(each, page) for address, each in marks.items()}
+        alike = collections.Counter(() if self._is_set else marks.values())
+        return {address: Fingerprint(each, page, self._order) for address, each in marks.items() if alike[each] < 2}
 
     def find(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie."""
-        # In a sequence a position means something, so it is given up only if the same items have come in a new order.
-        if self._marks_of(in_its_place) == wanted.marks or not wanted.page <= self._holders.keys():
+        # The very same objects in the same order are the program's own, and may have changed in any way since.
+        if wanted.order == self._order or self._marks_of(in_its_place) == wanted.marks:
             return in_its_place
-        others = (item for mark in (hash(wanted.marks), *wanted.marks) for item in self._holders.get(mark, ()))
-        return max([in_its_place, *others], key=lambda item: len(self._marks_of(item) & wanted.marks))
+        same = self._holders.get(hash(wanted.marks), [])
+        if not self._is_set:
+            # A position means something, so it is given up only if the same items have come in a new order.
+            return same[0] if len(same) == 1 and wanted.page <= self._holders.keys() else in_its_place
+        others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
+        return max([in_its_place, *same, *others], key=lambda item: len(self._marks_of(item) & wanted.marks))
+
+    @functools.cached_property
+    def _order(self) -> int:
+        return hash(tuple(map(id, self._items)))
 
     @functools.cached_property
     def _holders(self) -> dict[int, list[object]]:

@@ -17,7 +17,7 @@ from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
-from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Listed, Node
+from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
@@ -74,10 +74,7 @@ class Job:
         start, ahead = self.evaluator.values.last_reached(self.node)
         kind = id(type(self.evaluator.values.reached(start)))
         # A getter may be quick in a listing, and slow only when another kind of request runs it without its siblings.
-        question = self.action, self.style.trial, self.style.options
-        # What an item stores may differ at each pause.
-        steps = (node.step._replace(fingerprint=None) if type(node.step) is Listed else node.step for node in ahead)
-        return *question, id(self.subject), kind, *steps
+        return self.action, self.style.trial, self.style.options, id(self.subject), kind, *(node.step for node in ahead)
 
     def witnesses(self) -> list[object]:
         """A list has no weak references, but is slow only because of what it holds. Failing that, the pause will do."""
@@ -107,14 +104,20 @@ _REBUILD: dict[str, Callable[[Any], Any]] = {
 
 
 class Courier:
-    """Both ends of the exchange with a copy, or its branches. It is made just before the fork, so they have it too."""
+    """Both ends of the exchange with a copy, or its branches. It is made just before the fork, so they have it too.
+
+    Only one kind of copy serves a second request: that which holds a value for which a click has waited, and cannot
+    branch. It stands for the program as a stock debugger would have left it, so each row's getter runs there again.
+    """
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
+        self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
-        self._has_made_text = False
+        self._has_made_text = False  # in this request
+        self._read_earlier: set[Hashable] = set()
         self._closed = ClosedGate()
 
     # In the program
@@ -133,7 +136,9 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, id(value), steps, job.style, patience
-            described.append((*question, job.is_computed, job.only_reads, job.defers_text))
+            is_later_request = self._last_asker not in (None, job.evaluator)
+            self._last_asker = job.evaluator
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
         return described
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
@@ -149,8 +154,10 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, defers_text = described
+        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later_request = described
         evaluator, roots = self._evaluator, self._kept.roots
+        if is_later_request:
+            self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
         node = roots.get(address)
         if node is None:
             node = roots[address] = Node()
@@ -159,6 +166,10 @@ class Courier:
         for step, is_extended in reversed(steps):
             node = node.child(step)
             node.is_extended = is_extended
+        # Only a new listing replaces a value that the editor may still open.
+        is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
+        if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
+            node = node.renewed()
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)

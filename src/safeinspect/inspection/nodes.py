@@ -9,7 +9,7 @@ Steps are dictionary keys. Tuples of different classes compare equal, so each en
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, Union
+from typing import Literal, NamedTuple, Union, cast
 
 from safeinspect.inspection.records import Row, Style
 
@@ -62,16 +62,27 @@ class Fingerprint(NamedTuple):
 
     marks: frozenset[int]
     page: frozenset[int]  # stands for all the items that were listed with it, unless they were those of a set
+    order: int  # stands for the addresses of all the items
 
 
 class Listed(NamedTuple):
-    """A line of the host's listing."""
+    """A line of the host's listing. It is the same line whatever its item stores, so that it keeps a click's result."""
 
     style: Style
     position: int
     name: str
     fingerprint: Fingerprint | None = None
-    tag: str = "listed"
+
+    def __hash__(self) -> int:
+        return hash(self[:3])
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Listed and self[:3] == other[:3]
+
+    def has_displaced(self, earlier: Listed) -> bool:
+        """Whether the same items have come in a new order, which has put another one on this line."""
+        now, then = self.fingerprint, earlier.fingerprint
+        return bool(now and then and now.page == then.page and now.marks != then.marks and now.order != then.order)
 
 
 class Resolved(NamedTuple):
@@ -193,7 +204,7 @@ class Node:
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""
         node = self._children.get(step)
-        if node is None:
+        if node is None or (type(step) is Listed and step.has_displaced(cast(Listed, node.step))):
             node = self._children[step] = Node(self, step)
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
@@ -201,6 +212,12 @@ class Node:
     @property
     def children(self) -> list[Node]:
         return list(self._children.values())
+
+    def renewed(self) -> Node:
+        """A node of which nothing is known yet, which takes this one's place."""
+        assert self.parent is not None and self.step is not None
+        del self.parent._children[self.step]
+        return self.parent.child(self.step)
 
     @property
     def seconds_for_siblings(self) -> float:

@@ -25,7 +25,7 @@ from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
-_WORD = re.compile(r"[\w.:+-]+|\S")  # A time of day is one word.
+_WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
 
 
 def node_to_open(request: Request, node: Node) -> Node:
@@ -129,9 +129,8 @@ def _distance_of_text(listed: ListedRow, row: Row, style: Style) -> float:
     """For a row that the listing may have shown without its text. Only the host's own rows have extras."""
     if style == listed.style or not _has_type_of(listed.row, row):
         return _distance(listed.row, row)
-    return (
-        all(not each.failure and each.length is None for each in (row, listed.row)) and row.extras != listed.row.extras
-    )
+    is_hosts_own = all(not each.failure and each.length is None for each in (row, listed.row))
+    return 1 if is_hosts_own and row.extras != listed.row.extras else 0
 
 
 def _has_type_of(shown: Row, row: Row) -> bool:

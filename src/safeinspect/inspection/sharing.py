@@ -155,9 +155,9 @@ class Sharing:
             this_round.first_in_copy = len(this_round.getters.nodes)
 
     def _note_siblings(self, this_round: _Round, job: Job, seconds: float, *, is_text_due: bool) -> None:
-        """Not for a value that a click has waited for, which is made by itself, nor where the guard has stood in."""
-        getters = this_round.getters
-        if job.node.member_name and not job.node.is_extended and self._copies_for(job.node).are_possible:
+        """Not for a value that stays in its copy, as after a click, nor where the guard has stood in."""
+        getters, copies = this_round.getters, self._copies_for(job.node)
+        if job.node.member_name and not job.node.is_extended and copies.are_possible and not copies.is_one_kept:
             if is_text_due or len(getters.nodes) > this_round.first_in_copy:
                 before_it = slice(None) if is_text_due else slice(this_round.first_in_copy, len(getters.nodes))
                 job.evaluator.answers.shared[job.node] = getters, before_it

@@ -48,6 +48,11 @@ class Copies:
         """Whether the copy that gave the last result can answer more."""
         return self._supervisor is not None and self._supervisor.is_intact
 
+    @property
+    def is_one_kept(self) -> bool:
+        """Whether a copy goes on serving when it is retired, since it alone has what `start_from` has made."""
+        return self._supervisor is not None and self._supervisor.is_one_kept
+
     def run(self, jobs: Sequence[Any], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
         try:
@@ -57,7 +62,7 @@ class Copies:
             raise
 
     def start_from(self, job: Any, pace: Pace, new_courier: Callable[[], Courier]) -> Any:
-        """Have later copies start with what this job leaves behind, if the system can. Gives its failure, or None.
+        """Have later copies start with what this job leaves behind. Gives its failure, or None.
 
         It runs only if there is no such copy yet. If none can be made, it is left to `run` to say so.
         """

@@ -75,9 +75,12 @@ def hopeless_waits(platform: Platform, pid: int) -> list[Wait]:
         return []
     if any(wait.is_timed for wait in waits):
         # It would end by itself, but with a timeout that the program need not have had.
-        others = set(_python_threads(of_tools=False)) - {_thread.get_native_id()}
-        return waits if len(waits) == 1 and others else []
+        return waits if len(waits) == 1 and program_has_other_threads() else []
     return waits
+
+
+def program_has_other_threads() -> bool:
+    return bool(set(_python_threads(of_tools=False)) - {_thread.get_native_id()})
 
 
 def others_are_running(platform: Platform) -> bool:

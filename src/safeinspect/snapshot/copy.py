@@ -83,9 +83,8 @@ class Copy:
             return posix.read(self._trace, 1 << 16)
         return b""
 
-    def forget_last_branch(self) -> None:
-        self.page.end()
-        self._read_trace()
+    def can_branch(self) -> bool:
+        return self.platform.may_branch and len(self.platform.waits(self.process.pid)) == 1
 
     def kill(self) -> None:
         self.process.signal(signal.SIGKILL)
@@ -105,7 +104,8 @@ class Branch(Copy):
         self.courier, self.platform = origin.courier, origin.platform
         self.page, self._trace, self._resources = origin.page, origin._trace, contextlib.ExitStack()
         self._start_megabytes = self.platform.megabytes(origin.process.pid)
-        origin.forget_last_branch()
+        self.page.end()
+        self._read_trace()  # It may be left from the last branch.
         with contextlib.ExitStack() as on_failure:
             self.process = Child(self.platform)
             on_failure.callback(self.process.end)

@@ -34,8 +34,7 @@ class Platform:
 
     def __init__(self) -> None:
         self.gaps = set(Gap)
-        self.is_to_branch = False  # whether copies of the child will be wanted, which has to be said before the fork
-        self.can_branch = False
+        self.may_branch = False  # Whoever wants copies of the child sets this before the fork, which may take it back.
 
     # In the program
 
@@ -52,6 +51,7 @@ class Platform:
     ) -> None:
         if refuse and callable(_signal.getsignal(signal.SIGCHLD)):
             raise NoSnapshot("the program handles SIGCHLD, and this system cannot hide a copy from it")
+        self.may_branch = False
         wait()
         fork(call, first_steps, pids)
 

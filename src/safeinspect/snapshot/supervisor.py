@@ -5,7 +5,8 @@ working, the program makes the next, if more requests are expected. That spare i
 can have run since, and is otherwise thrown away.
 
 A value for which a click has waited exists only in the copy that made it. That copy is kept as an origin, and runs
-nothing more. The copies for whatever is under the value are branches: they are forked from the origin.
+nothing more. The copies for whatever is under the value are branches: they are forked from the origin. A fork has no
+threads, so if the value has started any, the one copy that has them serves for as long as it lasts.
 """
 
 from __future__ import annotations
@@ -59,9 +60,13 @@ class Supervisor:
     def is_intact(self) -> bool:
         return self._copy is not None and not self._copy.is_spoiled
 
+    @property
+    def is_one_kept(self) -> bool:
+        return self._wants_origin and self._origin is None
+
     def stop(self) -> None:
         try:
-            self.retire()
+            self._is_retired = True
             self._drop_origin()
             self._copy, self._spare = self._spare and self._spare[0], None
             self._drop()
@@ -70,13 +75,14 @@ class Supervisor:
 
     def retire(self) -> None:
         self._is_retired = True
-        self._drop()
+        if not (self.is_one_kept and self.is_intact):
+            self._drop()
 
     def start_from(self, job: Any, pace: timing.Pace, new_courier: Callable[[], Courier]) -> Any:
         result, self._wants_origin = None, True
         if self._origin is None and self._copy is None:
             (result,) = self.run([job], pace, new_courier)
-            if result is None and self._copy is not None and self._copy.platform.can_branch:
+            if result is None and self._copy is not None and self._copy.can_branch():
                 self._origin, self._copy = self._copy, None
         return result
 
@@ -115,7 +121,7 @@ class Supervisor:
                     origin.close()
         fork_safety.repeat_imports()
         platform = self._new_platform()
-        platform.is_to_branch = self._wants_origin
+        platform.may_branch = self._wants_origin
         if self._may_guess:
             platform.allow_guessing()
         return Copy(new_courier(), platform, wait, may_spoil=self._may_spoil)
@@ -190,9 +196,7 @@ class Supervisor:
             self._drop()
             setback, failure = reply, reply.failure
             if self._origin is not None and (setback.lock or setback.is_outdated):
-                # A branch lacks the threads that the value has started. If the origin does no better, it is too old.
-                self._copy, self._origin = self._origin, None
-                self._copy.forget_last_branch()
+                self._drop_origin()  # Its locks and its databases are as they were at the click.
                 continue
             if setback.lock is not None:
                 stuck += 1

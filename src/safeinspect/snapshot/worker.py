@@ -95,7 +95,7 @@ class Worker:
         tripwires.lay(self._trip)
         tripwires.refuse_server_queries(lambda: self._stop(Refusal(Reason.DATABASE)))
         tripwires.refuse_at_errors(lambda reason: self._stop(Refusal(reason)))
-        connections.watch(lambda: self._retry(Refusal(Reason.DATABASE)))
+        connections.watch(lambda: self._retry(Refusal(Reason.DATABASE)), contention.program_has_other_threads)
         self._impersonation.begin(descriptors, self._stop)
         if self._collects:
             gc.enable()
@@ -114,10 +114,8 @@ class Worker:
                     return
                 if rights:
                     self._branch(*channel.DESCRIPTOR.unpack(rights[0][2]))
-                    continue
-                self._received += received
-                while self._offsets:  # The last branch may have moved them.
-                    posix.lseek(*self._offsets.popitem(), os.SEEK_SET)
+                else:
+                    self._received += received
             self._jobs, self._pace = deque(request[0]), request[1]
 
     def _branch(self, connection: int) -> None:
@@ -131,6 +129,8 @@ class Worker:
         _signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         posix.dup2(connection, self._connection)
         posix.close(connection)
+        for number, offset in self._offsets.items():
+            posix.lseek(number, offset, os.SEEK_SET)
         self._impersonation.keep_loop_running()
         if self._collects:
             gc.enable()

@@ -452,21 +452,69 @@ def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(
 
 
 @pytest.mark.debuggers("debugpy")
-def test_an_item_keeps_its_place_in_a_list_whose_items_have_changed(debug, mode, generous_limits):
-    """By then the first item stores what the second did."""
-    client = debug("""
-        import time, types
+@pytest.mark.parametrize("collect", ["list", "set"])
+def test_an_object_of_the_programs_keeps_its_row_when_it_changes(debug, mode, generous_limits, collect):
+    """By then each stores what the other did."""
+    client = debug(f"""
+        import time
+
+        class Worker:
+            def __init__(self, done): self.done = done
+            def __repr__(self): return f"did {{self.done}}"
 
         class Pool:
-            _workers = [types.SimpleNamespace(done=1), types.SimpleNamespace(done=2)]
-            workers = property(lambda self: time.sleep(0) or [worker for worker in self._workers])
+            _workers = [Worker(1), Worker(2)]
+            workers = property(lambda self: time.sleep(0) or {collect}(self._workers))
 
         pool = Pool()
         pass  # BREAK
     """)
-    second = client.children(client.expand("pool")["workers"])["1"]
-    client.evaluate("for worker in pool._workers: worker.done += 1", "repl")
-    assert client.children(second)["done"].text == "3"
+    (second,) = (row for row in client.children(client.expand("pool")["workers"]) if "did 2" in row.text)
+    client.evaluate("for worker in pool._workers: worker.done = 3 - worker.done", "repl")
+    assert client.children(second)["done"].text.endswith("1")
+
+
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("size", [3, 500])
+def test_an_item_that_has_been_set_is_not_taken_for_its_twin(debug, mode, generous_limits, size):
+    client = debug(f"""
+        import functools, time, types
+
+        class Plan:
+            @functools.cached_property
+            def tasks(self):
+                return time.sleep(0) or [types.SimpleNamespace(state="pending") for _ in range({size})]
+
+        plan = Plan()
+        pass  # BREAK
+    """)
+    first = next(row for row in client.children(client.expand("plan")["tasks"]) if row.type == "SimpleNamespace")
+    client.set_variable(client.children(first)["state"], "'done'")
+    assert "done" in client.children(first)["state"].text
+
+
+@pytest.mark.linux
+def test_a_click_under_an_item_lasts_although_the_item_reads_the_clock(debug):
+    program = """
+        import time
+
+        class Event:
+            def __init__(self): self.made = time.time_ns()
+            slow = property(lambda self: time.sleep(1.3) or 7)
+
+        class Log:
+            events = property(lambda self: [Event() for _ in "ab"])
+
+        log = Log()
+        pass  # BREAK
+    """
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1"})
+
+    def slow_row():
+        return client.children(client.children(client.expand("log")["events"])["0"])["slow"]
+
+    client.click(slow_row())
+    assert slow_row().text.endswith("7")
 
 
 @pytest.mark.debuggers("debugpy")
@@ -734,16 +782,16 @@ def test_each_request_under_a_clicked_value_starts_from_that_value_as_it_was_mad
 
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy")
-def test_a_clicked_value_that_has_started_a_thread_can_still_use_it(debug):
-    """A copy of its copy does not have that thread."""
+def test_a_clicked_value_that_has_started_a_thread_can_still_use_it(debug, tmp_path):
+    """A copy of its copy would not have that thread."""
     program = """
         import concurrent.futures, time
 
         class Client:
             def __init__(self):
-                self._pool = concurrent.futures.ThreadPoolExecutor(1)
+                self._pool, self.made = concurrent.futures.ThreadPoolExecutor(1), time.time_ns()
                 self._pool.submit(time.sleep, 1.3).result()
-            answer = property(lambda self: self._pool.submit(int, "42").result())
+            answer = property(lambda self: self._pool.submit(open("answer").read).result(timeout=0.9))
 
         class Job:
             client = property(lambda self: Client())
@@ -752,7 +800,13 @@ def test_a_clicked_value_that_has_started_a_thread_can_still_use_it(debug):
         pass  # BREAK
     """
     client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
-    assert client.children(client.click(client.expand("job")["client"]))["answer"].text.endswith("42")
+    clicked, made = client.click(client.expand("job")["client"]), set()
+    for answer in ("first", "second"):
+        (tmp_path / "answer").write_text(answer)
+        rows = client.children(clicked)
+        assert answer in rows["answer"].text
+        made.add(rows["made"].text)
+    assert len(made) == 1
 
 
 def test_a_file_name_with_code_of_its_own_is_only_read(debug, mode, generous_limits):

@@ -36,7 +36,7 @@ class _Noting:
         return self._method.__get__(instance, cls)
 
 
-def watch(on_locked: Callable[[], NoReturn]) -> None:
+def watch(on_locked: Callable[[], NoReturn], has_other_threads: Callable[[], bool]) -> None:
     module = _Usage.module = sys.modules.get("_sqlite3")
     if module is None:
         return
@@ -51,7 +51,7 @@ def watch(on_locked: Callable[[], NoReturn]) -> None:
         error.args = arguments
         message = arguments[0] if arguments and type(arguments[0]) is str else ""
         is_locked = _Usage.has_executed and message.startswith(forking.SQLITE_ERRORS_OF_A_COPY)
-        if is_locked or message.startswith(forking.SQLITE_CURSOR_IN_USE):
+        if is_locked or (message.startswith(forking.SQLITE_CURSOR_IN_USE) and has_other_threads()):
             on_locked()
 
     module.OperationalError.__init__ = module.ProgrammingError.__init__ = initialise

@@ -117,7 +117,6 @@ class LinuxPlatform(Platform):
         if pids == [0]:
             own_id.value = libc.getpid()  # or what the copy did to its thread would be done to the program's
         self.gaps -= {Gap.FORK_HANDLERS, Gap.VISIBLE_CHILD}
-        self.can_branch = self.is_to_branch
         return True
 
     def branch(self) -> int:
@@ -221,7 +220,7 @@ class LinuxPlatform(Platform):
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
-        for_branches = seccomp.for_branches(self._program_pid) if self.can_branch else b""
+        for_branches = seccomp.for_branches(self._program_pid) if self.may_branch else b""
         if seccomp.install(libc.getpid(), ranges, databases.trapped, for_branches, sleeps=databases.any_open):
             self._close(Gap.NATIVE_EFFECTS)
             others = databases.fence(shared, self._fences)
