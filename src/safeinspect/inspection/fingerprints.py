@@ -14,13 +14,15 @@ from itertools import islice
 from typing import Any
 
 from safeinspect import static
+from safeinspect.inspection.answers import changes_anywhere
 from safeinspect.inspection.formatter import Found
 from safeinspect.inspection.nodes import Fingerprint
 from safeinspect.static import layouts
 from safeinspect.static.traits import TraitsCache
 
 _MOST_IN_A_SET, _MOST_IN_A_SEQUENCE = 30_000, 2_000  # that are searched; a sequence is seldom out of order
-_MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 200_000  # of one item, and of all of them, so that a search stays under a second
+_MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 100_000  # of one item, and of all of them, so that a search stays under a second
+_MORE_FOR_OWN_FIELDS = 3  # times as many, since a wide record may differ only in its last
 _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
 
@@ -32,7 +34,7 @@ class Items:
         self._is_set, self._traits = _is_set(collection), traits
         stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
         self._items = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
-        self._most_marks = min(_MOST_MARKS, _MOST_MARKS_IN_ALL // (len(self._items) + 1))
+        self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self._items) + 1))
         self._marks: dict[int, tuple[object, frozenset[int]]] = {}  # The item is kept, so that its address stays taken.
 
     def fingerprints(self, listing: Sequence[Found]) -> dict[int, Fingerprint]:
@@ -40,19 +42,25 @@ class Items:
         listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
         own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
         marks = {id(item): self._marks_of(item) for item in listed if id(item) in own}
-        page = frozenset(() if self._is_set else map(hash, marks.values()))
-        alike = collections.Counter(() if self._is_set else marks.values())
-        return {address: Fingerprint(each, page, self._order) for address, each in marks.items() if alike[each] < 2}
+        page, alike = frozenset(map(hash, marks.values())), collections.Counter(marks.values())
+        return {
+            address: Fingerprint(each, page, self._order, changes_anywhere())
+            for address, each in marks.items()
+            if self._is_set or alike[each] == 1
+        }
 
     def find(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie."""
-        # The very same objects in the same order are the program's own, and may have changed in any way since.
-        if wanted.order == self._order or self._marks_of(in_its_place) == wanted.marks:
+        # Such items may be the program's own, which a command or a thread can change to look like one another.
+        has_same_addresses = wanted.order == self._order
+        is_after_command = wanted.changes != changes_anywhere()
+        if (has_same_addresses and is_after_command) or self._marks_of(in_its_place) == wanted.marks:
             return in_its_place
-        same = self._holders.get(hash(wanted.marks), [])
-        if not self._is_set:
-            # A position means something, so it is given up only if the same items have come in a new order.
-            return same[0] if len(same) == 1 and wanted.page <= self._holders.keys() else in_its_place
+        same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
+        if not self._is_set:  # There a position means something.
+            return same[0] if len(same) == 1 and is_only_reordered else in_its_place
+        if same and has_same_addresses and not is_only_reordered:
+            return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
         return max([in_its_place, *same, *others], key=lambda item: len(self._marks_of(item) & wanted.marks))
 
@@ -76,7 +84,8 @@ class Items:
             marks, reached = set(), [(0, item)]
             for way, value in reached:
                 marks.add(hash((way, self._content(value))))
-                if id(type(value)) not in static.SCALARS and (room := self._most_marks - len(reached)):
+                room = self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached)
+                if room > 0 and id(type(value)) not in static.SCALARS:
                     reached += [(hash((way, key)), part) for key, part in islice(self._parts(value, room), room)]
             self._marks[id(item)] = item, frozenset(marks)
         return self._marks[id(item)][1]
@@ -94,7 +103,8 @@ class Items:
         stored = None if traits.is_all_python or _is_set(value) else layouts.stored_items(value, most)
         yield from enumerate(stored.values if stored else ())
         yield from (field for field in list(islice(dict.items(traits.dict_of(value)), most)) if type(field[0]) is str)
-        yield from ((name, static.read_stored(value, name)) for name in traits.slot_names if traits.is_all_python)
+        slots = ((name, static.read_stored(value, name)) for name in traits.slot_names if traits.is_all_python)
+        yield from (slot for slot in slots if slot[1] is not static.ABSENT)
 
 
 def _is_set(value: object) -> bool:

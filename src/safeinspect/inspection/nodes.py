@@ -61,8 +61,9 @@ class Fingerprint(NamedTuple):
     """What an item of a computed collection stores. See `fingerprints`."""
 
     marks: frozenset[int]
-    page: frozenset[int]  # stands for all the items that were listed with it, unless they were those of a set
+    page: frozenset[int]  # stands for all the items that were listed with it
     order: int  # stands for the addresses of all the items
+    changes: int  # how often code had run unprotected by then
 
 
 class Listed(NamedTuple):
@@ -82,7 +83,7 @@ class Listed(NamedTuple):
     def has_displaced(self, earlier: Listed) -> bool:
         """Whether the same items have come in a new order, which has put another one on this line."""
         now, then = self.fingerprint, earlier.fingerprint
-        return bool(now and then and now.page == then.page and now.marks != then.marks and now.order != then.order)
+        return bool(now and then and now.page == then.page and now.marks != then.marks)
 
 
 class Resolved(NamedTuple):
