@@ -16,7 +16,8 @@ This is the way of one row, such as that of `order.total`:
 5. A failure may go on to run in the program, if `permissions` says so. Otherwise `rows` makes a placeholder of it.
 
 Everything that was read is dropped when the request ends, so that the next one shows the program as it is by then.
-`answers` has the few exceptions. So opening a computed value runs its getter again, which is `reopening`'s concern.
+`answers` has the few exceptions. So opening a computed value runs its getter again, which is the concern of
+`reopening`, `fingerprints` and `assignments`.
 
 Code that the user asked for goes through `Inspector.command`, and a breakpoint's condition through `run_command`.
 Either raises `Stopped` for an endless recursion. Whoever lets the program change in any other way calls `note_change`.
@@ -33,6 +34,7 @@ from safeinspect.guard.runner import cause_of, recursion_in
 from safeinspect.guard.runner import run as run_command
 from safeinspect.guard.runner import suspended as outside_command
 from safeinspect.inspection.answers import note_change
+from safeinspect.inspection.assignments import prepare_to_set
 from safeinspect.inspection.formatter import DEFAULT_LISTER, Formatter, Found, ListingKind
 from safeinspect.inspection.inspector import Inspector
 from safeinspect.inspection.nodes import Node
@@ -61,6 +63,7 @@ __all__ = [
     "load_snapshots",
     "note_change",
     "outside_command",
+    "prepare_to_set",
     "recursion_in",
     "run_as_last_resort",
     "run_command",

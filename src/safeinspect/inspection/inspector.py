@@ -325,22 +325,6 @@ class Inspector:
                 note_change()
             return value
 
-    def prepare_to_set(self, frame: types.FrameType, assignment: str) -> None:
-        """The editor sets a row by its expression, which misses the value if a row above it rests on its siblings."""
-        links = expressions.links_of_target(assignment)
-        with self.request() as request:
-            if request.settings.mode != "snapshot" or not links:
-                return
-            if isinstance(links[0], ast.Name):
-                self.node_for(frame, links[0])  # This brings back what an earlier inspector has shown of it.
-            for opened, owner, link in reopening.opened_on_the_way(request, links[:-1]):
-                # An object has the same address in a copy, where it is safe to follow any key.
-                if self._address_of(frame, link) == id(owner):
-                    self.fetch(opened)
-
-    def _address_of(self, frame: types.FrameType, tree: ast.expr) -> int | Placeholder:
-        return self.perform("the expression", lambda: id(eval(ast.unparse(tree), expressions.namespace(frame))))
-
     def unprotected_row(self, node: Node, style: Style) -> Row:
         """The row as the program makes it, however long that takes."""
         with self.request() as request:

@@ -12,17 +12,16 @@ those that the row does not seem to need could give the click a value that is ha
 
 from __future__ import annotations
 
-import ast
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from safeinspect import static
 from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node, Resolved
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
-from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
+from safeinspect.inspection.rows import placeholder_row, reached_value, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 _WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
@@ -60,24 +59,6 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
             _settle(request, node, listed)
     made = request.evaluator.answers.rows
     made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
-
-
-def opened_on_the_way(request: Request, links: Sequence[ast.expr]) -> Iterator[tuple[Node, object, ast.expr]]:
-    """The nodes that were opened among their siblings, and that a chain with these links may pass through.
-
-    Each comes with the last value on its way that the program has, and the link that has to give that very value.
-    """
-    names = [link.attr if isinstance(link, ast.Attribute) else "" for link in links]
-    nodes = list(request.kept.roots.values())
-    for node in nodes:
-        nodes += node.children
-    for opened in [_settled(node) for node in nodes if _settled(node) is not node]:
-        live_value(request, opened)
-        start, ahead = request.evaluator.values.last_reached(opened)
-        wanted = [each.attribute_name for each in ahead]
-        for after, link in enumerate(links, 1):
-            if wanted and names[after : after + len(wanted)] == wanted:
-                yield opened, reached_value(request, start), link
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:

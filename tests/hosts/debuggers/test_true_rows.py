@@ -451,6 +451,47 @@ def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(
         assert client.children(row)["_names"].text[-5:-1] == row.text[-5:-1]
 
 
+def test_a_value_that_is_set_under_such_an_item_goes_to_that_item(debug, mode, generous_limits):
+    ending = """
+def main(graph):
+    pass  # BREAK
+    print("set", *(vertex for vertex in graph.vertices if vertex.made))
+
+main(graph)
+"""
+    client = debug(f"COLLECT, CLOCK, SIZE = list, int, 40{GRAPH}{ending}")
+    row = [row for row in client.children(client.expand("graph")["vertices"]) if row.type == "Vertex"][7]
+    client.set_variable(client.children(row)["made"], "1")
+    assert client.finish() == 0
+    assert f"set {row.text[-12:]}\n" in client.stdout
+
+
+def test_setting_a_value_runs_a_committed_getter_above_it_once(debug, generous_limits):
+    program = """
+        import types
+
+        class Plan:
+            _tasks = [types.SimpleNamespace(state=state) for state in "ab"]
+            tasks = property(lambda self: print("called") or list(self._tasks))
+
+        def main(plan):
+            pass  # BREAK
+            print("left", plan._tasks[1].state)
+
+        main(Plan())
+    """
+    calls = []
+    for is_set in (False, True):
+        client = debug(program, env={"SAFEINSPECT_MODE": "guard"})
+        state = client.children(client.children(client.expand("plan")["tasks"])["1"])["state"]
+        if is_set:
+            client.set_variable(state, "'c'")
+        assert client.finish() == 0
+        calls.append(client.stdout.count("called"))
+    assert "left c" in client.stdout
+    assert calls[1] == calls[0] + 1
+
+
 @pytest.mark.debuggers("debugpy")
 @pytest.mark.parametrize("collect", ["list", "set"])
 def test_an_object_of_the_programs_keeps_its_row_when_it_changes(debug, mode, generous_limits, collect):

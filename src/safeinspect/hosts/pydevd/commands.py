@@ -26,7 +26,7 @@ from safeinspect.hosts.pydevd.fallback import Declined, command_or_stock
 from safeinspect.hosts.pydevd.messages import tell_user, uses_dap
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.hosts.pydevd.providers import reads_as_in_pane
-from safeinspect.inspection import Inspector, Node, Stopped, Style, note_change, recursion_in
+from safeinspect.inspection import Inspector, Node, Stopped, Style, note_change, prepare_to_set, recursion_in
 from safeinspect.static import expressions
 from safeinspect.static.interruptions import is_interruption
 
@@ -125,7 +125,7 @@ def _answer(pause: Pause, frame: Any, source: str, is_exec: bool, evaluate: Call
         if frame is not None and pause.unfetched:
             results.fetch(pause, as_entered(code), frame.f_locals)
         if frame is not None and is_exec and context == EVALUATE and uses_dap():  # This is DAP's `setExpression`.
-            pause.inspector.prepare_to_set(frame, as_entered(code))
+            code = prepare_to_set(pause.inspector, frame, as_entered(code))
         if is_exec and not (DIALECT.executes_expressions and tree):
             return _execute(pause, frame, code, lambda: evaluate(code, True))
         outcome = _compute(pause, frame, code, lambda: evaluate(code, False), prints=is_exec)
@@ -223,7 +223,7 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
         if frame is not None and pause.unfetched:
             results.fetch(pause, name, frame.f_locals)
         if frame is not None:
-            pause.inspector.prepare_to_set(frame, f"{name} = None")
+            name = prepare_to_set(pause.inspector, frame, name)
         entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"
@@ -237,7 +237,7 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
 def _assign(original: Callable[..., Any], source: str, names: Any, variables: Any) -> Any:
     frame: Any = SimpleNamespace(f_globals=names, f_locals=variables)
     with pauses.current() as pause:
-        pause.inspector.prepare_to_set(frame, source)
+        source = prepare_to_set(pause.inspector, frame, source)
     if type(stopped := run(lambda: original(source, names, variables), Entry(source), frame)) is Placeholder:
         tell_user(f"{source.partition('=')[0]} was not set: {stopped}")
         raise Declined(stopped.detail)

@@ -27,7 +27,7 @@ from safeinspect.hosts.pydevd import commands, completions, formatters, line, pa
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
 from safeinspect.hosts.pydevd.line.paths import Path, split_offset, style_of
 from safeinspect.hosts.pydevd.pauses import Pause
-from safeinspect.inspection import Node, Row, Style, note_change
+from safeinspect.inspection import Node, Row, Style, note_change, prepare_to_set
 
 
 class _ConsoleFormatter(formatters.PyCharmFormatter):
@@ -219,7 +219,7 @@ def _execute(original: Callable[..., Any], interface: Any, *arguments: Any) -> A
 def _change_variable(original: Callable[..., Any], interface: Any, name: str, *arguments: Any) -> Any:
     name = results.as_python(name)
     with _looking(interface) as pause:
-        pause.inspector.prepare_to_set(_frame_for(interface.get_namespace()), f"{name} = None")
+        name = prepare_to_set(pause.inspector, _frame_for(interface.get_namespace()), name)
     return _execute(original, interface, name, *arguments)
 
 
