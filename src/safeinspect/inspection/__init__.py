@@ -34,7 +34,7 @@ from safeinspect.guard.runner import cause_of, recursion_in
 from safeinspect.guard.runner import run as run_command
 from safeinspect.guard.runner import suspended as outside_command
 from safeinspect.inspection.answers import note_change
-from safeinspect.inspection.assignments import prepare_to_set
+from safeinspect.inspection.assignments import address_in_program, aimed_at_its_row
 from safeinspect.inspection.formatter import DEFAULT_LISTER, Formatter, Found, ListingKind
 from safeinspect.inspection.inspector import Inspector
 from safeinspect.inspection.nodes import Node
@@ -58,12 +58,13 @@ __all__ = [
     "Stopped",
     "Style",
     "Task",
+    "address_in_program",
+    "aimed_at_its_row",
     "cause_of",
     "headroom",
     "load_snapshots",
     "note_change",
     "outside_command",
-    "prepare_to_set",
     "recursion_in",
     "run_as_last_resort",
     "run_command",

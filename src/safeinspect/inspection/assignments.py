@@ -1,43 +1,79 @@
 """Having Set Value reach the very value that its row has shown.
 
 An editor sets a row by its expression, such as `graph.vertices[0].name`, and the getters on the way then run in the
-program. Twice that can lead elsewhere than it did for the row. A value may rest on its siblings, which then have to run
-first (see `reopening`). And a computed list may come in a new order, so that the index has to change (`fingerprints`).
+program. That can lead elsewhere than it did for the row: a value may rest on its siblings (see `reopening`), and a
+computed list may come in a new order (`fingerprints`). Such a value is therefore fetched by way of its node, and takes
+the place of the expression's start.
 """
 
 from __future__ import annotations
 
 import ast
+import contextlib
 import types
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from safeinspect import static
+from safeinspect.inspection.answers import changes_anywhere
 from safeinspect.inspection.inspector import Inspector
 from safeinspect.inspection.nodes import Listed, Node
+from safeinspect.inspection.reopening import settled
 from safeinspect.inspection.rows import live_value, reached_value
-from safeinspect.static import expressions, layouts
+from safeinspect.static import expressions
+
+targets: dict[int, object] = {}  # by address, while the debugger runs an assignment that names one
 
 
-def prepare_to_set(inspector: Inspector, frame: types.FrameType, source: str) -> str:
-    """`source` is an assignment, or only its target. Gives the one to use, which is nearly always the same."""
+@contextlib.contextmanager
+def aimed_at_its_row(inspector: Inspector, frame: types.FrameType, source: str) -> Iterator[str]:
+    """`source` is an assignment, or only its target. Gives the one to run in the block, which is mostly the same."""
     links = expressions.links_of_target(source) or expressions.links_of_target(f"{source} = None")
-    if len(links) < 3 or links[-1].end_lineno != 1:  # It takes a name, a getter, and something of the getter's value.
-        return source
-    target = ast.unparse(links[-1])
+    value = static.ABSENT
+    for node, link in _rows_on_the_way(inspector, frame, links[:-1]) if len(links) > 2 else ():
+        # Siblings must not run a second time, but a list has to show what its getter gives after the change.
+        value = inspector.fetch(node, as_click=type(node.step) is not Listed)
+        rest = source.encode()[link.end_col_offset :].decode()
+    if value is static.ABSENT:
+        yield source
+        return
+    targets[id(value)] = value
+    try:
+        yield f"__import__('sys').modules[{__name__!r}].targets[{id(value)}]{rest}"
+    finally:
+        targets.pop(id(value), None)
+
+
+def address_in_program(inspector: Inspector, element: Node) -> int | None:
+    """Of an element that a computed set has shown, by which a debugger replaces it. None if there is none like it."""
+    step, parent = element.step, element.parent
+    if type(step) is not Listed or step.fingerprint is None or parent is None:
+        return None
+    found = inspector.fetch(element)
+    with inspector.request() as request:
+        items = request.evaluator.values.items(parent, inspector.fetch(parent))
+        return id(found) if items.marks_of(found) == step.fingerprint.marks else None
+
+
+def _rows_on_the_way(
+    inspector: Inspector, frame: types.FrameType, links: Sequence[ast.expr]
+) -> list[tuple[Node, ast.expr]]:
+    """Those that the expression could miss, from the top down, each with the link that spells it."""
     with inspector.request() as request:
         if isinstance(links[0], ast.Name):
             inspector.node_for(frame, links[0])  # This brings back what an earlier inspector has shown of it.
-        shown = list(request.kept.roots.values())
+        shown, labels = list(request.kept.roots.values()), set(map(_label_of_link, links))
         for node in shown:
             shown += node.children
-        labels = set(map(_label_of_link, links))
-        for node in shown:
-            opened = (node.listed and node.listed.opens_as) or node
-            may_have_moved = type(node.step) is Listed and node.step.fingerprint and _label_of(node) in labels
-            if (opened is not node or may_have_moved) and (link := _link_for(inspector, frame, opened, links[:-1])):
-                _correct_index(link, inspector.fetch(opened), inspector.live_value(opened.parent or opened))
-    corrected = ast.unparse(links[-1])
-    return source if corrected == target else corrected + source.encode()[links[-1].end_col_offset :].decode()
+        among_siblings = [settled(node) for node in shown if settled(node) is not node]
+        items = [node for node in shown if _is_current_item(node) and _label_of(node) in labels]
+        found = [(node, link) for node in among_siblings + items if (link := _link_for(inspector, frame, node, links))]
+    return sorted(found, key=lambda pair: links.index(pair[1]))
+
+
+def _is_current_item(node: Node) -> bool:
+    """After a command the user may mean another item by the same index."""
+    fingerprint = node.step.fingerprint if type(node.step) is Listed else None
+    return fingerprint is not None and fingerprint.changes == changes_anywhere()
 
 
 def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: Sequence[ast.expr]) -> ast.expr | None:
@@ -49,21 +85,14 @@ def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: S
     for after, link in enumerate(links if wanted else (), 1):
         spelled = links[after : after + len(wanted)]
         if list(map(_label_of_link, spelled)) == wanted and _address_of(inspector, frame, link) == id(owner):
-            return spelled[-1]
+            is_start_of_source = (spelled[-1].end_lineno, spelled[-1].col_offset) == (1, 0)
+            return spelled[-1] if is_start_of_source else None
     return None
 
 
 def _address_of(inspector: Inspector, frame: types.FrameType, link: ast.expr) -> object:
     """An object has the same address in a copy, where it is safe to follow any key."""
     return inspector.perform("the expression", lambda: id(eval(ast.unparse(link), expressions.namespace(frame))))
-
-
-def _correct_index(link: ast.expr, item: object, sequence: object) -> None:
-    stored = layouts.stored_items(sequence, 1 << 20) if item is not static.ABSENT else None
-    if isinstance(link, ast.Subscript) and stored and not stored.hashed:
-        places = [str(place) for place, each in enumerate(stored.values) if each is item]
-        if places and _label_of_link(link) not in places:
-            link.slice = ast.Constant(int(places[0]))
 
 
 def _label_of(node: Node) -> str | None:

@@ -259,7 +259,7 @@ class Evaluator:
         if type(value) is Raised:
             # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
-        if is_ordered_by_address := _is_ordered_by_address(value):
+        if _is_ordered_by_address(value):
             self.answers.overlay.keep()  # Made again, its rows would be those of other elements.
         listing = self.values.listing(node, value, style)
         if listing is None:
@@ -268,10 +268,8 @@ class Evaluator:
         most = style.offset + self.formatter.page_size
         items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
         held = set(map(id, items.values)) if items else set()
-        # A sequence whose getter has run as under a stock debugger is found by its positions, as that would find it.
-        is_transient = self.access.gate.is_copy or bool(self.answers.overlay.journals)
-        may_move = (is_transient or is_ordered_by_address) and self.access.gate.runs_code and node.parent is not None
-        fingerprints = self.values.items(node, value).fingerprints(listing) if may_move else {}
+        may_be_made_again = self.access.gate.runs_code and node.parent is not None
+        fingerprints = self.values.items(node, value).fingerprints(listing) if may_be_made_again else {}
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import count, islice, repeat
 from typing import Any
 
 from safeinspect import static
@@ -41,28 +41,32 @@ class Items:
         """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index."""
         listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
         own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
-        marks = {id(item): self._marks_of(item) for item in listed if id(item) in own}
+        marks = {id(item): self.marks_of(item) for item in listed if id(item) in own}
         page, alike = frozenset(map(hash, marks.values())), collections.Counter(marks.values())
         return {
-            address: Fingerprint(each, page, self._order, changes_anywhere())
+            address: Fingerprint(each, page, self._order, changes_anywhere(), self._is_set)
             for address, each in marks.items()
             if self._is_set or alike[each] == 1
         }
 
     def find(self, wanted: Fingerprint, in_its_place: object) -> object:
-        """The item that is most like the fingerprint. The one in its place wins a tie."""
+        """The item that is most like the fingerprint. The one in its place wins a tie.
+
+        In a sequence a position means something, so an item leaves it only if all that were listed are still there,
+        unchanged. In a set the most alike will do, since an element may hold the time at which it was made.
+        """
         # Such items may be the program's own, which a command or a thread can change to look like one another.
         has_same_addresses = wanted.order == self._order
         is_after_command = wanted.changes != changes_anywhere()
-        if (has_same_addresses and is_after_command) or self._marks_of(in_its_place) == wanted.marks:
+        if (has_same_addresses and is_after_command) or self.marks_of(in_its_place) == wanted.marks:
             return in_its_place
         same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
-        if not self._is_set:  # There a position means something.
+        if not self._is_set:
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
-        return max([in_its_place, *same, *others], key=lambda item: len(self._marks_of(item) & wanted.marks))
+        return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
 
     @functools.cached_property
     def _order(self) -> int:
@@ -73,12 +77,12 @@ class Items:
         """The first items that have each mark. The hash of all an item's marks counts as one more."""
         holders: dict[int, list[object]] = {}
         for item in self._items:
-            for mark in (hash(marks := self._marks_of(item)), *marks):
+            for mark in (hash(marks := self.marks_of(item)), *marks):
                 if len(found := holders.setdefault(mark, [])) < _HOLDERS_TRIED:
                     found.append(item)
         return holders
 
-    def _marks_of(self, item: object) -> frozenset[int]:
+    def marks_of(self, item: object) -> frozenset[int]:
         """A hash for each of the values that are nearest to the item, together with the way that leads there."""
         if id(item) not in self._marks:
             marks, reached = set(), [(0, item)]
@@ -92,6 +96,8 @@ class Items:
 
     def _content(self, value: Any) -> object:
         cls = type(value)
+        if cls is float:
+            return repr(value)  # A NaN is hashed by its address.
         if id(cls) in static.SCALARS:
             return value[:_LONGEST_TEXT] if id(cls) in _TEXTS else value
         traits = self._traits.of(value)
@@ -100,8 +106,9 @@ class Items:
 
     def _parts(self, value: object, most: int) -> Iterable[tuple[object, object]]:
         traits = self._traits.of(value)
-        stored = None if traits.is_all_python or _is_set(value) else layouts.stored_items(value, most)
-        yield from enumerate(stored.values if stored else ())
+        stored = None if traits.is_all_python else layouts.stored_items(value, most)
+        if stored:  # The elements of a set have no positions.
+            yield from zip(repeat("") if _is_set(value) else count(), stored.values)
         yield from (field for field in list(islice(dict.items(traits.dict_of(value)), most)) if type(field[0]) is str)
         slots = ((name, static.read_stored(value, name)) for name in traits.slot_names if traits.is_all_python)
         yield from (slot for slot in slots if slot[1] is not static.ABSENT)

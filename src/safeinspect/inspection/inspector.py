@@ -312,16 +312,19 @@ class Inspector:
         with self.request() as request:
             request.behind(ClickGate(), Action.REACH, node, style)
 
-    def fetch(self, node: Node) -> Any:
-        """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none."""
-        with self.request():
+    def fetch(self, node: Node, *, as_click: bool = True) -> Any:
+        """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none.
+
+        With `as_click` those getters do not run again in this pause. Without, only the value itself is held.
+        """
+        with self.request() as request:
             self.recall([node])
             if (value := self.live_value(node)) is not static.ABSENT:
                 return value
             row = self.row(node, Style())
             if row.error is None and (not row.has_no_value or row.runs_live_on_click):
-                self._reach_as_click(node, BARE)
-                value = self.live_value(node)
+                request.behind(ClickGate() if as_click else OpenGate(), Action.REACH, node, BARE)
+                value = self.live_value(node) if as_click else self.hold([node])[0]
                 note_change()
             return value
 

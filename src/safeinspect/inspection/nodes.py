@@ -64,6 +64,7 @@ class Fingerprint(NamedTuple):
     page: frozenset[int]  # stands for all the items that were listed with it
     order: int  # stands for the addresses of all the items
     changes: int  # how often code had run unprotected by then
+    is_of_a_set: bool
 
 
 class Listed(NamedTuple):
@@ -80,10 +81,15 @@ class Listed(NamedTuple):
     def __eq__(self, other: object) -> bool:
         return type(other) is Listed and self[:3] == other[:3]
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def has_displaced(self, earlier: Listed) -> bool:
         """Whether the same items have come in a new order, which has put another one on this line."""
         now, then = self.fingerprint, earlier.fingerprint
-        return bool(now and then and now.page == then.page and now.marks != then.marks)
+        if now is None or then is None or now.marks == then.marks:
+            return False
+        return now.page == then.page or (now.is_of_a_set and now.order != then.order)
 
 
 class Resolved(NamedTuple):

@@ -40,13 +40,13 @@ def node_to_open(request: Request, node: Node) -> Node:
             else:
                 request.retire_copy()
         request.restart_clock()
-    return _settled(node)
+    return settled(node)
 
 
 def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     """The rows that a listing gave had no text, but they had a type, a length and a shape to agree with."""
     listings = [_in_doubt(request, node) for node, _ in wanted]
-    rows = rows_for(request, [(_settled(node), style) for node, style in wanted])
+    rows = rows_for(request, [(settled(node), style) for node, style in wanted])
     unlike = [
         (node, style, listed, distance)
         for (node, style), listed, row in zip(wanted, listings, rows)
@@ -58,7 +58,7 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
         if _distance_of_text(listed, row, style) < distance:
             _settle(request, node, listed)
     made = request.evaluator.answers.rows
-    made.update((node, made[_settled(node)]) for node, _ in wanted if _settled(node) is not node)
+    made.update((node, made[settled(node)]) for node, _ in wanted if settled(node) is not node)
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:
@@ -76,7 +76,8 @@ def _settle(request: Request, node: Node, listed: ListedRow) -> None:
         request.kept.failed_texts[opens_as] = listed.row.failure
 
 
-def _settled(node: Node) -> Node:
+def settled(node: Node) -> Node:
+    """The node that a row has been found to open as, or else its own."""
     return (node.listed and node.listed.opens_as) or node
 
 

@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 
+from harness.clients import Refused
 from harness.counting import COUNTING
 
 
@@ -464,6 +465,51 @@ main(graph)
     client.set_variable(client.children(row)["made"], "1")
     assert client.finish() == 0
     assert f"set {row.text[-12:]}\n" in client.stdout
+
+
+@pytest.mark.linux
+def test_setting_a_value_under_an_item_calls_its_getter_once_and_leaves_the_list_current(debug, generous_limits):
+    client = debug("""
+        import types
+
+        class Pool:
+            _workers = [types.SimpleNamespace(name=name) for name in "abc"]
+
+            @property
+            def in_turn(self):
+                self._workers.insert(0, self._workers.pop())
+                return list(self._workers)
+
+        def main(pool):
+            pass  # BREAK
+            print("left", *(worker.name for worker in pool._workers))
+
+        main(Pool())
+    """)
+    first = client.children(client.expand("pool")["in_turn"])["0"]
+    client.set_variable(client.children(first)["name"], "'set'")
+    assert "b" in client.children(client.children(client.expand("pool")["in_turn"])["0"])["name"].text
+    assert client.finish() == 0
+    assert "left set a b" in client.stdout
+
+
+@pytest.mark.debuggers("debugpy")
+def test_setting_an_element_that_has_left_its_set_replaces_no_other(debug, mode, generous_limits):
+    client = debug("""
+        class Post:
+            _versions = [{1, 2, 3}]
+            tags = property(lambda self: next(iter(self._versions)))
+
+        post = Post()
+        pass  # BREAK
+        print("tags", post.tags)
+    """)
+    element = next(row for row in client.children(client.expand("post")["tags"]) if row.name.isdecimal())
+    client.evaluate("post.tags.discard(1)", "repl")
+    with pytest.raises(Refused):
+        client.set_variable(element, "9")
+    assert client.finish() == 0
+    assert "tags {2, 3}" in client.stdout
 
 
 def test_setting_a_value_runs_a_committed_getter_above_it_once(debug, generous_limits):

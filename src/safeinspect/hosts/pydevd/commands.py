@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import importlib
 import sys
 from collections.abc import Callable
@@ -26,7 +27,7 @@ from safeinspect.hosts.pydevd.fallback import Declined, command_or_stock
 from safeinspect.hosts.pydevd.messages import tell_user, uses_dap
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.hosts.pydevd.providers import reads_as_in_pane
-from safeinspect.inspection import Inspector, Node, Stopped, Style, note_change, prepare_to_set, recursion_in
+from safeinspect.inspection import Inspector, Node, Stopped, Style, aimed_at_its_row, note_change, recursion_in
 from safeinspect.static import expressions
 from safeinspect.static.interruptions import is_interruption
 
@@ -125,7 +126,8 @@ def _answer(pause: Pause, frame: Any, source: str, is_exec: bool, evaluate: Call
         if frame is not None and pause.unfetched:
             results.fetch(pause, as_entered(code), frame.f_locals)
         if frame is not None and is_exec and context == EVALUATE and uses_dap():  # This is DAP's `setExpression`.
-            code = prepare_to_set(pause.inspector, frame, as_entered(code))
+            with aimed_at_its_row(pause.inspector, frame, code) as aimed:
+                return _execute(pause, frame, code, lambda: evaluate(aimed, True))
         if is_exec and not (DIALECT.executes_expressions and tree):
             return _execute(pause, frame, code, lambda: evaluate(code, True))
         outcome = _compute(pause, frame, code, lambda: evaluate(code, False), prints=is_exec)
@@ -222,12 +224,11 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
         name = results.as_python(name)
         if frame is not None and pause.unfetched:
             results.fetch(pause, name, frame.f_locals)
-        if frame is not None:
-            name = prepare_to_set(pause.inspector, frame, name)
         entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"
-        result = run(lambda: original(*place, name, source, debugger, **keywords), entry, frame)
+        with contextlib.nullcontext(name) if frame is None else aimed_at_its_row(pause.inspector, frame, name) as aimed:
+            result = run(lambda: original(*place, aimed, source, debugger, **keywords), entry, frame)
         if type(result) is Placeholder and uses_dap():
             tell_user(f"{name} was not set: {result}")
         return pause.inspector.root(result)
@@ -236,9 +237,9 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
 @command_or_stock
 def _assign(original: Callable[..., Any], source: str, names: Any, variables: Any) -> Any:
     frame: Any = SimpleNamespace(f_globals=names, f_locals=variables)
-    with pauses.current() as pause:
-        source = prepare_to_set(pause.inspector, frame, source)
-    if type(stopped := run(lambda: original(source, names, variables), Entry(source), frame)) is Placeholder:
+    with pauses.current() as pause, aimed_at_its_row(pause.inspector, frame, source) as aimed:
+        stopped = run(lambda: original(aimed, names, variables), Entry(source), frame)
+    if type(stopped) is Placeholder:
         tell_user(f"{source.partition('=')[0]} was not set: {stopped}")
         raise Declined(stopped.detail)
 

@@ -20,7 +20,7 @@ from safeinspect.hosts.pydevd import formatters, groups, members, pauses, thread
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
 from safeinspect.hosts.pydevd.providers import Click, dap_style, is_shown_as_set, reads_as_in_pane
-from safeinspect.inspection import Inspector, Node, Row, Style, note_change
+from safeinspect.inspection import Inspector, Node, Row, Style, address_in_program, note_change
 
 if DIALECT.speaks_dap:
     from _pydevd_bundle.pydevd_suspended_frames import _AbstractVariable, _FrameVariable, _ObjectVariable
@@ -130,7 +130,7 @@ def _change_child(original: Callable[..., Any], variable: Any, name: str, *argum
     if is_shown_as_set(variable.value) and name.isdecimal():
         with pauses.current() as pause:
             if (node := pause.names.get((id(variable.value), name))) is not None:
-                name = str(id(pause.inspector.fetch(node)))
+                name = str(address_in_program(pause.inspector, node) or name)
     return original(variable, name, *arguments, **keywords)
 
 

@@ -27,7 +27,7 @@ from safeinspect.hosts.pydevd import commands, completions, formatters, line, pa
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
 from safeinspect.hosts.pydevd.line.paths import Path, split_offset, style_of
 from safeinspect.hosts.pydevd.pauses import Pause
-from safeinspect.inspection import Node, Row, Style, note_change, prepare_to_set
+from safeinspect.inspection import Node, Row, Style, aimed_at_its_row, note_change
 
 
 class _ConsoleFormatter(formatters.PyCharmFormatter):
@@ -217,10 +217,11 @@ def _execute(original: Callable[..., Any], interface: Any, *arguments: Any) -> A
 
 @command_or_stock
 def _change_variable(original: Callable[..., Any], interface: Any, name: str, *arguments: Any) -> Any:
-    name = results.as_python(name)
-    with _looking(interface) as pause:
-        name = prepare_to_set(pause.inspector, _frame_for(interface.get_namespace()), name)
-    return _execute(original, interface, name, *arguments)
+    frame, name = _frame_for(interface.get_namespace()), results.as_python(name)
+    with contextlib.ExitStack() as aiming:
+        with _looking(interface) as pause:
+            name = aiming.enter_context(aimed_at_its_row(pause.inspector, frame, name))
+        return _execute(original, interface, name, *arguments)
 
 
 def apply(patches: Patches) -> None:
