@@ -88,7 +88,29 @@ message = Message()
     assert "subject" in client.children(headers)["0"].text
     assert client.evaluate("Message._parsed").text.endswith("[]")
     client.call("changeVariable", "message.headers[0]", "'sender'")
-    assert "sender" in client.evaluate("Message._parsed").text
+    client.enter("print('parsed', Message._parsed)")  # The console queues both, so this follows the assignment.
+    assert client.wait_for_output(r"parsed (\[.*\])").group(1) == "[['sender']]"
+
+
+@pytest.mark.linux
+def test_a_value_that_is_set_under_an_item_of_a_reordered_list_goes_to_that_item(console):
+    program = """
+import functools, random
+
+class Card:
+    def __init__(self, rank): self.rank, self.is_marked = rank, False
+
+class Deck:
+    cards = functools.cached_property(lambda self: random.SystemRandom().sample(list(map(Card, range(50))), 50))
+
+deck = Deck()
+"""
+    client = console(program)
+    card = client.children(client.find("deck", "cards"))["07"]
+    rank = client.children(card)["rank"].text
+    client.call("changeVariable", "deck.cards[7].is_marked", "True")
+    client.enter("print('marked', [card.rank for card in deck.cards if card.is_marked])")
+    assert client.wait_for_output(r"marked \[(\d*)\]").group(1) == rank
 
 
 @LOADING

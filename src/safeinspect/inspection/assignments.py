@@ -65,15 +65,16 @@ def _rows_on_the_way(
         for node in shown:
             shown += node.children
         among_siblings = [settled(node) for node in shown if settled(node) is not node]
-        items = [node for node in shown if _is_current_item(node) and _label_of(node) in labels]
+        items = [node for node in shown if _is_current_item(inspector, node) and _label_of(node) in labels]
         found = [(node, link) for node in among_siblings + items if (link := _link_for(inspector, frame, node, links))]
     return sorted(found, key=lambda pair: links.index(pair[1]))
 
 
-def _is_current_item(node: Node) -> bool:
+def _is_current_item(inspector: Inspector, node: Node) -> bool:
     """After a command the user may mean another item by the same index."""
-    fingerprint = node.step.fingerprint if type(node.step) is Listed else None
-    return fingerprint is not None and fingerprint.changes == changes_anywhere()
+    if type(node.step) is not Listed or node.step.fingerprint is None:
+        return False
+    return node.step.fingerprint.changes == changes_anywhere() or not inspector.may_have_rows_from_before_a_command
 
 
 def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: Sequence[ast.expr]) -> ast.expr | None:

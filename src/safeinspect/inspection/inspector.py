@@ -45,8 +45,9 @@ class Inspector:
     """One paused thread's view of the program. It must be used on that thread, and closed when the thread resumes."""
 
     def __init__(self, formatter: Formatter, shown: dict[int, Node] | None = None) -> None:
-        """A host that has an inspector for each request passes `shown` from one to the next. It holds no values."""
+        """A host with an inspector for each request passes `shown` on, until the next command. It holds no values."""
         self._shown = shown
+        self.may_have_rows_from_before_a_command = shown is None
         self._formatter = formatter
         self._kept = Kept()
         self._copies = Copies()

@@ -216,12 +216,13 @@ def _execute(original: Callable[..., Any], interface: Any, *arguments: Any) -> A
 
 
 @command_or_stock
-def _change_variable(original: Callable[..., Any], interface: Any, name: str, *arguments: Any) -> Any:
+def _change_variable(original: Callable[..., Any], interface: Any, name: str, *arguments: Any) -> None:
     frame, name = _frame_for(interface.get_namespace()), results.as_python(name)
     with contextlib.ExitStack() as aiming:
         with _looking(interface) as pause:
             name = aiming.enter_context(aimed_at_its_row(pause.inspector, frame, name))
-        return _execute(original, interface, name, *arguments)
+        _execute(original, interface, name, *arguments)
+        interface.exec_queue.put(aiming.pop_all().close)  # The console has only queued the assignment.
 
 
 def apply(patches: Patches) -> None:
