@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from _pydevd_bundle import pydevd_xml
 
 from safeinspect.hosts.patches import stock
@@ -15,7 +17,12 @@ _TAB = "@_@TAB_CHAR@_@"
 
 
 def style_of(node: Node, *, deferred: bool = False, whole: bool = False) -> Style:
-    return Style((("deferred", True),) if deferred else (), whole, folded=_folded(node.lister), lister=node.lister)
+    return _style(node.lister, deferred, whole)
+
+
+@functools.cache
+def _style(lister: str, deferred: bool, whole: bool) -> Style:
+    return Style((("deferred", True),) if deferred else (), whole, folded=_folded(lister), lister=lister)
 
 
 def _folded(lister: str) -> tuple[str, ...]:
