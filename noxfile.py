@@ -317,7 +317,8 @@ def run_in_everyday_environment(session: nox.Session, *options: str) -> None:
 
 def in_wine(*command: str | Path) -> list[str | Path]:
     # Windows Python cannot start with a Unix file or terminal as a standard stream, but it can with pipes.
-    return ["bash", "-o", "pipefail", "-c", ': | wine "$@" 2>&1 | cat', "wine", *command]
+    # Placed at random, Wine's heap can cover a page that Windows reserves, and then a process fails to start.
+    return ["bash", "-o", "pipefail", "-c", ': | setarch -R wine "$@" 2>&1 | cat', "wine", *command]
 
 
 def root_of(session: nox.Session) -> Path:

@@ -75,7 +75,8 @@ class Target(NamedTuple):
 def target(request, tmp_path_factory):
     name, prefix, folder = request.param, TARGETS[request.param], tmp_path_factory.mktemp("extension")
     if name.startswith("win"):
-        python, include = ["wine", prefix / "python.exe"], prefix / "include"
+        # For the fixed addresses, see `in_wine` in noxfile.py.
+        python, include = ["setarch", "-R", "wine", prefix / "python.exe"], prefix / "include"
         build = ["x86_64-w64-mingw32-g++", "-DMS_WIN64", "-static", "-o", "fragile.pyd"]
         libraries = [prefix / "python3.dll"]
     else:
@@ -104,7 +105,7 @@ def run(target, write, tmp_path_factory):
         env = {"SAFEINSPECT_CACHE_DIR": cache or target.extension, "PYTHONPYCACHEPREFIX": target.extension / "compiled"}
         env["PYTHONDONTWRITEBYTECODE"] = None
         arguments, note = ["-S", path, target.extension, harness.ROOT / "src"], path.with_name("exit code")
-        if target.python[0] != "wine":
+        if "wine" not in target.python:
             return harness.run(*target.python, *arguments, env=env, timeout=90)
         result = harness.run(*target.python, "-S", "-c", NOTE_EXIT_CODE, note, *arguments, env=env, timeout=90)
         result.returncode = int(note.read_text())

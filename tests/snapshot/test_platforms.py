@@ -76,7 +76,7 @@ class Queue:
     head = property(lambda self: self.items.pop(0))
 
 class Job:
-    queue = property(lambda self: time.sleep(1.2) or Queue())
+    queue = property(lambda self: time.sleep(1.5) or Queue())
 
 def children():
     return open(f"/proc/self/task/{os.getpid()}/children").read().split()
