@@ -403,17 +403,20 @@ main()
     assert "left [5] []" in client.stdout
 
 
+POST = """
+class Post:
+    _versions = [{tags}]
+    tags = property(lambda self: next(iter(self._versions)))
+
+post = Post()
+pass  # BREAK
+print("tags", post.tags)
+"""
+
+
 @pytest.mark.debuggers("debugpy")
 def test_setting_an_element_of_a_set_that_a_getter_leads_to(debug, mode, generous_limits):
-    client = debug("""
-        class Post:
-            _versions = [{1}]
-            tags = property(lambda self: next(iter(self._versions)))
-
-        post = Post()
-        pass  # BREAK
-        print("tags", post.tags)
-    """)
+    client = debug(POST.format(tags={1}))
     (element,) = (row for row in client.children(client.expand("post")["tags"]) if row.name.isdecimal())
     client.set_variable(element, "5")
     assert client.finish() == 0
@@ -495,15 +498,7 @@ def test_setting_a_value_under_an_item_calls_its_getter_once_and_leaves_the_list
 
 @pytest.mark.debuggers("debugpy")
 def test_setting_an_element_that_has_left_its_set_replaces_no_other(debug, mode, generous_limits):
-    client = debug("""
-        class Post:
-            _versions = [{1, 2, 3}]
-            tags = property(lambda self: next(iter(self._versions)))
-
-        post = Post()
-        pass  # BREAK
-        print("tags", post.tags)
-    """)
+    client = debug(POST.format(tags={1, 2, 3}))
     element = next(row for row in client.children(client.expand("post")["tags"]) if row.name.isdecimal())
     client.evaluate("post.tags.discard(1)", "repl")
     with pytest.raises(Refused):
