@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+import collections
 import contextlib
 import sys
 import types
@@ -41,6 +43,8 @@ class Tool:
 
 _present: list[Tool] = []
 _own_files: tuple[str, ...] = ()  # of them all
+# By native id. `threading` forgets a thread a moment before it ends, and it would then be taken for the program's.
+passing_threads: collections.deque[int] = collections.deque(maxlen=4)
 
 
 def register(tool: Tool) -> None:
@@ -53,6 +57,11 @@ def register(tool: Tool) -> None:
 
 def own_files() -> tuple[str, ...]:
     return _own_files
+
+
+def note_passing_thread() -> None:
+    """The calling thread is one that a tool has started for a single request."""
+    passing_threads.append(_thread.get_native_id())
 
 
 def holds_thread(thread_id: int, top: types.FrameType) -> bool:

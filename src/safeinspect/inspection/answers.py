@@ -17,7 +17,6 @@ from safeinspect.failures import Failure
 from safeinspect.guard.transaction.journal import Journal, Overlay
 from safeinspect.inspection.nodes import Getters, Node
 from safeinspect.inspection.records import Row, Style
-from safeinspect.snapshot import Copies
 
 
 class Raised:
@@ -103,8 +102,6 @@ class Kept:
         # By the owner's address and the step. The owner is kept too, so that its address stays taken.
         self.clicked: dict[tuple[int, Hashable], tuple[object, Any]] = {}
         self.clicked_rows: dict[Node, dict[Style, Row]] = {}  # those that took a long wait, or showed a crash
-        # A value that a click has waited for is only in the copy that made it, whose branches serve its children.
-        self.clicked_copies: dict[Node, Copies] = {}
         # By a node and a question. Each has the value that failed, since another may be in its place by now.
         self.failures: dict[tuple[object, ...], tuple[object, Failure]] = {}
         self.failed_texts: dict[Node, Failure] = {}  # what a node's listing offers to run as `repr()`

@@ -10,7 +10,6 @@ from __future__ import annotations
 import types
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 from safeinspect import failures, static
@@ -35,6 +34,7 @@ from safeinspect.static.text import sketch
 
 T = TypeVar("T")
 
+_ITEMS_TRIED = 1000
 _PLAIN = Formatter()
 _Owner = stand_ins.class_like("Owner", "Owner", __name__, ["__repr__"])
 _SHORT_SCALARS = static.ids_of(type(None), bool, float)
@@ -259,8 +259,10 @@ class Evaluator:
         if type(value) is Raised:
             # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
-        if _is_ordered_by_address(value):
-            self.answers.overlay.keep()  # Made again, its rows would be those of other elements.
+        overlay = self.answers.overlay
+        may_differ = overlay.is_unrepeatable or (overlay.journals and layouts.is_set(value))
+        if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
+            overlay.keep()  # Made again, its rows would be those of other items.
         listing = self.values.listing(node, value, style)
         if listing is None:
             return self._stored_lines(value, node, style)
@@ -309,11 +311,6 @@ _ANSWER: dict[Action, Any] = {
     Action.LINES: Evaluator._lines,
     Action.STORED_LINES: Evaluator._stored_lines,
 }
-
-
-def _is_ordered_by_address(value: Any) -> bool:
-    base: Any = next((base for base in (set, frozenset) if static.is_a(value, base)), None)
-    return base is not None and not static.SCALARS.issuperset(map(id, map(type, islice(base.__iter__(value), 1000))))
 
 
 def _line(found: Found, step: nodes.Step) -> Line:

@@ -31,7 +31,7 @@ class Items:
     """Those of one value, as one call has made it. Only a built-in container has any."""
 
     def __init__(self, collection: object, traits: TraitsCache) -> None:
-        self._is_set, self._traits = _is_set(collection), traits
+        self._is_set, self._traits = layouts.is_set(collection), traits
         stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
         self._items = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self._items) + 1))
@@ -41,27 +41,31 @@ class Items:
         """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index."""
         listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
         own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
-        marks = {id(item): self.marks_of(item) for item in listed if id(item) in own}
-        page, alike = frozenset(map(hash, marks.values())), collections.Counter(marks.values())
-        return {
-            address: Fingerprint(each, page, self._order, changes_anywhere(), self._is_set)
-            for address, each in marks.items()
-            if self._is_set or alike[each] == 1
-        }
+        items = {id(item): item for item in listed if id(item) in own}
+        alike = collections.Counter(map(self.marks_of, items.values()))
+        page = frozenset(map(hash, alike))
 
-    def find(self, wanted: Fingerprint, in_its_place: object) -> object:
+        def fingerprint(item: object) -> Fingerprint:
+            marks = self.marks_of(item) if self._is_set or alike[self.marks_of(item)] == 1 else frozenset()
+            can_open = id(type(item)) not in static.SCALARS
+            return Fingerprint(marks, page, self._order, changes_anywhere(), self._is_set, can_open)
+
+        return {address: fingerprint(item) for address, item in items.items()}
+
+    def find(self, wanted: Fingerprint, in_its_place: object, *, is_to_be_changed: bool) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so an item leaves it only if all that were listed are still there,
-        unchanged. In a set the most alike will do, since an element may hold the time at which it was made.
+        unchanged. In a set the most alike will do, since an element may hold the time at which it was made. So it
+        will for a new item that the user is about to change, since its position is then of no use in any case.
         """
         # Such items may be the program's own, which a command or a thread can change to look like one another.
         has_same_addresses = wanted.order == self._order
         is_after_command = wanted.changes != changes_anywhere()
-        if (has_same_addresses and is_after_command) or self.marks_of(in_its_place) == wanted.marks:
+        if (has_same_addresses and is_after_command) or wanted.marks in (self.marks_of(in_its_place), frozenset()):
             return in_its_place
         same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
-        if not self._is_set:
+        if not self._is_set and (has_same_addresses or is_after_command or not is_to_be_changed):
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
@@ -108,11 +112,7 @@ class Items:
         traits = self._traits.of(value)
         stored = None if traits.is_all_python else layouts.stored_items(value, most)
         if stored:  # The elements of a set have no positions.
-            yield from zip(repeat("") if _is_set(value) else count(), stored.values)
+            yield from zip(repeat("") if layouts.is_set(value) else count(), stored.values)
         yield from (field for field in list(islice(dict.items(traits.dict_of(value)), most)) if type(field[0]) is str)
         slots = ((name, static.read_stored(value, name)) for name in traits.slot_names if traits.is_all_python)
         yield from (slot for slot in slots if slot[1] is not static.ABSENT)
-
-
-def _is_set(value: object) -> bool:
-    return static.is_a(value, set) or static.is_a(value, frozenset)

@@ -26,6 +26,7 @@ from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import ClickGate, ClosedGate, OpenGate
 from safeinspect.inspection.jobs import Job
 from safeinspect.inspection.nodes import Child, Node
+from safeinspect.inspection.origins import Origins
 from safeinspect.inspection.records import BARE, Action, Row, Style, Task
 from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import children_of, live_value, placeholder_row, reached_value, rows_for
@@ -50,7 +51,7 @@ class Inspector:
         self.may_have_rows_from_before_a_command = shown is None
         self._formatter = formatter
         self._kept = Kept()
-        self._copies = Copies()
+        self._origins = Origins(keeps_listings=formatter.has_pane and shown is None)
         self._request: Request | None = None
         self._changes = answers.changes_anywhere()
 
@@ -63,7 +64,7 @@ class Inspector:
 
     def close(self) -> None:
         """Drop every copy and value, so that none of the program's objects outlives the pause because of us."""
-        self.drop_copies()
+        self._origins.close()
         if self._shown is not None:
             self._shown.update(self._kept.roots)
             for node in self._kept.roots.values():
@@ -72,8 +73,7 @@ class Inspector:
             self._kept.close()
 
     def drop_copies(self) -> None:
-        for copies in (self._copies, *self._kept.clicked_copies.values()):
-            copies.stop()
+        self._origins.stop()
 
     def retire_copy(self) -> None:
         """The rest of the request that is under way gets a fresh one."""
@@ -82,7 +82,7 @@ class Inspector:
 
     @property
     def copies_used(self) -> int:
-        return self._copies.used
+        return self._origins.of_program.used
 
     def expect(self, values: Iterable[object], copies: int) -> None:
         """Requests about these values are about to come, and to need this many copies. Each is then made in advance."""
@@ -90,7 +90,7 @@ class Inspector:
             for value in values:
                 self.root(value)
             if request.settings.mode == "snapshot":
-                self._copies.expect(copies, request.new_courier)
+                self._origins.of_program.expect(copies, request.new_courier)
 
     @contextlib.contextmanager
     def request(self) -> Iterator[Request]:
@@ -112,7 +112,8 @@ class Inspector:
             self._kept.failures.clear()
             self._kept.failed_texts.clear()
             self.drop_copies()
-        request = self._request = Request(self._formatter, self._kept, self._copies)
+        self._origins.stop_outdated_listings()
+        request = self._request = Request(self._formatter, self._kept, self._origins)
         return request
 
     def _current(self) -> Request:
@@ -279,7 +280,7 @@ class Inspector:
     def _evaluate_clicked(self, node: Node, style: Style, row: Row) -> None:
         if row.failure is not None and row.is_lazy and not row.runs_live_on_click:
             may_go_on = row.failure.click is OnClick.EXTEND_THEN_LIVE
-            self._kept.clicked_copies.setdefault(node, Copies())
+            self._origins.add_click(node)
             row = self.extended_row(node, style)
             if row.failure is not None and row.is_lazy and not row.runs_live_on_click:
                 self._settle(node, style, row.failure._replace(click=None))
@@ -291,16 +292,16 @@ class Inspector:
     def _run_clicked(self, node: Node, style: Style, row: Row, refusal: Failure) -> None:
         node.is_extended, node.is_resolved = False, row.is_unresolved
         self._kept.clicked_rows.pop(node, None)
-        self._kept.clicked_copies.pop(node, Copies()).stop()
+        self._origins.drop_click(node)
         wanted = node.attribute("__class__") if row.is_unresolved else node
         # Any other refusal came from a look, which was the rehearsal.
         if refusal.reason is Reason.RULE:
-            failure = self.rehearse(lambda: self._reach_as_click(wanted, style), refusal.member.label)
+            failure = self.rehearse(lambda: self._reach_in_program(wanted, style, ClickGate()), refusal.member.label)
             if failure is not None and isinstance(failure.cause, Crash):
                 self._settle(node, style, failure._replace(member=refusal.member))
                 return
         self.drop_copies()
-        self._reach_as_click(wanted, style)
+        self._reach_in_program(wanted, style, ClickGate())
         note_change()
 
     def _settle(self, node: Node, style: Style, failure: Failure) -> None:
@@ -308,23 +309,22 @@ class Inspector:
         node.last_row = placeholder_row(failure)
         self._kept.clicked_rows[node] = {style: node.last_row}
 
-    def _reach_as_click(self, node: Node, style: Style) -> None:
-        """Follow the node's path in the program, and keep what it gives for the rest of the pause."""
+    def _reach_in_program(self, node: Node, style: Style, gate: OpenGate) -> None:
         with self.request() as request:
-            request.behind(ClickGate(), Action.REACH, node, style)
+            request.behind(gate, Action.REACH, node, style)
 
     def fetch(self, node: Node, *, as_click: bool = True) -> Any:
         """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none.
 
         With `as_click` those getters do not run again in this pause. Without, only the value itself is held.
         """
-        with self.request() as request:
+        with self.request():
             self.recall([node])
             if (value := self.live_value(node)) is not static.ABSENT:
                 return value
             row = self.row(node, Style())
             if row.error is None and (not row.has_no_value or row.runs_live_on_click):
-                request.behind(ClickGate() if as_click else OpenGate(), Action.REACH, node, BARE)
+                self._reach_in_program(node, BARE, ClickGate() if as_click else OpenGate())
                 value = self.live_value(node) if as_click else self.hold([node])[0]
                 note_change()
             return value
@@ -345,7 +345,7 @@ class Inspector:
         tasks = [self.root(Task(label, type(None))), self.root(Task(label, discarding_its_result))]
         result = None
         with self.request() as request:
-            if request.settings.mode != "snapshot" or not self._copies.are_possible:
+            if request.settings.mode != "snapshot" or not self._origins.of_program.are_possible:
                 return None
             nothing, rehearsal = (Job(Action.PERFORM, task, BARE, UNKNOWN_MEMBER, request.evaluator) for task in tasks)
             pace = timing.Pace(math.inf, _REHEARSAL_SECONDS, math.inf)
@@ -354,7 +354,7 @@ class Inspector:
             # The user's code is to run, whatever becomes of the copy.
             with Suppress(Exception), contextlib.closing(copies):
                 list(copies.run([nothing], pace, request.new_courier))  # This shows what the copy cannot contain.
-                if not copies.gaps & _NO_REHEARSAL_WITH:
+                if not copies.tally.gaps & _NO_REHEARSAL_WITH:
                     (result,) = copies.run([rehearsal], pace, request.new_courier)
         return result if type(result) is Failure else None
 

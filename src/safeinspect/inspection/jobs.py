@@ -114,6 +114,7 @@ class Courier:
         self._evaluator, self._kept = evaluator, evaluator.kept
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
+        self._starts: dict[Node, int] = {}
         self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
         self._has_made_text = False  # in this request
@@ -126,20 +127,24 @@ class Courier:
         """None if the copy is too old for one of them."""
         described = []
         for job in jobs:
-            node, steps, reached = job.node, [], job.evaluator.values.reached
-            while (
-                (value := reached(node)) is static.ABSENT or type(value) is Raised or id(value) not in self._inherited
-            ):
+            node, steps = job.node, []
+            while (address := self._address_of(node, job.evaluator.values.reached(node))) is None:
                 if node.parent is None:
                     return None
                 steps.append((node.step, node.is_extended))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            question = job.action, id(value), steps, job.style, patience
+            question = job.action, address, steps, job.style, patience
             is_later_request = self._last_asker not in (None, job.evaluator)
             self._last_asker = job.evaluator
             described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
         return described
+
+    def _address_of(self, node: Node, value: object) -> int | None:
+        """If the copy has the node's value. An origin's is still the same when the program has made a new one."""
+        if value is not static.ABSENT and type(value) is not Raised and id(value) in self._inherited:
+            self._starts[node] = id(value)
+        return self._starts.get(node)
 
     def result_of(self, answer: tuple[Any, ...]) -> Any:
         form, result = answer

@@ -60,11 +60,12 @@ class Builtin(NamedTuple):
 class Fingerprint(NamedTuple):
     """What an item of a computed collection stores. See `fingerprints`."""
 
-    marks: frozenset[int]
+    marks: frozenset[int]  # none if another item of the same sequence has just the same
     page: frozenset[int]  # stands for all the items that were listed with it
     order: int  # stands for the addresses of all the items
     changes: int  # how often code had run unprotected by then
     is_of_a_set: bool
+    can_open: bool  # as against a number or a text
 
 
 class Listed(NamedTuple):
@@ -225,6 +226,10 @@ class Node:
         assert self.parent is not None and self.step is not None
         del self.parent._children[self.step]
         return self.parent.child(self.step)
+
+    def is_under(self, other: Node) -> bool:
+        """A node counts as under itself."""
+        return self is other or (self.parent is not None and self.parent.is_under(other))
 
     @property
     def seconds_for_siblings(self) -> float:

@@ -11,7 +11,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Generator, Sequence
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 from safeinspect import failures, timing
@@ -31,11 +30,12 @@ from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
 from safeinspect.inspection.jobs import Courier, Job
 from safeinspect.inspection.nodes import Node
+from safeinspect.inspection.origins import Origins
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
 from safeinspect.inspection.repeats import Repeats
 from safeinspect.inspection.sharing import Sharing, in_order
-from safeinspect.snapshot import Copies, NoSnapshot
+from safeinspect.snapshot import NoSnapshot
 from safeinspect.static.interruptions import is_interruption
 
 Question = tuple[Node, Style]
@@ -50,13 +50,13 @@ _told_gaps: set[Gap] = set()
 
 
 class Request:
-    def __init__(self, formatter: Formatter, kept: Kept, copies: Copies) -> None:
+    def __init__(self, formatter: Formatter, kept: Kept, origins: Origins) -> None:
         self.formatter = formatter
         self.settings = settings.current()
         self.evaluator = Evaluator(formatter, self.settings, kept)
         self.changes = answers.changes_by_this_thread()
         self.kept = kept
-        self._copies = copies
+        self._origins = origins
         self.restart_clock()
         for problem in self.settings.problems:
             self._tell_once(problem)
@@ -67,8 +67,7 @@ class Request:
 
     def retire_copy(self) -> None:
         """The rest of this request gets a fresh one."""
-        for copies in (self._copies, *self.kept.clicked_copies.values()):
-            copies.retire()
+        self._origins.retire()
 
     def restart_clock(self) -> None:
         self._allowance = timing.Allowance(self.settings, timing.EXTENDED_TIME if self.kept.has_more_time else 1)
@@ -105,14 +104,14 @@ class Request:
             return self.evaluator.answer(action, node, style, gate=gate)
         finally:
             if gate.ran_live:
-                self._copies.stop()
+                self._origins.stop(but_for_clicks=True)
 
     def _look(self, action: Action, wanted: Sequence[Question]) -> list[Any]:
         evaluator, kept = self.evaluator, self.kept
         gate = evaluator.access.gate = Gate()
         results = [evaluator.answer(action, node, style) for node, style in wanted]
         if gate.ran_live:
-            self._copies.stop()
+            self._origins.stop(but_for_clicks=True)
         jobs: dict[int, Job] = {}
         for index, result in enumerate(results):
             if type(result) is Member:
@@ -168,7 +167,7 @@ class Request:
         with crash_record.batch(), Batch() as batch:
             under_guard = partial(self._under_guard, batch)
             if self.settings.mode == "snapshot":
-                sharing = Sharing(schedule, partial(self._in_copy, batch), self._copies_for)
+                sharing = Sharing(schedule, partial(self._in_copy, batch), self._origins.copies_for)
                 sharing.run([job for job in jobs if job not in results])
             else:
                 schedule.run(Repeats(under_guard).run, in_order(jobs))
@@ -181,27 +180,20 @@ class Request:
         return [results[job] for job in jobs]
 
     def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
-        copies = self._copies_for(jobs[0].node)
-        if self.kept.clicked_copies:
-            jobs = list(takewhile(lambda job: self._copies_for(job.node) is copies, jobs))
-        if not copies.are_possible:
+        origins, tally = self._origins, self._origins.of_program.tally
+        if not origins.copies_for(jobs[0].node).are_possible:
             yield from self._under_guard(batch, jobs, pace)
             return
-        began, on_the_way = monotonic(), jobs[0].node.seconds_for_siblings
+        began, seconds_starting, on_the_way = monotonic(), tally.seconds_starting, jobs[0].node.seconds_for_siblings
+        pace = pace._replace(deadline=pace.deadline + on_the_way)
         try:
-            failure = None
-            if clicked := self._clicked_above(jobs[0].node):
-                reach = Job(Action.REACH, clicked, BARE, jobs[0].member, self.evaluator)
-                failure = copies.start_from(reach, pace._replace(deadline=pace.deadline + on_the_way), self.new_courier)
-                on_the_way += 0 if failure else monotonic() - began
-            seconds_starting, pace = copies.seconds_starting, pace._replace(deadline=pace.deadline + on_the_way)
-            for index, result in enumerate([failure] if failure else copies.run(jobs, pace, self.new_courier)):
+            for index, result in enumerate(origins.run(jobs, pace, self.new_courier)):
                 if not index:
-                    excused = copies.seconds_starting - seconds_starting + on_the_way
+                    excused = tally.seconds_starting - seconds_starting + on_the_way
                     self._allowance.excuse_overtime(min(excused, monotonic() - began))
                 if type(result) is Failure and type(result.cause) is Crash:
                     self.kept.crashes[jobs[index].node] = result
-                if not index and (untold := copies.gaps - _told_gaps):
+                if not index and (untold := tally.gaps - _told_gaps):
                     _told_gaps.update(untold)
                     self._tell_once(wording.weaker_snapshot(untold))
                 yield result
@@ -218,21 +210,11 @@ class Request:
             # It costs the job in flight, which may be the very one that must not run in the program.
             yield failures.internal(UNKNOWN_MEMBER, error)
 
-    def _clicked_above(self, node: Node | None) -> Node | None:
-        """The nearest value that a click has waited for, which may be the node's own."""
-        while node is not None and node not in self.kept.clicked_copies:
-            node = node.parent
-        return node
-
-    def _copies_for(self, node: Node) -> Copies:
-        clicked = self.kept.clicked_copies and self._clicked_above(node)
-        return self.kept.clicked_copies[clicked] if clicked else self._copies
-
     def _under_guard(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
         evaluator, known = self.evaluator, self.evaluator.answers
         usual = evaluator.access.gate
         gate = evaluator.access.gate = GuardGate(pace, batch, known.overlay, self.formatter.tell_user)
-        self._copies.stop()  # What is committed would be missing from a copy.
+        self._origins.stop(but_for_clicks=True)  # What is committed would be missing from a copy.
         try:
             for job in jobs:
                 due, batch.seconds_earned = monotonic() + pace.timeout, 0

@@ -34,7 +34,7 @@ def try_in_copies(tasks: Sequence[Task], seconds: float) -> Iterator[Any]:
             for outcome in copies.run(jobs[done:], Pace(seconds, seconds, math.inf), partial(Courier, evaluator)):
                 yield outcome.blaming(jobs[done].member) if type(outcome) is Failure else outcome
                 done += 1
-        yield from copies.gaps
+        yield from copies.tally.gaps
 
 
 def run_in_sandbox(work: Callable[[Callable[[Any], None]], None], seconds: float, *, cut_off: bool) -> Iterator[Any]:

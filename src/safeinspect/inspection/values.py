@@ -15,7 +15,7 @@ import types
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from safeinspect import failures, static
 from safeinspect.base import wording
@@ -32,6 +32,8 @@ from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.records import Style
 from safeinspect.inspection.twins import with_twins
 from safeinspect.static import blame, expressions, layouts, text
+
+T = TypeVar("T")
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _CLICKED_TEXT = 1_000_000  # characters
@@ -81,25 +83,20 @@ class Values:
         return value
 
     def outline(self, node: Node, value: object, limit: int) -> text.Outline:
-        if (node, limit) not in self._known:
-            self._answers.add((node, limit), text.Outline(value, limit, self._traits), self._answers.overlay.last)
-        outline: text.Outline = self._known[node, limit]
-        return outline
+        return self._once((node, limit), lambda: text.Outline(value, limit, self._traits))
 
     def listing(self, node: Node, value: object, style: Style) -> list[Found] | None:
         """The host's own listing of the value's children. None if its stored names and items are to be listed."""
-        if (node, style) not in self._known:
-            listing = self._list(value, style)
-            self._answers.add((node, style), listing, self._answers.overlay.last)
-        found: list[Found] | None = self._known[node, style]
-        return found
+        return self._once((node, style), lambda: self._list(value, style))
 
     def items(self, node: Node, value: object) -> Items:
-        if (node, Items) not in self._known:
-            items = Items(self._formatter.listed_value(value), self._traits)
-            self._answers.add((node, Items), items, self._answers.overlay.last)
-        found: Items = self._known[node, Items]
-        return found
+        return self._once((node, Items), lambda: Items(self._formatter.listed_value(value), self._traits))
+
+    def _once(self, key: Hashable, read: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._answers.add(key, read(), self._answers.overlay.last)
+        answer: T = self._known[key]
+        return answer
 
     # Running code
 
@@ -248,7 +245,9 @@ class Values:
             found = listing[step.position]
         else:
             found = next((found for found in listing if found.name == step.name), None) or listing[step.position]
-        return self.items(parent, owner).find(step.fingerprint, found.value) if step.fingerprint else found.value
+        if step.fingerprint is None:
+            return found.value
+        return self.items(parent, owner).find(step.fingerprint, found.value, is_to_be_changed=self._access.gate.is_open)
 
     def _item(self, owner: object, step: nodes.Item, parent: object) -> Any:
         return _stored_items(owner, step.position + 1)[step.position]

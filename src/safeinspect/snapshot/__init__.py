@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from safeinspect.base.causes import Gap
 from safeinspect.cpython import copies
-from safeinspect.snapshot.errors import NEEDS_A_FRESH_COPY, NoSnapshot, SandboxLost
+from safeinspect.snapshot.errors import NEEDS_A_FRESH_COPY, NoSnapshot, OriginLost, SandboxLost
 from safeinspect.static.interruptions import Suppress, is_interruption
 
 if TYPE_CHECKING:
@@ -20,28 +20,31 @@ if TYPE_CHECKING:
     from safeinspect.snapshot.supervisor import Supervisor
     from safeinspect.timing import Pace
 
-__all__ = ["NEEDS_A_FRESH_COPY", "Copies", "NoSnapshot", "SandboxLost", "load"]
+__all__ = ["NEEDS_A_FRESH_COPY", "Copies", "NoSnapshot", "OriginLost", "SandboxLost", "load"]
 
 IS_LINUX = sys.platform == "linux"
+
+
+class Tally:
+    """Of some copies, together with the branches of those that were set aside."""
+
+    def __init__(self) -> None:
+        self.gaps: set[Gap] = set()  # what they have not been able to enforce
+        self.seconds_starting = 0.0  # for which jobs have waited until one was ready
 
 
 class Copies:
     """The copies of one pause. One serves until it is retired, since the code that it has run may have changed it."""
 
-    def __init__(self) -> None:
+    def __init__(self, supervisor: Supervisor | None = None) -> None:
         self.are_possible = True  # until one could not be made
-        self.gaps: set[Gap] = set()  # what they have not been able to enforce
-        self._supervisor: Supervisor | None = None
+        self.tally = supervisor.tally if supervisor else Tally()
+        self._supervisor = supervisor
 
     @property
     def used(self) -> int:
         """How many were asked for, not counting those that took the place of one that had ended."""
         return self._supervisor.used if self._supervisor else 0
-
-    @property
-    def seconds_starting(self) -> float:
-        """How long jobs have waited, in all, for new copies to be ready."""
-        return self._supervisor.seconds_starting if self._supervisor else 0
 
     @property
     def is_intact(self) -> bool:
@@ -50,24 +53,36 @@ class Copies:
 
     @property
     def is_one_kept(self) -> bool:
-        """Whether a copy goes on serving when it is retired, since it alone has what `start_from` has made."""
+        """Whether a copy goes on serving when it is retired, since it was set aside and cannot branch."""
         return self._supervisor is not None and self._supervisor.is_one_kept
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether these came of a copy that was set aside, and that has gone."""
+        return self._supervisor is not None and self._supervisor.is_lost
+
     def run(self, jobs: Sequence[Any], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
-        """The results of the first jobs, and at least one. Raises NoSnapshot only if none of them has been started."""
+        """The results of the first jobs, and at least one. Raises NoSnapshot or OriginLost only before any."""
         try:
             yield from self._loaded().run(jobs, pace, new_courier)
         except NoSnapshot:
             self.are_possible = False
             raise
 
-    def start_from(self, job: Any, pace: Pace, new_courier: Callable[[], Courier]) -> Any:
-        """Have later copies start with what this job leaves behind. Gives its failure, or None.
+    def set_aside(self, *, even_with_threads: bool = False) -> Copies | None:
+        """Make an origin of the copy that gave the last result, and give the copies that start as it is now.
 
-        It runs only if there is no such copy yet. If none can be made, it is left to `run` to say so.
+        None if it has ended, or cannot branch. With `even_with_threads` such a one goes on serving by itself.
         """
+        supervisor = self._loaded().set_aside(even_with_threads)
+        if supervisor is None:
+            return None
+        return self if supervisor is self._supervisor else Copies(supervisor)
+
+    def activity(self) -> object:
+        """See `contention.activity`."""
         with Suppress(NoSnapshot):
-            return self._loaded().start_from(job, pace, new_courier)
+            return self._loaded().activity()
         return None
 
     def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
@@ -79,6 +94,11 @@ class Copies:
         """Later jobs get a fresh copy."""
         if self._supervisor is not None:
             self._supervisor.retire()
+
+    def kill(self) -> None:
+        """Start what `stop` finishes."""
+        if self._supervisor is not None:
+            self._supervisor.kill()
 
     def stop(self) -> None:
         """Leave no copy, neither a spare nor a dead one."""
@@ -92,7 +112,7 @@ class Copies:
             platform = load()
             from safeinspect.snapshot.supervisor import Supervisor
 
-            self._supervisor = Supervisor(platform, self.gaps)
+            self._supervisor = Supervisor(platform, self.tally)
         return self._supervisor
 
 

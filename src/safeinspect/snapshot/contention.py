@@ -85,7 +85,7 @@ def program_has_other_threads() -> bool:
 
 def others_are_running(platform: Platform) -> bool:
     """Whether the program has another thread that can go on by itself. An idle pool's threads cannot."""
-    left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
+    left_out = _own_threads()
     return any(wait is None or wait.is_timed for thread, wait in platform.waits().items() if thread not in left_out)
 
 
@@ -94,10 +94,29 @@ def state_if_still(platform: Platform) -> object:
 
     None if one is running now, or if that cannot be told. A signal handler could run on this very thread.
     """
-    left_out = {_thread.get_native_id(), *_python_threads(of_tools=True)}
+    left_out = _own_threads()
     threads = platform.waits(skipped=left_out)
     others = {thread: wait for thread, wait in threads.items() if thread not in left_out}
     return others if threads and all(others.values()) and not blame.signal_handlers() else None
+
+
+def activity(platform: Platform) -> object:
+    """As `state_if_still`, but a thread may also sleep in any other call, or be paused by the debugger.
+
+    Such a thread is likely to run soon, so a copy that is made in advance would mostly be wasted.
+    """
+    threads, tops = vars(sys.modules["threading"])["_active"], sys._current_frames()
+    del tops[_thread.get_ident()]  # It is this frame, which would hold itself.
+    held = [threads.get(ident) for ident, top in tops.items() if tools.holds_thread(ident, top)]
+    left_out = _own_threads() | {static.read_stored(thread, "_native_id") for thread in held}
+    progress = platform.progress(skipped=left_out)
+    others = {thread: times for thread, times in progress.items() if thread not in left_out}
+    return others if progress and all(others.values()) and not blame.signal_handlers() else None
+
+
+def _own_threads() -> set[Any]:
+    """The native ids of this thread and of the debugger's."""
+    return {_thread.get_native_id(), *_python_threads(of_tools=True), *tools.passing_threads}
 
 
 def _python_threads(*, of_tools: bool) -> list[Any]:

@@ -34,35 +34,79 @@ class Remains(NamedTuple):
     trace: list[Site]
 
 
+class _Instruments:
+    """The page and the pipe by which a copy is watched. Its branches use them too, so only one may work at a time."""
+
+    def __init__(self) -> None:
+        self.users = 1
+        with contextlib.ExitStack() as resources:
+            self.page = resources.enter_context(contextlib.closing(channel.StatusPage()))
+            self.trace, self.their_trace = posix.pipe()
+            resources.callback(posix.close, self.trace)
+            self._resources = resources.pop_all()
+
+    def release(self) -> None:
+        self.users -= 1
+        if not self.users:
+            self._resources.close()
+
+
 class Copy:
     has_started = False  # whether its greeting has been waited for
     is_spoiled = False  # see `Reply.spoils`
     growth = 0.0  # in megabytes, when it was last measured
 
     def __init__(
-        self, courier: channel.Courier, platform: Platform, wait: Callable[[], None], *, may_spoil: bool
+        self, courier: channel.Courier, platform: Platform, instruments: _Instruments, megabytes: float
     ) -> None:
+        """`of_program` and `branch` make one. It is to release the instruments, even if this raises OSError."""
+        self.courier, self.platform, self.page = courier, platform, instruments.page
+        self._instruments, self._start_megabytes = instruments, megabytes
+        with contextlib.ExitStack() as resources:
+            resources.callback(instruments.release)
+            self.process = Child(platform)
+            resources.callback(self.process.end)
+            self._resources = resources.pop_all()
+
+    @classmethod
+    def of_program(
+        cls, courier: channel.Courier, platform: Platform, wait: Callable[[], None], *, may_spoil: bool
+    ) -> Copy:
         """Fork straight after `wait` returns. Raises NoSnapshot."""
-        self.courier, self.platform = courier, platform
-        self._start_megabytes = platform.megabytes()
-        _check_fork_is_possible(self._start_megabytes)
+        megabytes = platform.megabytes()
+        _check_fork_is_possible(megabytes)
         with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as child_ends:
             try:
-                self.page = on_failure.enter_context(contextlib.closing(channel.StatusPage()))
-                self._trace, their_trace = posix.pipe()
-                for stack, descriptor in ((on_failure, self._trace), (child_ends, their_trace)):
-                    stack.callback(posix.close, descriptor)
+                instruments = _Instruments()
+                child_ends.callback(posix.close, instruments.their_trace)
+                copy = on_failure.enter_context(contextlib.closing(cls(courier, platform, instruments, megabytes)))
+                for descriptor in (instruments.trace, instruments.their_trace):
                     posix.set_blocking(descriptor, False)
-                self.process = Child(platform)
-                on_failure.callback(self.process.end)
-                worker = Worker(courier, platform, their_trace, self.page, may_spoil=may_spoil)
-                self.process.start(worker.main, wait, unnoticed=True)
+                worker = Worker(courier, platform, instruments.their_trace, copy.page, may_spoil=may_spoil)
+                copy.process.start(worker.main, wait, unnoticed=True)
             except OSError as error:
                 if is_interruption(error):
                     raise
                 raise NoSnapshot(f"the fork failed ({error.strerror or error})") from None
             child_ends.close()
-            self._resources = on_failure.pop_all()
+            on_failure.pop_all()
+        return copy
+
+    def can_branch(self) -> bool:
+        return self.platform.can_branch and len(self.platform.waits(self.process.pid)) == 1
+
+    def branch(self) -> Copy:
+        """Have this copy fork. Raises OSError or Ended."""
+        self.page.end()
+        self._read_trace()  # It may be left from the last branch.
+        megabytes = self.platform.megabytes(self.process.pid)
+        with contextlib.ExitStack() as on_failure:
+            self._instruments.users += 1
+            branch = Copy(self.courier, self.platform, self._instruments, megabytes)
+            on_failure.callback(branch.close)
+            branch.process.start_from(self.process)
+            on_failure.pop_all()
+        return branch
 
     def measure(self) -> None:
         self.growth = self.platform.megabytes(self.process.pid) - self._start_megabytes
@@ -80,11 +124,8 @@ class Copy:
 
     def _read_trace(self) -> bytes:
         with Suppress(OSError):
-            return posix.read(self._trace, 1 << 16)
+            return posix.read(self._instruments.trace, 1 << 16)
         return b""
-
-    def can_branch(self) -> bool:
-        return self.platform.may_branch and len(self.platform.waits(self.process.pid)) == 1
 
     def kill(self) -> None:
         self.process.signal(signal.SIGKILL)
@@ -94,23 +135,6 @@ class Copy:
             self.process.end()
         finally:
             self._resources.close()  # which ends it again, in case a signal handler has raised
-
-
-class Branch(Copy):
-    """A copy of another copy, its origin. It uses the origin's page and pipe, so only one may be alive at a time."""
-
-    def __init__(self, origin: Copy) -> None:
-        """Raises OSError or Ended."""
-        self.courier, self.platform = origin.courier, origin.platform
-        self.page, self._trace, self._resources = origin.page, origin._trace, contextlib.ExitStack()
-        self._start_megabytes = self.platform.megabytes(origin.process.pid)
-        self.page.end()
-        self._read_trace()  # It may be left from the last branch.
-        with contextlib.ExitStack() as on_failure:
-            self.process = Child(self.platform)
-            on_failure.callback(self.process.end)
-            self.process.start_from(origin.process)
-            on_failure.pop_all()
 
 
 def _check_fork_is_possible(megabytes: float) -> None:

@@ -5,6 +5,10 @@ class NoSnapshot(Exception):
     """A copy cannot be made now."""
 
 
+class OriginLost(Exception):
+    """The copy that was set aside has ended, or is out of date."""
+
+
 class SandboxLost(Exception):
     """The work in a sandbox did not come to its end, as in "ended with SIGSEGV"."""
 

@@ -34,7 +34,7 @@ class Platform:
 
     def __init__(self) -> None:
         self.gaps = set(Gap)
-        self.may_branch = False  # Whoever wants copies of the child sets this before the fork, which may take it back.
+        self.can_branch = False  # whether the child was made in a way that `branch` can repeat
 
     # In the program
 
@@ -51,7 +51,6 @@ class Platform:
     ) -> None:
         if refuse and callable(_signal.getsignal(signal.SIGCHLD)):
             raise NoSnapshot("the program handles SIGCHLD, and this system cannot hide a copy from it")
-        self.may_branch = False
         wait()
         fork(call, first_steps, pids)
 
@@ -75,6 +74,10 @@ class Platform:
 
     def waits(self, pid: int | None = None, skipped: Container[int] = ()) -> dict[int, Wait | None]:
         """The threads of a child or of this process by native id. None stands for no wait on a lock, or not asked."""
+        return {}
+
+    def progress(self, skipped: Container[int]) -> dict[int, bytes]:
+        """By native id, what differs for a thread of this process once it has run. Empty for one that is running."""
         return {}
 
     def read_memory(self, pid: int, address: int, size: int) -> bytes:

@@ -4,29 +4,30 @@ A copy takes some milliseconds to make and to set itself up, and each request ne
 working, the program makes the next, if more requests are expected. That spare is used only if nothing in the program
 can have run since, and is otherwise thrown away.
 
-A value for which a click has waited exists only in the copy that made it. That copy is kept as an origin, and runs
-nothing more. The copies for whatever is under the value are branches: they are forked from the origin. A fork has no
-threads, so if the value has started any, the one copy that has them serves for as long as it lasts.
+A copy can be set aside as an origin, which runs nothing more. An `OriginSupervisor` then gives jobs to its branches,
+which are forks of it. A fork has no threads, so a copy that has started any serves by itself for as long as it lasts.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safeinspect import timing
-from safeinspect.base.causes import Gap
 from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
 from safeinspect.snapshot import contention, fork_safety, watchdog
 from safeinspect.snapshot.channel import Courier, Reply
 from safeinspect.snapshot.child import Ended
-from safeinspect.snapshot.copy import Branch, Copy
-from safeinspect.snapshot.errors import NoSnapshot
+from safeinspect.snapshot.copy import Copy
+from safeinspect.snapshot.errors import NoSnapshot, OriginLost
 from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
 from safeinspect.static.interruptions import Suppress
+
+if TYPE_CHECKING:
+    from safeinspect.snapshot import Tally
 
 _MOST_FALSE_STARTS = _MOST_DYING = 3
 _JOBS_THAT_HIDE_A_FORK = 12
@@ -42,14 +43,13 @@ class _FalseStart(Exception):
 
 
 class Supervisor:
-    def __init__(self, new_platform: Callable[[], Platform], gaps: set[Gap]) -> None:
+    is_one_kept = is_lost = False
+
+    def __init__(self, new_platform: Callable[[], Platform], tally: Tally) -> None:
         self.used = 0
-        self.seconds_starting = 0.0  # spent on waiting for new copies to be ready
+        self.tally = tally
         self._new_platform = new_platform
-        self._gaps = gaps
         self._copy: Copy | None = None
-        self._origin: Copy | None = None
-        self._wants_origin = False
         self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
         self._expected: int | None = None
@@ -60,31 +60,36 @@ class Supervisor:
     def is_intact(self) -> bool:
         return self._copy is not None and not self._copy.is_spoiled
 
-    @property
-    def is_one_kept(self) -> bool:
-        return self._wants_origin and self._origin is None
+    def activity(self) -> object:
+        return contention.activity(self._new_platform())
+
+    def kill(self) -> None:
+        self._is_retired = True
+        self._drop()
+        self._drop_origin()
+        self._copy, self._spare = self._spare and self._spare[0], None
+        self._drop()
 
     def stop(self) -> None:
         try:
-            self._is_retired = True
-            self._drop_origin()
-            self._copy, self._spare = self._spare and self._spare[0], None
-            self._drop()
+            self.kill()
         finally:
             self._reap(0)
 
     def retire(self) -> None:
         self._is_retired = True
-        if not (self.is_one_kept and self.is_intact):
+        if not self.is_one_kept:
             self._drop()
 
-    def start_from(self, job: Any, pace: timing.Pace, new_courier: Callable[[], Courier]) -> Any:
-        result, self._wants_origin = None, True
-        if self._origin is None and self._copy is None:
-            (result,) = self.run([job], pace, new_courier)
-            if result is None and self._copy is not None and self._copy.can_branch():
-                self._origin, self._copy = self._copy, None
-        return result
+    def set_aside(self, even_with_threads: bool) -> Supervisor | None:
+        copy = self._copy if self.is_intact else None
+        can_branch = copy is not None and copy.can_branch()
+        if copy is None or not (can_branch or even_with_threads):
+            return None
+        if self.is_one_kept:
+            return self
+        supervisor, self._copy = OriginSupervisor(self, copy, can_branch), None
+        return supervisor
 
     def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
         self._expected = count
@@ -110,21 +115,11 @@ class Supervisor:
         return None
 
     def _fork(self, new_courier: Callable[[], Courier], wait: Callable[[], None]) -> Copy:
-        if self._origin is not None:
-            origin, self._origin = self._origin, None  # It is of no more use if the exchange is interrupted.
-            try:
-                with Suppress(OSError, Ended):
-                    branch, self._origin = Branch(origin), origin
-                    return branch
-            finally:
-                if self._origin is None:
-                    origin.close()
         fork_safety.repeat_imports()
         platform = self._new_platform()
-        platform.may_branch = self._wants_origin
         if self._may_guess:
             platform.allow_guessing()
-        return Copy(new_courier(), platform, wait, may_spoil=self._may_spoil)
+        return Copy.of_program(new_courier(), platform, wait, may_spoil=self._may_spoil)
 
     def _drop(self) -> None:
         """Kill the copy. The next one need not wait while the kernel frees its memory."""
@@ -137,10 +132,7 @@ class Supervisor:
                 self._dying.append(copy)
 
     def _drop_origin(self) -> None:
-        """The next copy is made from the program, and so has to compute the value again."""
-        self._drop()
-        self._copy, self._origin = self._origin, None
-        self._drop()
+        """These copies are made from the program itself."""
 
     def _reap(self, leaving: int) -> None:
         if len(self._dying) > leaving:
@@ -184,6 +176,7 @@ class Supervisor:
             try:
                 reply = self._submit(jobs, pace, new_courier, wait)
             except (_FalseStart, NoSnapshot) as reason:
+                self._drop()
                 self._drop_origin()
                 false_starts += 1
                 if type(reason) is _FalseStart and false_starts < _MOST_FALSE_STARTS:
@@ -195,9 +188,8 @@ class Supervisor:
                 return reply
             self._drop()
             setback, failure = reply, reply.failure
-            if self._origin is not None and (setback.lock or setback.is_outdated):
-                self._drop_origin()  # Its locks and its databases are as they were at the click.
-                continue
+            if setback.lock or setback.is_outdated:
+                self._drop_origin()  # Its locks and its databases stay as they were when it was made.
             if setback.lock is not None:
                 stuck += 1
                 deadline = started + setback.seconds
@@ -241,10 +233,10 @@ class Supervisor:
                 copy.platform.note_wrong_guess(may_be_chance=True)
                 raise _FalseStart(greeting.result if type(greeting.result) is str else "the copy did not start")
             if wait is _no_wait:
-                self.seconds_starting += monotonic() - began
+                self.tally.seconds_starting += monotonic() - began
             copy.platform.note_watching(copy.process.pid)
             # Each side has closed some since the fork.
-            self._gaps |= greeting.result & copy.platform.gaps
+            self.tally.gaps |= greeting.result & copy.platform.gaps
         return self._next_reply(copy, pace)
 
     def _next_reply(self, copy: Copy, pace: timing.Pace) -> Reply | Setback:
@@ -252,6 +244,37 @@ class Supervisor:
         if isinstance(reply, Setback) and reply.was_wasted:
             self._may_spoil = False
         return reply
+
+
+class OriginSupervisor(Supervisor):
+    def __init__(self, first: Supervisor, copy: Copy, can_branch: bool) -> None:
+        super().__init__(first._new_platform, first.tally)
+        self._origin = copy if can_branch else None
+        self._copy = None if can_branch else copy
+
+    @property
+    def is_one_kept(self) -> bool:  # type: ignore[override]
+        return self._origin is None and self.is_intact
+
+    @property
+    def is_lost(self) -> bool:  # type: ignore[override]
+        return self._origin is None and not self.is_intact
+
+    def _fork(self, new_courier: Callable[[], Courier], wait: Callable[[], None]) -> Copy:
+        branch = None
+        try:
+            with Suppress(OSError, Ended):
+                branch = self._origin and self._origin.branch()
+        finally:
+            if branch is None:  # The origin is of no more use even if the exchange was only interrupted.
+                self._drop_origin()
+        if branch is None:
+            raise OriginLost
+        return branch
+
+    def _drop_origin(self) -> None:
+        self._copy, self._origin = self._origin, None
+        self._drop()
 
 
 def _no_wait() -> None:

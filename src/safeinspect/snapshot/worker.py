@@ -129,8 +129,8 @@ class Worker:
         _signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         posix.dup2(connection, self._connection)
         posix.close(connection)
-        for number, offset in self._offsets.items():
-            posix.lseek(number, offset, os.SEEK_SET)
+        while self._offsets:  # It may become an origin itself, with others.
+            posix.lseek(*self._offsets.popitem(), os.SEEK_SET)
         self._impersonation.keep_loop_running()
         if self._collects:
             gc.enable()

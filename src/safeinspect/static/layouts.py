@@ -245,6 +245,16 @@ def repr_reader(cls: type) -> Reader | None:
     return _generated_reader(owner, function)
 
 
+def is_set(value: object) -> bool:
+    return static.is_a(value, set) or static.is_a(value, frozenset)
+
+
+def stored_objects(value: object, most: int) -> list[object]:
+    """Those of a built-in container's first items that are no numbers or texts."""
+    items = stored_items(value, most)
+    return [item for item in items.values if id(type(item)) not in static.SCALARS] if items else []
+
+
 def stored_items(value: object, most: int) -> Layout | None:
     """What a built-in container, or a subclass of one, really holds."""
     return next((reader(value, most) for base, reader in _CONTAINERS if static.is_a(value, base)), None)

@@ -1,6 +1,9 @@
 """A row shows what the program has now, whatever else the debugger has been asked meanwhile."""
 
+import contextlib
+import os
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -455,15 +458,147 @@ def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(
         assert client.children(row)["_names"].text[-5:-1] == row.text[-5:-1]
 
 
-def test_a_value_that_is_set_under_such_an_item_goes_to_that_item(debug, mode, generous_limits):
+HARD_TO_FIND_AGAIN = """
+import functools, random, threading, time
+
+class Vertex:
+    def __init__(self, name):
+        self._name, self.made = lambda: name, time.time_ns()  # Nothing that it stores tells it from the others.
+    def __repr__(self): return f"Vertex({self.name})"
+    name = property(lambda self: self._name())
+    edges = functools.cached_property(lambda self: list(made(40)))
+
+def made(size):
+    return {Vertex(number) for number in range(1000, 1000 + size)}
+
+OLDER = list(made(40))
+
+class Graph:
+    vertices = functools.cached_property(lambda self: time.sleep(0) or ITEMS())
+
+graph = Graph()
+"""
+
+
+def vertices_under(client, row):
+    return [each for each in client.children(row) if each.type == "Vertex"]
+
+
+def opened_and_shown(client, rows):
+    assert rows
+    return [client.children(row)["name"].text[-4:] for row in rows], [row.text[-5:-1] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "items", ["made(40)", "list(made(40))[:9]", "[*made(2500)]", "random.SystemRandom().sample(OLDER, 9)"]
+)
+def test_an_item_opens_as_its_row_although_another_call_may_not_give_it(debug, mode, generous_limits, items):
+    client = debug(f"ITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}pass  # BREAK")
+    rows = vertices_under(client, client.expand("graph")["vertices"])[:4]
+    opened, shown = opened_and_shown(client, rows)
+    assert opened == shown
+    opened, shown = opened_and_shown(client, vertices_under(client, client.children(rows[0])["edges"])[:3])
+    assert opened == shown
+    assert client.finish() == 0
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_two_listings_of_one_getter_each_keep_their_items_while_other_threads_wait(debug, generous_limits):
+    threads = """
+import socket
+def spin():
+    while True:
+        time.sleep(0.01)
+mine, theirs = socket.socketpair()
+for work in (spin, lambda: theirs.recv(1)):
+    threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+"""
+    client = debug(f"ITEMS = lambda: list(made(40)){HARD_TO_FIND_AGAIN}{threads}pass  # BREAK")
+    in_pane = vertices_under(client, client.expand("graph")["vertices"])
+    in_hover = vertices_under(client, client.evaluate("graph.vertices", "hover"))
+    opened, shown = opened_and_shown(client, in_pane[:3] + in_hover[:3])
+    assert opened == shown
+
+
+@pytest.mark.linux
+def test_a_click_under_such_an_item_is_about_that_item(debug):
+    slow = "Vertex.slow = property(lambda self: time.sleep(1.3) or self.name)"
+    program = f"ITEMS = lambda: list(made(40)){HARD_TO_FIND_AGAIN}{slow}\npass  # BREAK"
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    row = vertices_under(client, client.expand("graph")["vertices"])[3]
+    assert client.click(client.children(row)["slow"]).text[-4:] == row.text[-5:-1]
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_item_shows_what_a_thread_has_done_since_it_was_listed(debug, tmp_path, generous_limits):
+    """The thread sleeps in one call until then, so the listing's copy is kept."""
+    os.mkfifo(tmp_path / "go")
+    client = debug(f"""
+        import threading, time, types
+
+        class Pool:
+            _workers = [types.SimpleNamespace(state="idle")]
+            workers = property(lambda self: time.sleep(0) or list(self._workers))
+
+        def work():
+            pool._workers[0].state = open({str(tmp_path / "go")!r}).read()
+            print("worked", flush=True)
+
+        pool = Pool()
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.2)
+        pass  # BREAK
+    """)
+    worker = client.children(client.expand("pool")["workers"])["0"]
+    assert "idle" in client.children(worker)["state"].text
+    (tmp_path / "go").write_text("busy")
+    client.wait_for_output("worked")
+    assert "busy" in client.children(worker)["state"].text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_the_copies_of_listings_are_few_and_end_with_the_pause(debug, generous_limits):
+    ending = """
+import os
+children = lambda: open(f"/proc/self/task/{os.getpid()}/children").read().split()
+before = len(os.listdir("/proc/self/fd"))
+print(os.getpid(), flush=True)
+pass  # BREAK
+print("left", children(), len(os.listdir("/proc/self/fd")) - before)
+"""
+    client = debug(f"ITEMS = lambda: list(made(2)){HARD_TO_FIND_AGAIN}{ending}")
+    vertices = client.expand("graph")["vertices"]
+    for _ in range(30):
+        assert len(vertices_under(client, vertices)) == 2
+    pid = client.stdout.split()[0]
+    assert 16 <= len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= 2 * 16 + 4
+    assert client.finish() == 0
+    assert "left [] 0" in client.stdout
+
+
+def test_a_getter_that_only_reads_a_set_is_still_undone_when_its_items_are_opened(debug, mode, generous_limits):
+    ending = 'pass  # BREAK\nprint("stored", list(vars(graph)))'
+    client = debug(f"ITEMS = lambda: [Vertex(each) for each in {{1001, 1002}}]{HARD_TO_FIND_AGAIN}{ending}")
+    opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"]))
+    assert opened == shown
+    assert client.finish() == 0
+    assert "stored []" in client.stdout
+
+
+@pytest.mark.parametrize("clock", ["int", "time.time_ns"])
+def test_a_value_that_is_set_under_such_an_item_goes_to_that_item(debug, mode, generous_limits, clock):
     ending = """
 def main(graph):
     pass  # BREAK
-    print("set", *(vertex for vertex in graph.vertices if vertex.made))
+    print("set", *(vertex for vertex in graph.vertices if vertex.made == 1))
 
 main(graph)
 """
-    client = debug(f"COLLECT, CLOCK, SIZE = list, int, 40{GRAPH}{ending}")
+    client = debug(f"import time\nCOLLECT, CLOCK, SIZE = list, {clock}, 40{GRAPH}{ending}")
     row = [row for row in client.children(client.expand("graph")["vertices"]) if row.type == "Vertex"][7]
     client.set_variable(client.children(row)["made"], "1")
     assert client.finish() == 0
@@ -860,6 +995,31 @@ def test_each_request_under_a_clicked_value_starts_from_that_value_as_it_was_mad
         assert rows["d_made"].text.endswith(made)
         assert "EventLoop" in rows["e_loop"].text
     assert client.finish() == 0
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_a_clicked_value_that_had_to_be_computed_again_is_kept_as_it_was_made(debug, tmp_path):
+    """Its first copy has the database as it was at the click."""
+    with contextlib.closing(sqlite3.connect(tmp_path / "jobs.db", isolation_level=None)) as db:
+        db.executescript("create table job(status); insert into job values('running')")
+        program = f"""{READER}
+    a_next = property(lambda self: self.lines.pop(0))
+    status = property(lambda self: db.execute("select status from job").fetchall()[0][0])
+
+class Job:
+    reader = property(lambda self: time.sleep(1.3) or Reader())
+
+import sqlite3
+db, job = sqlite3.connect({str(tmp_path / "jobs.db")!r}), Job()
+pass  # BREAK
+"""
+        client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+        reader = client.click(client.expand("job")["reader"])
+        db.execute("update job set status = 'finished'")
+    for _ in range(3):
+        rows = client.children(reader)
+        assert (rows["a_next"].text, rows["status"].text) == ("1", "'finished'")
 
 
 @pytest.mark.linux

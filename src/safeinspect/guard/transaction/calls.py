@@ -37,6 +37,7 @@ from safeinspect.guard.transaction.natives import Native
 from safeinspect.guard.transaction.precedents import Precedents
 from safeinspect.libraries import effects
 from safeinspect.libraries import natives as known
+from safeinspect.static import layouts
 
 _FACTORY = vars(collections.defaultdict)["default_factory"]
 _ITEMS_MET = 16
@@ -204,9 +205,16 @@ class Judge:
 
     def iterate(self, value: Any) -> None:
         self.iterated = value
+        self._note_order(value)
         if id(type(value)) not in _PLAIN:
             self.consume(value)
             self.special_method("__iter__", [value])
+
+    def _note_order(self, value: object) -> None:
+        """The value is about to give its items. New objects have other addresses at the next call of the getter."""
+        if layouts.is_set(value) and not self._journal.is_unrepeatable:
+            self.relies_on = None
+            self._journal.is_unrepeatable = any(map(self._ages.is_own, layouts.stored_objects(value, _ITEMS_MET)))
 
     def consume(self, value: Any) -> None:
         """Native code gets the value, and may take items from it."""
@@ -237,6 +245,8 @@ class Judge:
 
     def _native(self, call: Native) -> None:
         self._note_name(call)
+        if call.name in known.DRAWING_ENTROPY:
+            self._journal.is_unrepeatable, self.relies_on = True, None
         if call.home is None:
             self._function(call)
         elif call.name in ("__getattribute__", "__getattr__") and natives.is_contained(call.home):
@@ -284,6 +294,8 @@ class Judge:
 
     def _method(self, call: Native) -> None:
         owner, *arguments = call.arguments
+        if call.name in ("pop", "__iter__"):
+            self._note_order(owner)
         if id(type(owner)) not in _PLAIN:
             if call.module == "sqlite3":
                 self.relies_on = None
@@ -371,6 +383,8 @@ class Judge:
         is_indirect = call.name in known.INDIRECT
         keywords = [value for name, value in call.keywords.items() if name in known.USED_KEYWORDS]
         for value in (*arguments[: 1 if call.name == "next" else None], *keywords):
+            if consumes or call.name == "iter":
+                self._note_order(value)
             if consumes and static.is_a(value, collections.defaultdict) and not self.is_own(value):
                 self.write(writes.before_new_keys, value)  # as `format_map` does
             if is_indirect and callable(value) and not (call.name == "iter" and len(arguments) == 1):

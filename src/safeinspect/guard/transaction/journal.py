@@ -32,6 +32,7 @@ class Journal:
     def __init__(self) -> None:
         self.places: dict[tuple[Hashable, ...], Any] = {}
         self.is_undone = False
+        self.is_unrepeatable = False  # The look has walked a set of new objects, or has drawn on the system's entropy.
 
     def place(self, kind: Callable[..., P], owner: object, *details: Any) -> P:
         """`kind(owner, *details)`, made at the first write to it. Details are names or descriptors."""
@@ -76,6 +77,10 @@ class Overlay:
         return self.journals[-1] if self.journals else None
 
     @property
+    def is_unrepeatable(self) -> bool:
+        return any(journal.is_unrepeatable for journal in self.journals)
+
+    @property
     def has_company(self) -> bool:
         """Whether there are writes in force that another thread would see if it got the chance."""
         return bool(self.journals) and self._solitude is not None and self._solitude.has_company
@@ -92,6 +97,8 @@ class Overlay:
         """For a look that has ended well, unseen up to this count of intrusions. False if there is nothing to undo."""
         self._intrusions = intrusions
         if not journal.has_changes():
+            if self.journals:  # Its value goes when these are undone.
+                self.journals[-1].is_unrepeatable |= journal.is_unrepeatable
             journal.clear()
             return False
         self.journals.append(journal)

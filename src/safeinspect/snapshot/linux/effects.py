@@ -9,6 +9,7 @@ import signal
 from safeinspect.base.causes import Crash, Reason, Refusal
 from safeinspect.snapshot.inside.containment import FAULTS, Stop
 from safeinspect.snapshot.inside.descriptors import Descriptors
+from safeinspect.snapshot.libc import libc
 from safeinspect.snapshot.linux import syscalls
 from safeinspect.snapshot.linux.traps import Trap, as_int
 
@@ -40,9 +41,11 @@ def answer_flags(descriptors: Descriptors, trap: Trap) -> bool:
 
 
 def report(stop: Stop, descriptors: Descriptors, program_pid: int, trap: Trap) -> None:
-    number, (first, second, *_) = trap.number, trap.arguments
+    number, (first, second, third, *_) = trap.number, trap.arguments
     if number == syscalls.ALL["kill"] and first == program_pid and second in FAULTS:
         stop(Crash(signal.Signals(second).name))
+    if number == syscalls.ALL["tgkill"] and first == libc.getpid() and third in FAULTS:
+        stop(Crash(signal.Signals(third).name))  # The ids have wrapped round, so the filter does not know this branch.
     if number in _POLLS:
         stop(Refusal(descriptors.cut.get(ctypes.c_int.from_address(first).value, Reason.SOCKET)))
     if trap.descriptor in descriptors.cut:

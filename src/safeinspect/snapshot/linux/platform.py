@@ -8,7 +8,7 @@ import errno
 import os
 import posix
 import signal
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Iterable
 from functools import cache, partial
 
 from safeinspect.base.causes import Gap, Reason, Refusal
@@ -106,25 +106,19 @@ class LinuxPlatform(Platform):
         """False where the call is not known, or is refused, as qemu-user refuses it."""
         if not syscalls.SUPPORTED:
             return False
-        own_id = _cached_thread_id()
-        wait()
         try:
-            fork(_clone, first_steps, pids, self._guess.last_steps if self._guess else ())
+            _fork_by_clone(_clone, first_steps, pids, wait, self._guess.last_steps if self._guess else ())
         except OSError as error:
             if pids or error.errno not in _REFUSED:
                 raise
             return False
-        if pids == [0]:
-            own_id.value = libc.getpid()  # or what the copy did to its thread would be done to the program's
+        self.can_branch = True
         self.gaps -= {Gap.FORK_HANDLERS, Gap.VISIBLE_CHILD}
         return True
 
     def branch(self) -> int:
         pids: list[int] = []
-        own_id = _cached_thread_id()
-        fork(_clone_as_sibling, self._dying_with_the_program(), pids)
-        if not pids[0]:
-            own_id.value = libc.getpid()
+        _fork_by_clone(_clone_as_sibling, self._dying_with_the_program(), pids, lambda: None, ())
         return pids[0]
 
     def _dying_with_the_program(self) -> list[Step]:
@@ -150,6 +144,9 @@ class LinuxPlatform(Platform):
 
     def waits(self, pid: int | None = None, skipped: Container[int] = ()) -> dict[int, Wait | None]:
         return proc.waits(pid or "self", skipped)
+
+    def progress(self, skipped: Container[int]) -> dict[int, bytes]:
+        return proc.progress(skipped)
 
     def read_memory(self, pid: int, address: int, size: int) -> bytes:
         return proc.read_memory(pid, address, size)
@@ -220,8 +217,7 @@ class LinuxPlatform(Platform):
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
-        for_branches = seccomp.for_branches(self._program_pid) if self.may_branch else b""
-        if seccomp.install(libc.getpid(), ranges, databases.trapped, for_branches, sleeps=databases.any_open):
+        if seccomp.install(libc.getpid(), self._program_pid, ranges, databases.trapped, sleeps=databases.any_open):
             self._close(Gap.NATIVE_EFFECTS)
             others = databases.fence(shared, self._fences)
             semaphores = Semaphores([each for each in others if each.is_writable], self._fences)
@@ -238,6 +234,16 @@ class LinuxPlatform(Platform):
 def _can_survey() -> bool:
     """A /proc that does not show the flags of a mapping is not trusted for a guess either."""
     return b"\nVmFlags:" in proc.read("self/smaps", only_the_start=True)
+
+
+def _fork_by_clone(
+    call: Step, first_steps: list[Step], pids: list[int], wait: Callable[[], None], last_steps: Iterable[Step]
+) -> None:
+    own_id = _cached_thread_id()
+    wait()
+    fork(call, first_steps, pids, last_steps)
+    if pids == [0]:
+        own_id.value = libc.getpid()  # or what the child did to its thread would be done to its parent's
 
 
 def _cached_thread_id() -> ctypes.c_int:

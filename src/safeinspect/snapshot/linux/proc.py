@@ -68,10 +68,23 @@ def seconds_in_kernel(pid: int) -> float:
 
 
 def waits(pid: int | str, skipped: Container[int]) -> dict[int, Wait | None]:
+    return {thread: None if thread in skipped else _wait(f"{pid}/task/{thread}") for thread in _threads(pid)}
+
+
+def progress(skipped: Container[int]) -> dict[int, bytes]:
+    return {thread: b"" if thread in skipped else _progress(f"self/task/{thread}") for thread in _threads("self")}
+
+
+def _threads(pid: int | str) -> list[int]:
     with Suppress(OSError):
-        threads = map(int, posix.listdir(f"{ROOT}/{pid}/task"))
-        return {thread: None if thread in skipped else _wait(f"{pid}/task/{thread}") for thread in threads}
-    return {}
+        return list(map(int, posix.listdir(f"{ROOT}/{pid}/task")))
+    return []
+
+
+def _progress(thread: str) -> bytes:
+    """A thread's times are brought up to date when it goes to sleep, and a system that keeps none gives zeros."""
+    times = read(f"{thread}/schedstat") if read(f"{thread}/syscall")[:1].isdigit() else b""
+    return times if times.strip(b"0 \n") else b""
 
 
 def _wait(thread: str) -> Wait | None:

@@ -127,15 +127,14 @@ def make_fit(descriptors: Descriptors) -> Ranges:
         descriptors.cut_from(min(beyond))
 
 
-def for_branches(program_pid: int) -> bytes:
-    """A branch inherits the filter but has another id. Were it stopped as it aborts, that would not read as a crash."""
-    calls = {"tgkill": 2, "tkill": 1}  # with the argument that is the signal
-    return b"".join(
-        _for([name], _trap_if(0, [program_pid]) + _allow_if(calls[name], FAULTS) + _NUMBER) for name in calls
-    )
+def _own_signals(name: str, signal_index: int, own_pid: int, program_pid: int) -> bytes:
+    """A branch inherits the filter but has a later id. Were it stopped as it aborts, that would not read as a crash."""
+    to_a_branch = _allow_if(signal_index, FAULTS) + _TRAP
+    others = _when([program_pid], _TRAP) + _when([own_pid], to_a_branch, _IF_ABOVE) + _TRAP
+    return _for([name], _allow_if(0, [own_pid]) + others)
 
 
-def install(own_pid: int, ranges: Ranges, preads: Collection[int], more_rules: bytes, *, sleeps: bool) -> bool:
+def install(own_pid: int, program_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bool) -> bool:
     """Filter this thread and those that it starts. False if the kernel will not.
 
     It also traps `pread` on these descriptors, and with `sleeps` the C library's sleeps.
@@ -159,8 +158,8 @@ def install(own_pid: int, ranges: Ranges, preads: Collection[int], more_rules: b
             _for(["fcntl"], fcntl),
             # If a number came free, a new file that got it would be taken for the old one.
             _for(["close"], _on_descriptors(unwritable, _answer(0))),
-            more_rules,
-            _for(["tgkill", "tkill"], _allow_if(0, [own_pid]) + _TRAP),
+            _own_signals("tgkill", 2, own_pid, program_pid),
+            _own_signals("tkill", 1, own_pid, program_pid),
             _TRAP,
         )
     )

@@ -11,6 +11,7 @@ from _pydevd_bundle import pydevd_comm, pydevd_constants, pydevd_vars, pydevd_xm
 from _pydevd_bundle.pydevd_xml import ExceptionOnEvaluate
 
 from safeinspect import static
+from safeinspect.base import tools
 from safeinspect.hosts.patches import Patches, assigned, stock
 from safeinspect.hosts.pydevd import commands, pauses
 from safeinspect.hosts.pydevd.dialects import DIALECT
@@ -19,6 +20,7 @@ from safeinspect.hosts.pydevd.line import markup
 from safeinspect.hosts.pydevd.line.paths import Path, loads_later, split_offset, style_of
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.inspection import Inspector, Node, Row, Style
+from safeinspect.static.interruptions import Suppress
 
 _LATER = "when the IDE asks"  # from should_evaluate_full_value: true, and told apart from True
 
@@ -146,6 +148,11 @@ def _load_values(original: Callable[..., Any], request: Any, debugger: Any) -> A
             return original(request, debugger)
 
 
+def _write_values(original: Callable[..., Any], thread: object) -> Any:
+    tools.note_passing_thread()
+    return original(thread)
+
+
 def _get_variable(original: Callable[..., Any], *arguments: Any) -> Any:
     if _this_thread.loaded is None:
         return original(*arguments)
@@ -160,6 +167,8 @@ def apply(patches: Patches) -> None:
     patches.wrap(pydevd_vars, "resolve_compound_variable_fields", _resolve_fields)
     patches.wrap(pydevd_vars, "getVariable", _get_variable)
     patches.wrap(pydevd_comm.InternalLoadFullValue, "do_it", _load_values)
+    with Suppress(Exception):  # Without it, a copy is now and then dropped for nothing.
+        patches.wrap(pydevd_comm.AbstractGetValueAsyncThread, "_on_run", _write_values)
     handlers = sys.modules.get("_pydevd_bundle.pydevd_frame_type_handler")
     if handlers is not None:
         patches.wrap(handlers, "get_type", _type_name)

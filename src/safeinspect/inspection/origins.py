@@ -1,0 +1,167 @@
+"""Which copy answers a question: a fresh one of the program, or a branch of one that was kept for a value.
+
+A computed value goes with the copy that made it, and nearly always its getter can simply run again. Two kinds cannot be
+had that way, so their copy is set aside as an origin. What is under them is then read in branches: forks of the origin.
+
+- A value for which a click has waited would take as long again.
+- The items of a computed collection may come in another order at the next call, or be other ones, and then a row would
+  open as its neighbour. Their origin is the copy that listed them. It differs from the program only by that one call,
+  so it serves for as long as nothing in the program has run. After that, `fingerprints` does what it can.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from safeinspect.base.clock import monotonic
+from safeinspect.inspection.jobs import Courier, Job
+from safeinspect.inspection.nodes import Line, Listed, Node
+from safeinspect.inspection.records import BARE, Action
+from safeinspect.snapshot import Copies, OriginLost
+from safeinspect.static.interruptions import Suppress
+from safeinspect.timing import Pace
+
+_MOST_LISTINGS = 16  # Each holds a process.
+
+
+class _Origin:
+    def __init__(self, copies: Copies | None = None, clicked: Node | None = None) -> None:
+        self.copies = copies
+        self.clicked = clicked  # the value to compute, whenever there are no copies that have it
+
+    @property
+    def serving(self) -> Copies | None:
+        return None if self.copies is None or self.copies.is_lost else self.copies
+
+    def stop(self) -> None:
+        if self.copies is not None:
+            self.copies.stop()
+
+
+class Origins:
+    """Those of one pause, and the copies of the program itself."""
+
+    def __init__(self, *, keeps_listings: bool) -> None:
+        self.of_program = Copies()
+        self._keeps_listings = keeps_listings
+        self._of_clicks: dict[Node, _Origin] = {}
+        self._of_items: dict[Node, _Origin] = {}
+        self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
+        self._listings: list[Copies] = []  # the oldest first
+        self._activity: object = None  # of the program's threads, before the oldest was made
+
+    def add_click(self, node: Node) -> None:
+        self._of_clicks.setdefault(node, _Origin(clicked=node))
+
+    def drop_click(self, node: Node) -> None:
+        self._of_clicks.pop(node, _Origin()).stop()
+
+    def retire(self) -> None:
+        """Later jobs get a fresh copy or branch."""
+        self._of_collections.clear()
+        for copies in (self.of_program, *self._listings, *self._clicks_copies()):
+            copies.retire()
+
+    def stop(self, *, but_for_clicks: bool = False) -> None:
+        """The program is about to change, or has."""
+        self._stop_listings()
+        for copies in (self.of_program, *(() if but_for_clicks else self._clicks_copies())):
+            copies.stop()
+
+    def close(self) -> None:
+        self.stop()
+        self._of_clicks.clear()
+
+    def stop_outdated_listings(self) -> None:
+        if self._listings:
+            self._note_activity()
+
+    def _note_activity(self) -> None:
+        earlier, self._activity = self._activity, self.of_program.activity()
+        if self._activity != earlier:
+            self._stop_listings()
+
+    def _stop_listings(self) -> None:
+        self._of_items.clear()
+        self._of_collections.clear()
+        for copies in self._listings:
+            copies.kill()  # The kernel frees them side by side.
+        while self._listings:
+            self._listings[-1].stop()
+            self._listings.pop()
+
+    def _clicks_copies(self) -> list[Copies]:
+        return [origin.copies for origin in self._of_clicks.values() if origin.copies]
+
+    def _on_the_way(self, node: Node | None) -> list[_Origin]:
+        """The origins of the node and of those above it, the nearest first."""
+        tables, found = (self._of_collections, self._of_clicks, self._of_items), []
+        while node is not None and any(tables):
+            found += [table[node] for table in tables if node in table]
+            node = node.parent
+        return found
+
+    def copies_for(self, node: Node) -> Copies:
+        return self._first_serving(self._on_the_way(node))
+
+    def _first_serving(self, origins: list[_Origin]) -> Copies:
+        return next(filter(None, (origin.serving for origin in origins)), self.of_program)
+
+    def run(self, jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
+        """As `Copies.run`."""
+        job = jobs[0]
+        if not (self._keeps_listings and job.action is Action.LINES and job.is_computed):
+            origins = self._on_the_way(job.node)
+            if self._of_clicks or self._of_items:
+                jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
+            yield from self._run_from(origins, jobs, pace, new_courier)
+            return
+        self._note_activity()
+        (lines,) = self._run_from(self._on_the_way(job.node), [job], pace, new_courier)
+        if type(lines) is list:
+            self._keep_listing(job.node, lines)
+        yield lines
+
+    def _run_from(
+        self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]
+    ) -> Iterator[Any]:
+        for index, origin in enumerate(origins):
+            for _ in range(2):  # A clicked value whose origin is lost in the first try is computed again.
+                if origin.clicked and not origin.serving:
+                    outer, began = origins[index + 1 :], monotonic()
+                    origin.stop()
+                    self._first_serving(outer).retire()
+                    reach = Job(Action.REACH, origin.clicked, BARE, jobs[0].member, jobs[0].evaluator)
+                    (failure,) = self._run_from(outer, [reach], pace, new_courier)
+                    if failure:
+                        yield failure
+                        return
+                    origin.copies = self._first_serving(outer).set_aside(even_with_threads=True)
+                    self.of_program.tally.seconds_starting += (seconds := monotonic() - began)
+                    pace = pace._replace(deadline=pace.deadline + seconds)
+                if copies := origin.serving:
+                    with Suppress(OriginLost):
+                        yield from copies.run(jobs, pace, new_courier)
+                        return
+        yield from self.of_program.run(jobs, pace, new_courier)
+
+    def _keep_listing(self, collection: Node, lines: list[Line]) -> None:
+        steps = [line.step for line in lines if type(line.step) is Listed]
+        items = [self._unshown_item(collection.child(step)) for step in steps]
+        if self._activity is None or not any(step.fingerprint and step.fingerprint.can_open for step in steps):
+            return
+        if copies := self.copies_for(collection).set_aside():
+            self._listings.append(copies)
+            origin = self._of_collections[collection] = _Origin(copies)
+            self._of_items.update(dict.fromkeys(items, origin))
+            if len(self._listings) > _MOST_LISTINGS:
+                self._listings.pop(0).stop()
+
+    def _unshown_item(self, item: Node) -> Node:
+        """An earlier listing may still be open, as in a hover, so it keeps its node. But a click's result must last."""
+        if item in self._of_items and not any(clicked.is_under(item) for clicked in self._of_clicks):
+            return item.renewed()
+        self._of_items.pop(item, None)
+        return item
