@@ -3,6 +3,9 @@
 A set of new objects is ordered by their addresses, which differ at each call, and so is any list that is made from that
 set. Neither an item's position nor its name then leads back to the item that its row has shown. What it stores does. So
 each line of a computed collection carries a fingerprint, which is read without running any of the program's code.
+
+It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
+and once the copy that `origins` has kept is out of date.
 """
 
 from __future__ import annotations
@@ -52,12 +55,11 @@ class Items:
 
         return {address: fingerprint(item) for address, item in items.items()}
 
-    def find(self, wanted: Fingerprint, in_its_place: object, *, is_to_be_changed: bool) -> object:
+    def find(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so an item leaves it only if all that were listed are still there,
-        unchanged. In a set the most alike will do, since an element may hold the time at which it was made. So it
-        will for a new item that the user is about to change, since its position is then of no use in any case.
+        unchanged, or if none is, as when each holds the time at which it was made.
         """
         # Such items may be the program's own, which a command or a thread can change to look like one another.
         has_same_addresses = wanted.order == self._order
@@ -65,7 +67,7 @@ class Items:
         if (has_same_addresses and is_after_command) or wanted.marks in (self.marks_of(in_its_place), frozenset()):
             return in_its_place
         same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
-        if not self._is_set and (has_same_addresses or is_after_command or not is_to_be_changed):
+        if not self._is_set and (has_same_addresses or is_after_command or not wanted.page.isdisjoint(self._holders)):
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place

@@ -245,9 +245,7 @@ class Values:
             found = listing[step.position]
         else:
             found = next((found for found in listing if found.name == step.name), None) or listing[step.position]
-        if step.fingerprint is None:
-            return found.value
-        return self.items(parent, owner).find(step.fingerprint, found.value, is_to_be_changed=self._access.gate.is_open)
+        return self.items(parent, owner).find(step.fingerprint, found.value) if step.fingerprint else found.value
 
     def _item(self, owner: object, step: nodes.Item, parent: object) -> Any:
         return _stored_items(owner, step.position + 1)[step.position]

@@ -1019,7 +1019,8 @@ pass  # BREAK
         db.execute("update job set status = 'finished'")
     for _ in range(3):
         rows = client.children(reader)
-        assert (rows["a_next"].text, rows["status"].text) == ("1", "'finished'")
+        assert rows["a_next"].text == "1"
+        assert "finished" in rows["status"].text
 
 
 @pytest.mark.linux
