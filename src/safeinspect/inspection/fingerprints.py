@@ -67,12 +67,20 @@ class Items:
         if (has_same_addresses and is_after_command) or wanted.marks in (self.marks_of(in_its_place), frozenset()):
             return in_its_place
         same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
-        if not self._is_set and (has_same_addresses or is_after_command or not wanted.page.isdisjoint(self._holders)):
+        if not self._is_set:
+            if wanted.page.isdisjoint(self._holders) and not (has_same_addresses or is_after_command):
+                return self._only_one_like(wanted, otherwise=in_its_place)
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
         return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
+
+    def _only_one_like(self, wanted: Fingerprint, otherwise: object) -> object:
+        """All the marks that just one item has must agree. In a vote, an item's state could outweigh its name."""
+        holders = (self._holders.get(mark, ()) for mark in wanted.marks)
+        found = {id(each[0]): each[0] for each in holders if len(each) == 1}
+        return found.popitem()[1] if len(found) == 1 else otherwise
 
     @functools.cached_property
     def _order(self) -> int:

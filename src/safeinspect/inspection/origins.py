@@ -116,13 +116,12 @@ class Origins:
             origins = self._on_the_way(job.node)
             if self._of_clicks or self._of_items:
                 jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
-            yield from self._run_from(origins, jobs, pace, new_courier)
-            return
+            return self._run_from(origins, jobs, pace, new_courier)
         self._note_activity()
         (lines,) = self._run_from(self._on_the_way(job.node), [job], pace, new_courier)
         if type(lines) is list:
             self._keep_listing(job.node, lines)
-        yield lines
+        return iter([lines])
 
     def _run_from(
         self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]

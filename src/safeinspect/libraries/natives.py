@@ -64,8 +64,10 @@ NOT_CONSUMING = frozenset(
         *("_abc_instancecheck", "_abc_subclasscheck", "__setitem__", "__getitem__", "__eq__", "__ne__", "__get__"),
     }
 )
-# What these give, or lead to, is other at each call, whatever has been undone.
-DRAWING_ENTROPY = frozenset({"urandom", "getrandom", "seed"})
+# These take items, but what they give does not depend on the order in which those come.
+IGNORING_ORDER = frozenset(
+    {"all", "any", "set", "frozenset", "union", "intersection", "difference", "isdisjoint", "issubset", "issuperset"}
+)
 # The keyword arguments that native code iterates over or calls. It only keeps the others.
 USED_KEYWORDS = frozenset({"iterable", "buffer", "raw", "key", "func", "repl"})
 # Functions that may iterate over the items of what they are given.

@@ -580,13 +580,48 @@ print("left", children(), len(os.listdir("/proc/self/fd")) - before)
     assert "left [] 0" in client.stdout
 
 
-def test_a_getter_that_only_reads_a_set_is_still_undone_when_its_items_are_opened(debug, mode, generous_limits):
+@pytest.mark.parametrize(
+    "items",
+    [
+        "[Vertex(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
+        "random.Random(42).sample(OLDER, 3)",
+        "uuid.uuid4() and all(made(2)) and list(OLDER)",
+    ],
+)
+def test_a_getter_that_repeats_itself_is_still_undone_when_its_items_are_opened(debug, generous_limits, items):
     ending = 'pass  # BREAK\nprint("stored", list(vars(graph)))'
-    client = debug(f"ITEMS = lambda: [Vertex(each) for each in {{1001, 1002}}]{HARD_TO_FIND_AGAIN}{ending}")
-    opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"]))
+    program = f"import uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{ending}"
+    client = debug(program, env={"SAFEINSPECT_MODE": "guard"})
+    opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"])[:2])
     assert opened == shown
     assert client.finish() == 0
     assert "stored []" in client.stdout
+
+
+def test_a_value_that_is_set_follows_the_name_of_its_item_and_not_its_state(debug, mode, tmp_path, generous_limits):
+    (tmp_path / "down").write_text("b")
+    client = debug(f"""
+        import functools, time, types
+
+        class Monitor:
+            @functools.cached_property
+            def checks(self):
+                with open({str(tmp_path / "down")!r}) as file:
+                    down = file.read()
+                state = lambda is_up: dict(is_up=is_up, code=200 if is_up else 500, message="ok" * is_up)
+                return [types.SimpleNamespace(host=host, at=time.time_ns(), **state(host != down)) for host in "ab"]
+
+        def main(monitor):
+            pass  # BREAK
+            print("set", *(check.host for check in monitor.checks if check.at == 1))
+
+        main(Monitor())
+    """)
+    at = client.children(client.children(client.expand("monitor")["checks"])["0"])["at"]
+    (tmp_path / "down").write_text("a")
+    client.set_variable(at, "1")
+    assert client.finish() == 0
+    assert "set a\n" in client.stdout
 
 
 @pytest.mark.parametrize("clock", ["int", "time.time_ns"])

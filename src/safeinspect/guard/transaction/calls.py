@@ -212,9 +212,17 @@ class Judge:
 
     def _note_order(self, value: object) -> None:
         """The value is about to give its items. New objects have other addresses at the next call of the getter."""
-        if layouts.is_set(value) and not self._journal.is_unrepeatable:
+        if layouts.is_set(value):
             self.relies_on = None
-            self._journal.is_unrepeatable = any(map(self._ages.is_own, layouts.stored_objects(value, _ITEMS_MET)))
+            self._journal.is_unrepeatable |= self._holds_new_address(value)
+
+    def _holds_new_address(self, collection: object) -> bool:
+        """Whether the hash of one of its first items rests on the address of an object that the look has made."""
+        for item in layouts.stored_objects(collection, _ITEMS_MET):
+            home = static.find_in_class(type(item), "__hash__")[0]
+            if self._holds_new_address(item) if home is tuple else home is object and self._ages.is_own(item):
+                return True
+        return False
 
     def consume(self, value: Any) -> None:
         """Native code gets the value, and may take items from it."""
@@ -245,8 +253,9 @@ class Judge:
 
     def _native(self, call: Native) -> None:
         self._note_name(call)
-        if call.name in known.DRAWING_ENTROPY:
-            self._journal.is_unrepeatable, self.relies_on = True, None
+        if call.name in ("seed", "urandom"):
+            self.relies_on = None
+            self._journal.is_unrepeatable |= _draws_by_chance(call, self.code)
         if call.home is None:
             self._function(call)
         elif call.name in ("__getattribute__", "__getattr__") and natives.is_contained(call.home):
@@ -383,13 +392,15 @@ class Judge:
         is_indirect = call.name in known.INDIRECT
         keywords = [value for name, value in call.keywords.items() if name in known.USED_KEYWORDS]
         for value in (*arguments[: 1 if call.name == "next" else None], *keywords):
-            if consumes or call.name == "iter":
+            if (consumes and call.name not in known.IGNORING_ORDER) or call.name == "iter":
                 self._note_order(value)
             if consumes and static.is_a(value, collections.defaultdict) and not self.is_own(value):
                 self.write(writes.before_new_keys, value)  # as `format_map` does
             if is_indirect and callable(value) and not (call.name == "iter" and len(arguments) == 1):
                 self._call_later(value)
             elif call.name in known.ITERATING_ITEMS and id(type(value)) in COLLECTIONS:
+                for item in layouts.stored_objects(value, _ITEMS_MET):
+                    self._note_order(item)
                 for item in value if any(map(natives.is_iterator, _classes_in(value))) else ():
                     self.consume(item)
             elif (consumes or call.name == "iter") and id(type(value)) not in _PLAIN:
@@ -410,6 +421,13 @@ class Judge:
             harmless = (self.writes == known_writes or type(function) is MEMOISED) and self.lock_call is None
         if not harmless or function is next:
             raise InDoubt
+
+
+def _draws_by_chance(call: Native, caller: types.CodeType | None) -> bool:
+    """As a generator with no seed does, and `SystemRandom`. The bytes for an id or a token choose no items."""
+    if call.name == "seed":
+        return all(argument is None for argument in call.arguments[1:])
+    return caller is not None and caller.co_name in ("random", "getrandbits")
 
 
 def _is_callback_of_the_programs(arguments: list[Any]) -> bool:

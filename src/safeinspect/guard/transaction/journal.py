@@ -32,7 +32,7 @@ class Journal:
     def __init__(self) -> None:
         self.places: dict[tuple[Hashable, ...], Any] = {}
         self.is_undone = False
-        self.is_unrepeatable = False  # The look has walked a set of new objects, or has drawn on the system's entropy.
+        self.is_unrepeatable = False  # The look has walked a set of new objects, or has chosen by chance.
 
     def place(self, kind: Callable[..., P], owner: object, *details: Any) -> P:
         """`kind(owner, *details)`, made at the first write to it. Details are names or descriptors."""

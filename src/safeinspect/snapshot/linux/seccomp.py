@@ -127,11 +127,14 @@ def make_fit(descriptors: Descriptors) -> Ranges:
         descriptors.cut_from(min(beyond))
 
 
-def _own_signals(name: str, signal_index: int, own_pid: int, program_pid: int) -> bytes:
-    """A branch inherits the filter but has a later id. Were it stopped as it aborts, that would not read as a crash."""
-    to_a_branch = _allow_if(signal_index, FAULTS) + _TRAP
-    others = _when([program_pid], _TRAP) + _when([own_pid], to_a_branch, _IF_ABOVE) + _TRAP
-    return _for([name], _allow_if(0, [own_pid]) + others)
+def _own_signals(own_pid: int, program_pid: int) -> bytes:
+    """A branch inherits the filter but has a later id. The C library's `tgkill` always names the caller's process.
+
+    `tkill` names only a thread. Its faults pass, or a branch's abort would not read as a crash.
+    """
+    own = _allow_if(0, [own_pid]) + _when([program_pid], _TRAP)
+    later = {"tgkill": _ALLOW, "tkill": _allow_if(1, FAULTS) + _TRAP}
+    return b"".join(_for([name], own + _when([own_pid], rule, _IF_ABOVE) + _TRAP) for name, rule in later.items())
 
 
 def install(own_pid: int, program_pid: int, ranges: Ranges, preads: Collection[int], *, sleeps: bool) -> bool:
@@ -158,8 +161,7 @@ def install(own_pid: int, program_pid: int, ranges: Ranges, preads: Collection[i
             _for(["fcntl"], fcntl),
             # If a number came free, a new file that got it would be taken for the old one.
             _for(["close"], _on_descriptors(unwritable, _answer(0))),
-            _own_signals("tgkill", 2, own_pid, program_pid),
-            _own_signals("tkill", 1, own_pid, program_pid),
+            _own_signals(own_pid, program_pid),
             _TRAP,
         )
     )
