@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import _thread
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, cast
 
 from safeinspect.failures import Failure
 from safeinspect.guard.transaction.journal import Journal, Overlay
@@ -106,6 +106,9 @@ class Kept:
         self.failures: dict[tuple[object, ...], tuple[object, Failure]] = {}
         self.failed_texts: dict[Node, Failure] = {}  # what a node's listing offers to run as `repr()`
         self.crashes: dict[Node, Failure] = {}  # What has ended a copy is never run in the program instead.
+
+    def nodes_with_outcomes(self) -> list[Node]:
+        return [*self.clicked_rows, *self.crashes, *(cast(Node, key[0]) for key in self.failures)]
 
     def close(self) -> None:
         _release(outcome for _, outcome in self.clicked.values())

@@ -112,7 +112,7 @@ class Inspector:
             self._kept.failures.clear()
             self._kept.failed_texts.clear()
             self.drop_copies()
-        self._origins.stop_outdated_listings()
+        self._origins.drop_outdated_listings()
         request = self._request = Request(self._formatter, self._kept, self._origins)
         return request
 

@@ -9,6 +9,7 @@ Steps are dictionary keys. Tuples of different classes compare equal, so each en
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Union, cast
 
 from safeinspect.inspection.records import Row, Style
@@ -227,18 +228,17 @@ class Node:
         del self.parent._children[self.step]
         return self.parent.child(self.step)
 
-    def is_under(self, other: Node) -> bool:
-        """A node counts as under itself."""
-        return self is other or (self.parent is not None and self.parent.is_under(other))
+    def way_up(self) -> Iterator[Node]:
+        """This node and those above it."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
 
     @property
     def seconds_for_siblings(self) -> float:
         """How long the getters take that have to run along with those on the way here."""
-        seconds, node = 0.0, self
-        while node.parent is not None:
-            seconds += node.step.seconds if type(node.step) is AmongSiblings else 0
-            node = node.parent
-        return seconds
+        return sum(node.step.seconds for node in self.way_up() if type(node.step) is AmongSiblings)
 
     @property
     def is_watch(self) -> bool:

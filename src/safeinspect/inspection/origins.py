@@ -6,7 +6,8 @@ had that way, so their copy is set aside as an origin. What is under them is the
 - A value for which a click has waited would take as long again.
 - The items of a computed collection may come in another order at the next call, or be other ones, and then a row would
   open as its neighbour. Their origin is the copy that listed them. It differs from the program only by that one call,
-  so it serves for as long as nothing in the program has run. After that, `fingerprints` does what it can.
+  so it serves for as long as nothing in the program has run, unless that call has read a file, which may change.
+  Without it, `fingerprints` finds each item again.
 """
 
 from __future__ import annotations
@@ -16,14 +17,16 @@ from itertools import takewhile
 from typing import Any
 
 from safeinspect.base.clock import monotonic
+from safeinspect.config import settings
+from safeinspect.inspection.answers import Kept
 from safeinspect.inspection.jobs import Courier, Job
 from safeinspect.inspection.nodes import Line, Listed, Node
 from safeinspect.inspection.records import BARE, Action
 from safeinspect.snapshot import Copies, OriginLost
-from safeinspect.static.interruptions import Suppress
 from safeinspect.timing import Pace
 
 _MOST_LISTINGS = 16  # Each holds a process.
+_MOST_OF_ONE_COLLECTION = 2  # as in the pane and in a hover
 
 
 class _Origin:
@@ -35,9 +38,9 @@ class _Origin:
     def serving(self) -> Copies | None:
         return None if self.copies is None or self.copies.is_lost else self.copies
 
-    def stop(self) -> None:
+    def kill(self) -> None:
         if self.copies is not None:
-            self.copies.stop()
+            self.copies.kill()
 
 
 class Origins:
@@ -49,59 +52,58 @@ class Origins:
         self._of_clicks: dict[Node, _Origin] = {}
         self._of_items: dict[Node, _Origin] = {}
         self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
-        self._listings: list[Copies] = []  # the oldest first
+        self._listings: list[tuple[Node, Copies]] = []  # by collection, the oldest first
         self._activity: object = None  # of the program's threads, before the oldest was made
 
     def add_click(self, node: Node) -> None:
         self._of_clicks.setdefault(node, _Origin(clicked=node))
 
     def drop_click(self, node: Node) -> None:
-        self._of_clicks.pop(node, _Origin()).stop()
+        self._of_clicks.pop(node, _Origin()).kill()
 
     def retire(self) -> None:
         """Later jobs get a fresh copy or branch."""
         self._of_collections.clear()
-        for copies in (self.of_program, *self._listings, *self._clicks_copies()):
+        clicks = (origin.copies for origin in self._of_clicks.values() if origin.copies)
+        for copies in (self.of_program, *clicks, *(copies for _, copies in self._listings)):
             copies.retire()
 
     def stop(self, *, but_for_clicks: bool = False) -> None:
         """The program is about to change, or has."""
-        self._stop_listings()
-        for copies in (self.of_program, *(() if but_for_clicks else self._clicks_copies())):
-            copies.stop()
+        try:
+            self._kill_listings()
+            for origin in () if but_for_clicks else self._of_clicks.values():
+                origin.kill()
+        finally:
+            self.of_program.stop()
 
     def close(self) -> None:
         self.stop()
         self._of_clicks.clear()
 
-    def stop_outdated_listings(self) -> None:
+    def drop_outdated_listings(self) -> None:
         if self._listings:
             self._note_activity()
 
     def _note_activity(self) -> None:
         earlier, self._activity = self._activity, self.of_program.activity()
         if self._activity != earlier:
-            self._stop_listings()
+            self._kill_listings()
 
-    def _stop_listings(self) -> None:
+    def _kill_listings(self) -> None:
         self._of_items.clear()
         self._of_collections.clear()
-        for copies in self._listings:
-            copies.kill()  # The kernel frees them side by side.
         while self._listings:
-            self._listings[-1].stop()
-            self._listings.pop()
+            self._kill_listing(0)
 
-    def _clicks_copies(self) -> list[Copies]:
-        return [origin.copies for origin in self._of_clicks.values() if origin.copies]
+    def _kill_listing(self, index: int) -> None:
+        self._listings[index][1].kill()
+        del self._listings[index]  # only now, since a signal handler may raise
 
-    def _on_the_way(self, node: Node | None) -> list[_Origin]:
+    def _on_the_way(self, node: Node) -> list[_Origin]:
         """The origins of the node and of those above it, the nearest first."""
-        tables, found = (self._of_collections, self._of_clicks, self._of_items), []
-        while node is not None and any(tables):
-            found += [table[node] for table in tables if node in table]
-            node = node.parent
-        return found
+        tables = [table for table in (self._of_collections, self._of_clicks, self._of_items) if table]
+        return [table[each] for each in node.way_up() for table in tables if each in table] if tables else []
 
     def copies_for(self, node: Node) -> Copies:
         return self._first_serving(self._on_the_way(node))
@@ -120,7 +122,7 @@ class Origins:
         self._note_activity()
         (lines,) = self._run_from(self._on_the_way(job.node), [job], pace, new_courier)
         if type(lines) is list:
-            self._keep_listing(job.node, lines)
+            self._keep_listing(job, lines)
         return iter([lines])
 
     def _run_from(
@@ -130,37 +132,51 @@ class Origins:
             for _ in range(2):  # A clicked value whose origin is lost in the first try is computed again.
                 if origin.clicked and not origin.serving:
                     outer, began = origins[index + 1 :], monotonic()
-                    origin.stop()
+                    origin.kill()
+                    self._note_activity()
                     self._first_serving(outer).retire()
                     reach = Job(Action.REACH, origin.clicked, BARE, jobs[0].member, jobs[0].evaluator)
                     (failure,) = self._run_from(outer, [reach], pace, new_courier)
                     if failure:
                         yield failure
                         return
-                    origin.copies = self._first_serving(outer).set_aside(even_with_threads=True)
+                    origin.copies = self._first_serving(outer).set_aside(at_all_costs=True)
                     self.of_program.tally.seconds_starting += (seconds := monotonic() - began)
                     pace = pace._replace(deadline=pace.deadline + seconds)
                 if copies := origin.serving:
-                    with Suppress(OriginLost):
+                    try:
                         yield from copies.run(jobs, pace, new_courier)
                         return
+                    except OriginLost as lost:
+                        if lost.was_stuck:  # Only a copy of the program can be made the moment that the lock is free.
+                            break
         yield from self.of_program.run(jobs, pace, new_courier)
 
-    def _keep_listing(self, collection: Node, lines: list[Line]) -> None:
-        steps = [line.step for line in lines if type(line.step) is Listed]
-        items = [self._unshown_item(collection.child(step)) for step in steps]
+    def _keep_listing(self, job: Job, lines: list[Line]) -> None:
+        collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
+        items = self._own_nodes([collection.child(step) for step in steps], job.evaluator.kept)
         if self._activity is None or not any(step.fingerprint and step.fingerprint.can_open for step in steps):
             return
         if copies := self.copies_for(collection).set_aside():
-            self._listings.append(copies)
+            self._listings.append((collection, copies))
             origin = self._of_collections[collection] = _Origin(copies)
             self._of_items.update(dict.fromkeys(items, origin))
-            if len(self._listings) > _MOST_LISTINGS:
-                self._listings.pop(0).stop()
+            self._make_room(collection)
 
-    def _unshown_item(self, item: Node) -> Node:
-        """An earlier listing may still be open, as in a hover, so it keeps its node. But a click's result must last."""
-        if item in self._of_items and not any(clicked.is_under(item) for clicked in self._of_clicks):
-            return item.renewed()
-        self._of_items.pop(item, None)
-        return item
+    def _own_nodes(self, items: list[Node], kept: Kept) -> list[Node]:
+        """An earlier listing may still be open, as in a hover, so it keeps its nodes. But clicks and failures last."""
+        lasting: set[Node] = set()
+        for node in (*self._of_clicks, *kept.nodes_with_outcomes()) if self._of_items else ():
+            lasting.update(node.way_up())
+        for item in lasting.intersection(items):
+            self._of_items.pop(item, None)
+        return [item.renewed() if item in self._of_items else item for item in items]
+
+    def _make_room(self, collection: Node) -> None:
+        listings = self._listings
+        same = [index for index, (node, _) in enumerate(listings) if node is collection]
+        if len(same) > _MOST_OF_ONE_COLLECTION:
+            self._kill_listing(same[0])
+        most_megabytes = settings.current().memory_mb
+        while len(listings) > _MOST_LISTINGS or sum(copies.megabytes for _, copies in listings[:-1]) > most_megabytes:
+            self._kill_listing(0)

@@ -47,6 +47,11 @@ class Copies:
         return self._supervisor.used if self._supervisor else 0
 
     @property
+    def megabytes(self) -> float:
+        """The memory that their origin holds beyond the program's."""
+        return self._supervisor.megabytes if self._supervisor else 0
+
+    @property
     def is_intact(self) -> bool:
         """Whether the copy that gave the last result can answer more."""
         return self._supervisor is not None and self._supervisor.is_intact
@@ -69,12 +74,12 @@ class Copies:
             self.are_possible = False
             raise
 
-    def set_aside(self, *, even_with_threads: bool = False) -> Copies | None:
+    def set_aside(self, *, at_all_costs: bool = False) -> Copies | None:
         """Make an origin of the copy that gave the last result, and give the copies that start as it is now.
 
-        None if it has ended, or cannot branch. With `even_with_threads` such a one goes on serving by itself.
+        None if it has ended. Unless it is wanted `at_all_costs`, also if it has read a file or cannot branch.
         """
-        supervisor = self._loaded().set_aside(even_with_threads)
+        supervisor = self._loaded().set_aside(at_all_costs)
         if supervisor is None:
             return None
         return self if supervisor is self._supervisor else Copies(supervisor)
@@ -96,7 +101,7 @@ class Copies:
             self._supervisor.retire()
 
     def kill(self) -> None:
-        """Start what `stop` finishes."""
+        """Leave no live copy. Origins and branches are reaped by the `stop` of the program's own copies."""
         if self._supervisor is not None:
             self._supervisor.kill()
 

@@ -8,6 +8,9 @@ class NoSnapshot(Exception):
 class OriginLost(Exception):
     """The copy that was set aside has ended, or is out of date."""
 
+    def __init__(self, *, was_stuck: bool) -> None:
+        self.was_stuck = was_stuck  # on a lock
+
 
 class SandboxLost(Exception):
     """The work in a sandbox did not come to its end, as in "ended with SIGSEGV"."""

@@ -47,12 +47,14 @@ class Supervisor:
 
     def __init__(self, new_platform: Callable[[], Platform], tally: Tally) -> None:
         self.used = 0
+        self.megabytes = 0.0
         self.tally = tally
         self._new_platform = new_platform
         self._copy: Copy | None = None
         self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
         self._expected: int | None = None
+        self._activity: object = None  # when it was last asked for, which is before an origin is made
         self._is_retired = True
         self._may_guess = self._may_spoil = True
 
@@ -61,7 +63,8 @@ class Supervisor:
         return self._copy is not None and not self._copy.is_spoiled
 
     def activity(self) -> object:
-        return contention.activity(self._new_platform())
+        self._activity = contention.activity(self._new_platform())
+        return self._activity
 
     def kill(self) -> None:
         self._is_retired = True
@@ -81,13 +84,15 @@ class Supervisor:
         if not self.is_one_kept:
             self._drop()
 
-    def set_aside(self, even_with_threads: bool) -> Supervisor | None:
-        copy = self._copy if self.is_intact else None
-        can_branch = copy is not None and copy.can_branch()
-        if copy is None or not (can_branch or even_with_threads):
+    def set_aside(self, at_all_costs: bool) -> Supervisor | None:
+        copy = self._copy
+        if copy is None or copy.is_spoiled:
             return None
         if self.is_one_kept:
-            return self
+            return self if at_all_costs else None
+        can_branch = copy.can_branch()
+        if not (at_all_costs or (can_branch and not copy.has_read_files)):
+            return None
         supervisor, self._copy = OriginSupervisor(self, copy, can_branch), None
         return supervisor
 
@@ -131,8 +136,12 @@ class Supervisor:
             finally:
                 self._dying.append(copy)
 
-    def _drop_origin(self) -> None:
+    def _drop_origin(self, *, was_stuck: bool = False) -> None:
         """These copies are made from the program itself."""
+
+    def _has_programs_locks(self) -> bool:
+        """Whether a lock that is held in the copy is known to stay so in the program. Trying again is cheap here."""
+        return False
 
     def _reap(self, leaving: int) -> None:
         if len(self._dying) > leaving:
@@ -188,8 +197,11 @@ class Supervisor:
                 return reply
             self._drop()
             setback, failure = reply, reply.failure
+            if setback.lock and self._has_programs_locks():
+                return Reply(failure, last=True)
             if setback.lock or setback.is_outdated:
-                self._drop_origin()  # Its locks and its databases stay as they were when it was made.
+                # Its locks and its databases stay as they were when it was made.
+                self._drop_origin(was_stuck=setback.lock is not None)
             if setback.lock is not None:
                 stuck += 1
                 deadline = started + setback.seconds
@@ -249,6 +261,9 @@ class Supervisor:
 class OriginSupervisor(Supervisor):
     def __init__(self, first: Supervisor, copy: Copy, can_branch: bool) -> None:
         super().__init__(first._new_platform, first.tally)
+        copy.measure()
+        self.megabytes, self._dying, self._activity = copy.growth, first._dying, first._activity
+        self._was_stuck = False
         self._origin = copy if can_branch else None
         self._copy = None if can_branch else copy
 
@@ -269,12 +284,18 @@ class OriginSupervisor(Supervisor):
             if branch is None:  # The origin is of no more use even if the exchange was only interrupted.
                 self._drop_origin()
         if branch is None:
-            raise OriginLost
+            raise OriginLost(was_stuck=self._was_stuck)
         return branch
 
-    def _drop_origin(self) -> None:
+    def _drop_origin(self, *, was_stuck: bool = False) -> None:
+        self._was_stuck |= was_stuck
         self._copy, self._origin = self._origin, None
         self._drop()
+
+    def _has_programs_locks(self) -> bool:
+        platform = self._new_platform()
+        is_same = self._activity is not None and self._activity == contention.activity(platform)
+        return is_same and not contention.others_are_running(platform)
 
 
 def _no_wait() -> None:

@@ -146,7 +146,8 @@ class Worker:
             return Reply(failures.fail(self._member, refusal), last=True, stale=True)
         gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it
         self._page.end()
-        return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
+        imported = tuple(sys.modules)[known:] if len(sys.modules) > known else ()
+        return Reply(result, imported=imported, has_read_files=self._platform.has_read_files)
 
     def _send(self, reply: Reply) -> None:
         with self._sending:

@@ -560,10 +560,50 @@ def test_an_item_shows_what_a_thread_has_done_since_it_was_listed(debug, tmp_pat
 
 
 @pytest.mark.linux
+def test_an_item_shows_what_has_been_written_to_its_file_since_it_was_listed(debug, tmp_path, generous_limits):
+    (tmp_path / "state").write_text("idle")
+    client = debug(f"""
+        import pathlib, types
+
+        class Pool:
+            _path = pathlib.Path({str(tmp_path / "state")!r})
+            workers = property(lambda self: [types.SimpleNamespace(state=self._path.read_text())])
+
+        pool = Pool()
+        pass  # BREAK
+    """)
+    worker = client.children(client.expand("pool")["workers"])["0"]
+    (tmp_path / "state").write_text("busy")
+    assert "busy" in client.children(worker)["state"].text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_an_item_that_hangs_is_waited_for_once_however_often_it_is_listed(debug):
+    client = debug("""
+import time
+
+class Stuck:
+    __repr__ = lambda self: time.sleep(600)
+
+class Pool:
+    workers = property(lambda self: time.sleep(0) or [Stuck()])
+
+pool = Pool()
+pass  # BREAK
+""")
+    workers = client.expand("pool")["workers"]
+    first, second = (client.children(workers)["0"].text for _ in range(2))
+    assert "<timeout" in first
+    assert second == first  # After a short try it would say that the timeout was an earlier one.
+
+
+@pytest.mark.linux
 @pytest.mark.debuggers("debugpy")
 def test_the_copies_of_listings_are_few_and_end_with_the_pause(debug, generous_limits):
     ending = """
 import os
+graphs = [Graph() for _ in range(20)]
 children = lambda: open(f"/proc/self/task/{os.getpid()}/children").read().split()
 before = len(os.listdir("/proc/self/fd"))
 print(os.getpid(), flush=True)
@@ -571,11 +611,12 @@ pass  # BREAK
 print("left", children(), len(os.listdir("/proc/self/fd")) - before)
 """
     client = debug(f"ITEMS = lambda: list(made(2)){HARD_TO_FIND_AGAIN}{ending}")
-    vertices = client.expand("graph")["vertices"]
-    for _ in range(30):
-        assert len(vertices_under(client, vertices)) == 2
-    pid = client.stdout.split()[0]
-    assert 16 <= len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= 2 * 16 + 4
+    for indexes, kept in (([0] * 10, 2), (range(20), 16)):
+        for index in indexes:
+            assert len(vertices_under(client, client.evaluate(f"graphs[{index}].vertices"))) == 2
+        pid = client.stdout.split()[0]
+        # A few more have been killed, and are not reaped yet.
+        assert kept <= len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= kept + 4
     assert client.finish() == 0
     assert "left [] 0" in client.stdout
 
@@ -1030,6 +1071,31 @@ def test_each_request_under_a_clicked_value_starts_from_that_value_as_it_was_mad
         assert rows["d_made"].text.endswith(made)
         assert "EventLoop" in rows["e_loop"].text
     assert client.finish() == 0
+
+
+@pytest.mark.linux
+def test_a_lock_that_the_paused_thread_holds_does_not_have_a_clicked_value_computed_again(debug):
+    program = """
+        import threading, time
+
+        class Report:
+            def __init__(self): self.made = time.time_ns()
+            def __repr__(self): return str(self.made)
+            locked = property(lambda self: lock.acquire())
+
+        class Job:
+            report = property(lambda self: time.sleep(1.3) or Report())
+
+        lock, job = threading.Lock(), Job()
+        with lock:
+            pass  # BREAK
+    """
+    client = debug(program, env={"SAFEINSPECT_TIMEOUT": "1", "SAFEINSPECT_REQUEST_TIMEOUT": "20"})
+    report = client.click(client.expand("job")["report"])
+    for _ in range(2):
+        rows = client.children(report)
+        assert "waits for a lock" in rows["locked"].text
+        assert rows["made"].text[-19:] == report.text[-19:]
 
 
 @pytest.mark.linux
