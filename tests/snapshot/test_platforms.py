@@ -131,3 +131,15 @@ def after():
     found = members(NO_SECCOMP + program)
     assert all(found[name].startswith("<not evaluated:") for name in ("first", "second"))
     assert not found["after"]
+
+
+def test_a_thread_id_that_is_also_the_upper_half_of_a_pointer_still_gets_its_copies(members):
+    """The ids from 32,512 to 32,767 are. A test cannot choose its id, so it plants one in the record."""
+    alike = """
+import struct, threading
+from safeinspect.snapshot.linux import platform
+peek, own_id = platform.peek, struct.pack("i", threading.get_native_id())
+platform.peek = lambda address, size: peek(address, 4) + own_id + peek(address + 8, size - 8)
+"""
+    found = members(alike + SUBJECT, env={"SAFEINSPECT_TIMEOUT": "1"})
+    assert (found["hangs"][:9], found["stderr"]) == ("<timeout:", "")

@@ -252,6 +252,7 @@ def _fork_by_clone(
 def _cached_thread_id() -> ctypes.c_int:
     """Where the C library keeps the calling thread's id. Its own fork would have brought that up to date."""
     thread = libc.pthread_self()
-    fields = memoryview(peek(thread, _THREAD_BYTES)).cast("i").tolist()
+    # It follows a pointer in glibc and in musl. The upper half of a pointer, such as 0x7f6b, is a possible id too.
+    fields = memoryview(peek(thread, _THREAD_BYTES)).cast("i")[::2].tolist()
     own_id = libc.syscall(ctypes.c_long(syscalls.ALL["gettid"]))
-    return ctypes.c_int.from_address(thread + 4 * fields.index(own_id)) if own_id in fields else ctypes.c_int()
+    return ctypes.c_int.from_address(thread + 8 * fields.index(own_id)) if own_id in fields else ctypes.c_int()
