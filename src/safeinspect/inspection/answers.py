@@ -72,6 +72,7 @@ class Answers:
         self.rows: dict[Node, dict[Style, Row]] = {}
         self.shared: dict[Node, tuple[Getters, slice]] = {}  # the getters that had run in the copy that made its row
         self.raised: list[Raised] = []
+        self.throwaways: set[Node] = set()  # in a copy, those whose values the tool by itself would make again
         self._rests_on: dict[Hashable, Journal] = {}
 
     def add(self, key: Hashable, answer: object, journal: Journal | None) -> None:

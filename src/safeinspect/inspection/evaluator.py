@@ -271,7 +271,10 @@ class Evaluator:
         items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
         held = set(map(id, items.values)) if items else set()
         may_be_made_again = self.access.gate.runs_code and node.parent is not None
-        fingerprints = self.values.items(node, value).fingerprints(listing) if may_be_made_again else {}
+        fingerprints = {}
+        if may_be_made_again:
+            would_last = node not in self.answers.throwaways
+            fingerprints = self.values.items(node, value).fingerprints(listing, would_last=would_last)
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

@@ -40,18 +40,18 @@ class Items:
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self._items) + 1))
         self._marks: dict[int, tuple[object, frozenset[int]]] = {}  # The item is kept, so that its address stays taken.
 
-    def fingerprints(self, listing: Sequence[Found]) -> dict[int, Fingerprint]:
+    def fingerprints(self, listing: Sequence[Found], *, would_last: bool) -> dict[int, Fingerprint]:
         """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index."""
         listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
         own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
         items = {id(item): item for item in listed if id(item) in own}
         alike = collections.Counter(map(self.marks_of, items.values()))
-        page = frozenset(map(hash, alike))
+        page = frozenset(alike)
 
         def fingerprint(item: object) -> Fingerprint:
             marks = self.marks_of(item) if self._is_set or alike[self.marks_of(item)] == 1 else frozenset()
-            can_open = id(type(item)) not in static.SCALARS
-            return Fingerprint(marks, page, self._order, changes_anywhere(), self._is_set, can_open)
+            wants_origin = would_last and id(type(item)) not in static.SCALARS
+            return Fingerprint(marks, page, self._order, changes_anywhere(), self._is_set, wants_origin)
 
         return {address: fingerprint(item) for address, item in items.items()}
 
@@ -59,28 +59,30 @@ class Items:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so an item leaves it only if all that were listed are still there,
-        unchanged, or if none is, as when each holds the time at which it was made.
+        unchanged but for what no item has any more, such as the time at which each was made.
         """
         # Such items may be the program's own, which a command or a thread can change to look like one another.
         has_same_addresses = wanted.order == self._order
         is_after_command = wanted.changes != changes_anywhere()
         if (has_same_addresses and is_after_command) or wanted.marks in (self.marks_of(in_its_place), frozenset()):
             return in_its_place
-        same, is_only_reordered = self._holders.get(hash(wanted.marks), []), wanted.page <= self._holders.keys()
+        is_unchanged = [hash(marks) in self._holders for marks in wanted.page]
+        same, is_only_reordered = self._holders.get(hash(wanted.marks), []), all(is_unchanged)
         if not self._is_set:
-            if wanted.page.isdisjoint(self._holders) and not (has_same_addresses or is_after_command):
-                return self._only_one_like(wanted, otherwise=in_its_place)
+            if not (any(is_unchanged) or has_same_addresses or is_after_command):
+                matches = {marks: found[0] for marks in wanted.page if len(found := self._singled_out_by(marks)) == 1}
+                is_one_to_one = len(set(map(id, matches.values()))) == len(wanted.page)
+                return matches[wanted.marks] if is_one_to_one else in_its_place
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
         return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
 
-    def _only_one_like(self, wanted: Fingerprint, otherwise: object) -> object:
-        """All the marks that just one item has must agree. In a vote, an item's state could outweigh its name."""
-        holders = (self._holders.get(mark, ()) for mark in wanted.marks)
-        found = {id(each[0]): each[0] for each in holders if len(each) == 1}
-        return found.popitem()[1] if len(found) == 1 else otherwise
+    def _singled_out_by(self, marks: frozenset[int]) -> list[object]:
+        """The items that alone have one of these. They are not counted, or an item's state could outweigh its name."""
+        holders = (self._holders.get(mark, ()) for mark in marks)
+        return list({id(each[0]): each[0] for each in holders if len(each) == 1}.values())
 
     @functools.cached_property
     def _order(self) -> int:

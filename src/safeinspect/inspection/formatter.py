@@ -46,6 +46,7 @@ class Formatter:
     asks_for_str = True  # whether a plain object's row may use `str` or `format`, and not only `repr`
     length_name = "len()"
     has_pane = False  # whether its rows are for someone who can click them, and not for a report that is kept
+    holds_values = False  # whether the tool by itself opens the value that it has shown, and runs no getter again
     gesture = "click"  # what that user does to a row to have it evaluated
 
     def reach(self, style: Style) -> text.Reach:

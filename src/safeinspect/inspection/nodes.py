@@ -62,11 +62,11 @@ class Fingerprint(NamedTuple):
     """What an item of a computed collection stores. See `fingerprints`."""
 
     marks: frozenset[int]  # none if another item of the same sequence has just the same
-    page: frozenset[int]  # stands for all the items that were listed with it
+    page: frozenset[frozenset[int]]  # the marks of all the items that were listed with it
     order: int  # stands for the addresses of all the items
     changes: int  # how often code had run unprotected by then
     is_of_a_set: bool
-    can_open: bool  # as against a number or a text
+    wants_origin: bool  # it can be opened, and the debugger by itself would then have this very object
 
 
 class Listed(NamedTuple):
@@ -227,6 +227,12 @@ class Node:
         assert self.parent is not None and self.step is not None
         del self.parent._children[self.step]
         return self.parent.child(self.step)
+
+    def bring_to_front(self) -> None:
+        """An item of an earlier listing is open, so it is the one that its expression stands for again."""
+        for node in self.way_up():
+            if node.parent is not None and type(node.step) is Listed:
+                node.parent._children[node.step] = node
 
     def way_up(self) -> Iterator[Node]:
         """This node and those above it."""

@@ -6,8 +6,7 @@ had that way, so their copy is set aside as an origin. What is under them is the
 - A value for which a click has waited would take as long again.
 - The items of a computed collection may come in another order at the next call, or be other ones, and then a row would
   open as its neighbour. Their origin is the copy that listed them. It differs from the program only by that one call,
-  so it serves for as long as nothing in the program has run, unless that call has read a file, which may change.
-  Without it, `fingerprints` finds each item again.
+  so it serves for as long as nothing in the program has run. Without it, `fingerprints` finds each item again.
 """
 
 from __future__ import annotations
@@ -155,7 +154,7 @@ class Origins:
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
         items = self._own_nodes([collection.child(step) for step in steps], job.evaluator.kept)
-        if self._activity is None or not any(step.fingerprint and step.fingerprint.can_open for step in steps):
+        if self._activity is None or not any(step.fingerprint and step.fingerprint.wants_origin for step in steps):
             return
         if copies := self.copies_for(collection).set_aside():
             self._listings.append((collection, copies))

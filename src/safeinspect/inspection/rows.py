@@ -190,6 +190,7 @@ def _bare(style: Style) -> Style:
 
 def children_of(request: Request, node: Node, style: Style) -> list[Child]:
     """The lines under a node, with one more for whatever has failed for the object as a whole."""
+    node.bring_to_front()
     lines, offered = _ask(request, Action.LINES, node, style), [request.kept.failed_texts.get(node)]
     if isinstance(lines, Failure):
         if lines.member.purpose is Purpose.VALUE:

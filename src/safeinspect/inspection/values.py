@@ -11,6 +11,7 @@ import ast
 import collections
 import contextlib
 import operator
+import sys
 import types
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -36,6 +37,7 @@ from safeinspect.static import blame, expressions, layouts, text
 T = TypeVar("T")
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
+_OWN_REFERENCES = 3  # while they are counted: the argument, and two variables or containers
 _CLICKED_TEXT = 1_000_000  # characters
 _KEY_TEXT = text.Reach(10_000)
 _REPR = nodes.Builtin("repr")
@@ -79,8 +81,17 @@ class Values:
             elif type(each.step) is nodes.ErrorOf:
                 value = value.error
             self._answers.add(each, value, overlay.last)
+            if access.gate.is_copy and not self._formatter.holds_values and self._is_throwaway(each):
+                self._answers.throwaways.add(each)
         access.patience = Patience.EXTENDED if node.is_extended else patience
         return value
+
+    def _is_throwaway(self, node: Node) -> bool:
+        """Whether the getters have stored neither this new value nor its items, so that the next call makes others."""
+        if node.parent not in self._answers.throwaways and sys.getrefcount(self._known[node]) > _OWN_REFERENCES:
+            return False
+        item = layouts.stored_objects(self._known[node], 1)[-1:]  # A mapping's value comes after its key.
+        return all(count <= _OWN_REFERENCES for count in map(sys.getrefcount, item))
 
     def outline(self, node: Node, value: object, limit: int) -> text.Outline:
         return self._once((node, limit), lambda: text.Outline(value, limit, self._traits))

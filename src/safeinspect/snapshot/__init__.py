@@ -77,7 +77,7 @@ class Copies:
     def set_aside(self, *, at_all_costs: bool = False) -> Copies | None:
         """Make an origin of the copy that gave the last result, and give the copies that start as it is now.
 
-        None if it has ended. Unless it is wanted `at_all_costs`, also if it has read a file or cannot branch.
+        None if it has ended. One that cannot branch is set aside only if it is wanted `at_all_costs`.
         """
         supervisor = self._loaded().set_aside(at_all_costs)
         if supervisor is None:

@@ -51,7 +51,6 @@ class Reply(NamedTuple):
     last: bool = False  # the copy ends after sending it
     stale: bool = False
     imported: tuple[str, ...] = ()
-    has_read_files: bool = False  # in any job so far, other than databases, whose changes are noticed
     spoils: bool = False  # the job was abandoned half-way, and the copy can now only repeat its refusal
     released: tuple[tuple[int, bytes], ...] = ()  # see `contention.release_locks_of`
 

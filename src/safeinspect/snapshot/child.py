@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from safeinspect.snapshot import channel
 from safeinspect.snapshot.platform import Platform
-from safeinspect.static.interruptions import Suppress
+from safeinspect.static.interruptions import Suppress, is_interruption
 
 _SEND_SECONDS, _BRANCH_SECONDS = 2.0, 10.0
 _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
@@ -57,8 +57,16 @@ class Child:
         with contextlib.closing(self._theirs):
             self._theirs.setblocking(True)
             rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, channel.DESCRIPTOR.pack(self._theirs.fileno())
-            origin._socket.sendmsg([b"\0"], [rights], _NO_SIGPIPE)
-        pid = origin.receive(_BRANCH_SECONDS)
+            try:
+                origin._socket.sendmsg([b"\0"], [rights], _NO_SIGPIPE)
+                self._note_branch(origin.receive(_BRANCH_SECONDS))
+            except BaseException as error:
+                if not self._pids and is_interruption(error):  # The branch is made all the same, and must be reaped.
+                    with contextlib.suppress(Ended):
+                        self._note_branch(origin.receive(_SEND_SECONDS))
+                raise
+
+    def _note_branch(self, pid: object) -> None:
         if type(pid) is not int:
             raise Ended
         self._pids.append(pid)

@@ -107,10 +107,11 @@ def activity(platform: Platform) -> object:
     """
     threads, tops = vars(sys.modules["threading"])["_active"], sys._current_frames()
     del tops[_thread.get_ident()]  # It is this frame, which would hold itself.
-    held = [threads.get(ident) for ident, top in tops.items() if tools.holds_thread(ident, top)]
-    left_out = _own_threads() | {static.read_stored(thread, "_native_id") for thread in held}
-    progress = platform.progress(skipped=left_out)
-    others = {thread: times for thread, times in progress.items() if thread not in left_out}
+    held = (threads.get(ident) for ident, top in tops.items() if tools.holds_thread(ident, top))
+    own, paused = _own_threads(), {static.read_stored(thread, "_native_id") for thread in held}
+    progress = platform.progress(skipped=own | paused)
+    # A paused thread stays in the record, since it may be resumed and end.
+    others = {thread: thread in paused or times for thread, times in progress.items() if thread not in own}
     return others if progress and all(others.values()) and not blame.signal_handlers() else None
 
 

@@ -54,7 +54,6 @@ class _Instruments:
 class Copy:
     has_started = False  # whether its greeting has been waited for
     is_spoiled = False  # see `Reply.spoils`
-    has_read_files = False
     growth = 0.0  # in megabytes, when it was last measured
 
     def __init__(

@@ -35,7 +35,6 @@ class Platform:
     def __init__(self) -> None:
         self.gaps = set(Gap)
         self.can_branch = False  # whether the child was made in a way that `branch` can repeat
-        self.has_read_files = True  # in the child; False only if it is known not to have
 
     # In the program
 

@@ -91,7 +91,7 @@ class Supervisor:
         if self.is_one_kept:
             return self if at_all_costs else None
         can_branch = copy.can_branch()
-        if not (at_all_costs or (can_branch and not copy.has_read_files)):
+        if not (at_all_costs or can_branch):
             return None
         supervisor, self._copy = OriginSupervisor(self, copy, can_branch), None
         return supervisor

@@ -49,7 +49,6 @@ def next_reply(copy: Copy, pace: timing.Pace) -> Reply | Setback:
             reply: Reply = message
             if reply.stale:
                 return STALE if reply.result is None else Setback(reply.result, is_outdated=True)
-            copy.has_read_files |= reply.has_read_files
             if type(reply.result) is tuple:
                 return reply._replace(result=copy.courier.result_of(reply.result))
             if contention.program_holds_any(reply.released):

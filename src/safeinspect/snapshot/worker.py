@@ -146,8 +146,7 @@ class Worker:
             return Reply(failures.fail(self._member, refusal), last=True, stale=True)
         gc.freeze()  # or the finalisers of this job's garbage would run in another's time, and be blamed on it
         self._page.end()
-        imported = tuple(sys.modules)[known:] if len(sys.modules) > known else ()
-        return Reply(result, imported=imported, has_read_files=self._platform.has_read_files)
+        return Reply(result, imported=tuple(sys.modules)[known:] if len(sys.modules) > known else ())
 
     def _send(self, reply: Reply) -> None:
         with self._sending:
@@ -192,6 +191,7 @@ class Worker:
                 self._pace = self._pace._replace(deadline=self._pace.deadline + monotonic() - started)
             if connections.have_written():
                 self._stop(Refusal(Reason.DATABASE))  # or later looks would see its rows
+            self._base = None  # The frame would keep its callers' variables, and so count as a holder of the value.
             # Whatever the code made of these, its result is not to be believed.
             if self._tripped:
                 raise Blocked(failures.needs_process(member, Refusal(Reason.GPU)))

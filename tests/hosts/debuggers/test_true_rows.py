@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -559,22 +560,62 @@ def test_an_item_shows_what_a_thread_has_done_since_it_was_listed(debug, tmp_pat
     assert "busy" in client.children(worker)["state"].text
 
 
-@pytest.mark.linux
-def test_an_item_shows_what_has_been_written_to_its_file_since_it_was_listed(debug, tmp_path, generous_limits):
-    (tmp_path / "state").write_text("idle")
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize("path", [["files"], ["folder", "files"]])
+def test_new_items_are_made_again_where_the_debugger_would_do_so(debug, mode, tmp_path, generous_limits, path):
+    """The first file now has the size that the second had, which does not make it the second."""
+    for name, size in (("a", 1), ("b", 2)):
+        (tmp_path / name).write_bytes(bytes(size))
     client = debug(f"""
-        import pathlib, types
+        import os, time
+        from types import SimpleNamespace
 
-        class Pool:
-            _path = pathlib.Path({str(tmp_path / "state")!r})
-            workers = property(lambda self: [types.SimpleNamespace(state=self._path.read_text())])
+        class Store:
+            _paths = [os.path.join({str(tmp_path)!r}, name) for name in "ab"]
+            folder = property(lambda self: SimpleNamespace(files=self.files))
 
-        pool = Pool()
+            @property
+            def files(self):
+                return [SimpleNamespace(size=os.path.getsize(each), at=time.time_ns()) for each in self._paths]
+
+        store = Store()
         pass  # BREAK
     """)
+    second = client.children(client.find("store", *path))["1"]
+    for name, size in (("a", 2), ("b", 3)):
+        (tmp_path / name).write_bytes(bytes(size))
+    assert client.children(second)["size"].text == "3"
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_item_shows_what_a_paused_thread_has_done_before_it_ended(debug, tmp_path, generous_limits):
+    os.mkfifo(tmp_path / "go")
+    client = debug(f"""
+        import threading, time, types
+
+        class Pool:
+            _workers = [types.SimpleNamespace(state="idle")]
+            workers = property(lambda self: time.sleep(0) or list(self._workers))
+
+        def work():
+            pool._workers[0].state = "done"  # BREAK
+
+        pool, thread = Pool(), threading.Thread(target=work)
+        thread.start()
+        open({str(tmp_path / "go")!r}).read()
+        pass  # BREAK
+    """)
+    in_thread = client.stop
+    (tmp_path / "go").write_text("")
+    in_main = client.wait_for_stop()
     worker = client.children(client.expand("pool")["workers"])["0"]
-    (tmp_path / "state").write_text("busy")
-    assert "busy" in client.children(worker)["state"].text
+    client._stop = in_thread
+    client.resume()
+    client._stop = in_main
+    while Path("/proc", client.evaluate("thread._native_id").text).exists():
+        time.sleep(0.01)
+    assert "done" in client.children(worker)["state"].text
 
 
 @pytest.mark.linux
@@ -637,6 +678,17 @@ def test_a_getter_that_repeats_itself_is_still_undone_when_its_items_are_opened(
     assert opened == shown
     assert client.finish() == 0
     assert "stored []" in client.stdout
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_value_is_set_in_the_listing_whose_item_is_open(debug, mode, generous_limits):
+    ending = 'pass  # BREAK\nprint("set", *(vertex for vertex in graph.vertices if vertex.made == 1))'
+    client = debug(f"COLLECT, CLOCK, SIZE = list, int, 40{GRAPH}{ending}")
+    row = vertices_under(client, client.expand("graph")["vertices"])[7]
+    client.children(client.evaluate("graph.vertices", "hover"))
+    client.set_variable(client.children(row)["made"], "1")
+    assert client.finish() == 0
+    assert f"set {row.text[-12:]}\n" in client.stdout
 
 
 def test_a_value_that_is_set_follows_the_name_of_its_item_and_not_its_state(debug, mode, tmp_path, generous_limits):

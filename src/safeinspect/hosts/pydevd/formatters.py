@@ -254,6 +254,8 @@ def check_for_exit(value: object, shown: str) -> str:
 class DapFormatter(_PydevdFormatter):
     """Its options are DAP's `format`, and the `context` and limits of an evaluate request."""
 
+    holds_values = True
+
     def __init__(self) -> None:
         super().__init__()
         # PyCharm's debugpy makes its text in such a plugin, and adds `shape` and `dtype`.

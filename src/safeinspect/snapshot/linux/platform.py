@@ -212,10 +212,8 @@ class LinuxPlatform(Platform):
         def on_trap(information: int, context: int) -> None:
             trap = Trap(information, context)
             files.refuse_if_noticed(trap)
-            if not (databases.emulate(trap) or effects.answer_flags(descriptors, trap)):
-                self.has_read_files = True
-                if not files.emulate(trap):
-                    effects.report(exits.stop, descriptors, self._program_pid, trap)
+            if not (databases.emulate(trap) or effects.answer_flags(descriptors, trap) or files.emulate(trap)):
+                effects.report(exits.stop, descriptors, self._program_pid, trap)
 
         on_fault(signal.SIGSYS, on_trap)
         # With no filter, SQLite would write to the real files by what its private index says.
@@ -227,7 +225,6 @@ class LinuxPlatform(Platform):
         else:
             descriptors.wake(descriptors.dormant)
         faults.report_to(exits.stop, self._fences, faults.handled_by_the_program(self._fault_handlers, maps))
-        self.has_read_files = Gap.NATIVE_EFFECTS in self.gaps
 
     def outdated(self) -> Refusal | None:
         return next((Refusal(reason) for reason, has_changed in self._checks.items() if has_changed()), None)
