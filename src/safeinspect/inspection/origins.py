@@ -127,19 +127,15 @@ class Origins:
     def _run_from(
         self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]
     ) -> Iterator[Any]:
+        """In the nearest of these origins that can serve, or else in a copy of the program."""
+        first = jobs[0]
         for index, origin in enumerate(origins):
             for _ in range(2):  # A clicked value whose origin is lost in the first try is computed again.
                 if origin.clicked and not origin.serving:
-                    outer, began = origins[index + 1 :], monotonic()
-                    origin.kill()
-                    self._note_activity()
-                    self._first_serving(outer).retire()
-                    reach = Job(Action.REACH, origin.clicked, BARE, jobs[0].member, jobs[0].evaluator)
-                    (failure,) = self._run_from(outer, [reach], pace, new_courier)
-                    if failure:
+                    reach, began = Job(Action.REACH, origin.clicked, BARE, first.member, first.evaluator), monotonic()
+                    if failure := self._compute(origin, reach, origins[index + 1 :], pace, new_courier):
                         yield failure
                         return
-                    origin.copies = self._first_serving(outer).set_aside(at_all_costs=True)
                     self.of_program.tally.seconds_starting += (seconds := monotonic() - began)
                     pace = pace._replace(deadline=pace.deadline + seconds)
                 if copies := origin.serving:
@@ -150,6 +146,18 @@ class Origins:
                         if lost.was_stuck:  # Only a copy of the program can be made the moment that the lock is free.
                             break
         yield from self.of_program.run(jobs, pace, new_courier)
+
+    def _compute(
+        self, origin: _Origin, reach: Job, outer: list[_Origin], pace: Pace, new_courier: Callable[[], Courier]
+    ) -> Any:
+        """Make a clicked value in a fresh copy, or in a branch of what it is under. Gives its failure, or None."""
+        origin.kill()
+        self._note_activity()
+        self._first_serving(outer).retire()
+        (failure,) = self._run_from(outer, [reach], pace, new_courier)
+        if failure is None:
+            origin.copies = self._first_serving(outer).set_aside(at_all_costs=True)
+        return failure
 
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
