@@ -105,7 +105,7 @@ def activity(platform: Platform) -> object:
 
     Such a thread is likely to run soon, so a copy that is made in advance would mostly be wasted.
     """
-    threads, tops = vars(sys.modules["threading"])["_active"], sys._current_frames()
+    threads, tops = _threads_by_ident(), sys._current_frames()
     del tops[_thread.get_ident()]  # It is this frame, which would hold itself.
     held = (threads.get(ident) for ident, top in tops.items() if tools.holds_thread(ident, top))
     own, paused = _own_threads(), {static.read_stored(thread, "_native_id") for thread in held}
@@ -120,9 +120,13 @@ def _own_threads() -> set[Any]:
     return {_thread.get_native_id(), *_python_threads(of_tools=True), *tools.passing_threads}
 
 
+def _threads_by_ident() -> dict[int, object]:
+    return dict(getattr(sys.modules.get("threading"), "_active", {}))
+
+
 def _python_threads(*, of_tools: bool) -> list[Any]:
     def is_a_tools(thread: object) -> bool:
         return any(static.module_of(base).startswith(tools.own_files()) for base in static.mro_of(type(thread)))
 
-    threads = list(getattr(sys.modules.get("threading"), "_active", {}).values())
+    threads = _threads_by_ident().values()
     return [static.read_stored(thread, "_native_id") for thread in threads if is_a_tools(thread) == of_tools]

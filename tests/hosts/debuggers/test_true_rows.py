@@ -532,18 +532,21 @@ def test_a_click_under_such_an_item_is_about_that_item(debug):
     assert client.click(client.children(row)["slow"]).text[-4:] == row.text[-5:-1]
 
 
-@pytest.mark.linux
-@pytest.mark.debuggers("pycharm")
-def test_an_item_shows_what_a_thread_has_done_since_it_was_listed(debug, tmp_path, generous_limits):
-    """The thread sleeps in one call until then, so the listing's copy is kept."""
-    os.mkfifo(tmp_path / "go")
-    client = debug(f"""
+POOL = """
         import threading, time, types
 
         class Pool:
             _workers = [types.SimpleNamespace(state="idle")]
             workers = property(lambda self: time.sleep(0) or list(self._workers))
+"""
 
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_item_shows_what_a_thread_has_done_since_it_was_listed(debug, tmp_path, generous_limits):
+    """The thread sleeps in one call until then, so the listing's copy is kept."""
+    os.mkfifo(tmp_path / "go")
+    client = debug(f"""{POOL}
         def work():
             pool._workers[0].state = open({str(tmp_path / "go")!r}).read()
             print("worked", flush=True)
@@ -591,13 +594,7 @@ def test_new_items_are_made_again_where_the_debugger_would_do_so(debug, mode, tm
 @pytest.mark.debuggers("pycharm")
 def test_an_item_shows_what_a_paused_thread_has_done_before_it_ended(debug, tmp_path, generous_limits):
     os.mkfifo(tmp_path / "go")
-    client = debug(f"""
-        import threading, time, types
-
-        class Pool:
-            _workers = [types.SimpleNamespace(state="idle")]
-            workers = property(lambda self: time.sleep(0) or list(self._workers))
-
+    client = debug(f"""{POOL}
         def work():
             pool._workers[0].state = "done"  # BREAK
 
