@@ -59,7 +59,8 @@ class Items:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so an item leaves it only if all that were listed are still there,
-        unchanged but for what no item has any more, such as the time at which each was made.
+        unchanged but for what no item has any more, such as the time at which each was made. In a set the most alike
+        will do.
         """
         # Such items may be the program's own, which a command or a thread can change to look like one another.
         has_same_addresses = wanted.order == self._order

@@ -51,6 +51,8 @@ class Values:
         self._answers = answers
         self._known = answers.known
         self._kept = kept
+        # Only a pane's listings can have an origin.
+        self._notes_throwaways = formatter.has_pane and not formatter.holds_values
 
     def reached(self, node: Node) -> Any:
         """The node's value or its Raised, if this request has got that far; otherwise `static.ABSENT`."""
@@ -81,7 +83,7 @@ class Values:
             elif type(each.step) is nodes.ErrorOf:
                 value = value.error
             self._answers.add(each, value, overlay.last)
-            if access.gate.is_copy and not self._formatter.holds_values and self._is_throwaway(each):
+            if access.gate.is_copy and self._notes_throwaways and self._is_throwaway(each):
                 self._answers.throwaways.add(each)
         access.patience = Patience.EXTENDED if node.is_extended else patience
         return value

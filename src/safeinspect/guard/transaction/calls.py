@@ -48,12 +48,14 @@ COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type
 _ASKING = {"repr": "__repr__", "ascii": "__repr__", "str": "__str__", "format": "__format__", "len": "__len__"}
 _ASKING |= {"bool": "__bool__", "hash": "__hash__", "dir": "__dir__", "isinstance": "__class__"}
 _REFERRING_WEAKLY = (static.name_of(weakref.ref), "proxy")
+_MAY_DRAW_BY_CHANCE = ("seed", "urandom")
 # The verdict on these depends on what their arguments are, and not only on their classes.
 _JUDGED_BY_VALUE = frozenset(
     {
         *("getattr", "hasattr", "setattr", "delattr", "vars", "print", "object", "sleep", "__getattribute__"),
         *("__getattr__", "__setattr__", "__delattr__", "__get__", "__set__", "__delete__", "__call__"),
         *_REFERRING_WEAKLY,
+        *_MAY_DRAW_BY_CHANCE,
         *known.INDIRECT,
         *known.ITERATING_ITEMS,
     }
@@ -253,8 +255,7 @@ class Judge:
 
     def _native(self, call: Native) -> None:
         self._note_name(call)
-        if call.name in ("seed", "urandom"):
-            self.relies_on = None
+        if call.name in _MAY_DRAW_BY_CHANCE:
             self._journal.is_unrepeatable |= _draws_by_chance(call, self.code)
         if call.home is None:
             self._function(call)
