@@ -149,6 +149,10 @@ def interrupted() -> Failure:
     return Failure(Refusal(Reason.INTERRUPTED), Member.labelled("reading it"), OnClick.EXTEND)
 
 
+def item_missing() -> Failure:
+    return fail(Member.labelled("the item"), Refusal(Reason.ITEM_MISSING))
+
+
 def needs_process(member: Member, refusal: Refusal) -> Failure:
     return fail(member, refusal)._replace(needs_process=True)
 

@@ -54,6 +54,7 @@ class Reason(enum.Enum):
     HANDLED_FAULT = "makes a fault that the program handles"
     WATCHED_FILE = "reads a file that the program watches"
     NOT_IN_A_COPY = "does not work in a copy of the program"
+    ITEM_MISSING = "was not found again when its collection was computed anew"
     # It is likely to crash.
     CRASHED_BEFORE = "ended an earlier run"
     CLASS_CRASHED_BEFORE = "uses native code, and {} ended an earlier run"
@@ -88,7 +89,7 @@ HELD_BACK = {
     *LIKELY_TO_CRASH,
 }
 # In the program these could only fail, and might break it, so neither a click nor a setting runs them.
-NEVER_RUN = {Reason.AWAIT, Reason.CAPTURE}
+NEVER_RUN = {Reason.AWAIT, Reason.CAPTURE, Reason.ITEM_MISSING}
 BY_THE_SETTINGS = {Reason.RULE, Reason.STATIC_MODE}
 IN_MEMORY = {Reason.CACHE, Reason.ITERATOR, Reason.CHANGE, Reason.QUEUE}
 

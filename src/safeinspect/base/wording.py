@@ -24,6 +24,7 @@ from safeinspect.base.placeholder import Placeholder
 _WITHOUT_A_CLICK = {
     Reason.AWAIT: "have the program load it before the breakpoint",
     Reason.CAPTURE: "step past the capture to see it",
+    Reason.ITEM_MISSING: "list the collection again",
 }
 _AIMS = {
     Reason.NOT_REACHED: "evaluate it and the rest",

@@ -175,3 +175,11 @@ def listen_for_recursion_errors(listener: Callable[[RecursionError | None], None
     subclass: Any = type("RecursionError", (RecursionError,), {"__init__": constructor, "__module__": "builtins"})
     _kept.append(subclass)
     ctypes.py_object.in_dll(ctypes.pythonapi, "PyExc_RecursionError").value = subclass
+
+
+def new_objects() -> dict[int, None]:
+    """In a copy, the addresses of what the running job has made. The rest is frozen, so the collector leaves it out.
+
+    They are in the order in which they were made, unless a collection has moved them.
+    """
+    return dict.fromkeys(map(id, gc.get_objects()))

@@ -36,7 +36,7 @@ from safeinspect.guard.runner import suspended as outside_command
 from safeinspect.inspection.answers import note_change
 from safeinspect.inspection.assignments import address_in_program, aimed_at_its_row
 from safeinspect.inspection.formatter import DEFAULT_LISTER, Formatter, Found, ListingKind
-from safeinspect.inspection.inspector import Inspector
+from safeinspect.inspection.inspector import Inspector, ItemMissing
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.records import BARE, Row, Style, Task
 from safeinspect.inspection.trials import run_in_sandbox, try_in_copies, try_under_guard
@@ -50,6 +50,7 @@ __all__ = [
     "Formatter",
     "Found",
     "Inspector",
+    "ItemMissing",
     "ListingKind",
     "NoSnapshot",
     "Node",

@@ -37,21 +37,26 @@ def _release(outcomes: Iterable[object]) -> None:
 
 
 class _Changes(_thread._local):
-    anywhere = 0  # Only this one is shared, since it is set on the class.
+    anywhere = commands = 0  # These are shared, since they are set on the class.
     by_this_thread = 0
 
 
 _changes = _Changes()
 
 
-def note_change() -> None:
+def note_change(*, only_getters: bool = False) -> None:
     """The program's code has run unprotected, so that nothing that any inspector has read can be trusted."""
     _Changes.anywhere += 1
+    _Changes.commands += not only_getters
     _changes.by_this_thread += 1
 
 
 def changes_anywhere() -> int:
     return _Changes.anywhere
+
+
+def commands_anywhere() -> int:
+    return _Changes.commands
 
 
 def changes_by_this_thread() -> int:
@@ -73,6 +78,8 @@ class Answers:
         self.shared: dict[Node, tuple[Getters, slice]] = {}  # the getters that had run in the copy that made its row
         self.raised: list[Raised] = []
         self.throwaways: set[Node] = set()  # in a copy, those whose values the tool by itself would make again
+        self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
+        self.made_in_copy: dict[int, None] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}
 
     def add(self, key: Hashable, answer: object, journal: Journal | None) -> None:

@@ -14,10 +14,10 @@ import types
 from collections.abc import Iterator, Sequence
 
 from safeinspect import static
-from safeinspect.inspection.answers import changes_anywhere
-from safeinspect.inspection.inspector import Inspector
+from safeinspect.inspection.answers import commands_anywhere
+from safeinspect.inspection.inspector import Inspector, ItemMissing
 from safeinspect.inspection.nodes import Listed, Node
-from safeinspect.inspection.reopening import settled
+from safeinspect.inspection.reopening import has_its_marks, settled
 from safeinspect.inspection.rows import live_value, reached_value
 from safeinspect.static import expressions
 
@@ -26,7 +26,10 @@ targets: dict[int, object] = {}  # by address, while the debugger runs an assign
 
 @contextlib.contextmanager
 def aimed_at_its_row(inspector: Inspector, frame: types.FrameType, source: str) -> Iterator[str]:
-    """`source` is an assignment, or only its target. Gives the one to run in the block, which is mostly the same."""
+    """`source` is an assignment, or only its target. Gives the one to run in the block, which is mostly the same.
+
+    Raises ItemMissing, since the assignment would go to another item.
+    """
     links = expressions.links_of_target(source) or expressions.links_of_target(f"{source} = None")
     value = static.ABSENT
     for node, link in _rows_on_the_way(inspector, frame, links[:-1]) if len(links) > 2 else ():
@@ -45,13 +48,14 @@ def aimed_at_its_row(inspector: Inspector, frame: types.FrameType, source: str) 
 
 def address_in_program(inspector: Inspector, element: Node) -> int | None:
     """Of an element that a computed set has shown, by which a debugger replaces it. None if there is none like it."""
-    step, parent = element.step, element.parent
-    if type(step) is not Listed or step.fingerprint is None or parent is None:
-        return None
-    found = inspector.fetch(element)
-    with inspector.request() as request:
-        items = request.evaluator.values.items(parent, inspector.fetch(parent))
-        return id(found) if items.marks_of(found) == step.fingerprint.marks else None
+    if element.fingerprint is not None:
+        with contextlib.suppress(ItemMissing):
+            inspector.fetch(element)
+            with inspector.request() as request:
+                inspector.recall([element])
+                found = live_value(request, element)
+                return id(found) if has_its_marks(request, element) else None
+    return None
 
 
 def _rows_on_the_way(
@@ -72,9 +76,9 @@ def _rows_on_the_way(
 
 def _is_current_item(inspector: Inspector, node: Node) -> bool:
     """After a command the user may mean another item by the same index."""
-    if type(node.step) is not Listed or node.step.fingerprint is None:
+    if node.fingerprint is None:
         return False
-    return node.step.fingerprint.changes == changes_anywhere() or not inspector.may_have_rows_from_before_a_command
+    return node.fingerprint.page.commands == commands_anywhere() or not inspector.may_have_rows_from_before_a_command
 
 
 def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: Sequence[ast.expr]) -> ast.expr | None:

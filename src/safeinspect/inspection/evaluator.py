@@ -21,6 +21,7 @@ from safeinspect.guard import devices, runner
 from safeinspect.inspection import nodes
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept, Raised
+from safeinspect.inspection.fingerprints import fingerprints_of
 from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
 from safeinspect.inspection.nodes import Line, Node
@@ -274,7 +275,9 @@ class Evaluator:
         fingerprints = {}
         if may_be_made_again:
             would_last = node not in self.answers.throwaways
-            fingerprints = self.values.items(node, value).fingerprints(listing, would_last=would_last)
+            listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
+            collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
+            fingerprints = fingerprints_of(collection, listed, self._traits, made, would_last=would_last)
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

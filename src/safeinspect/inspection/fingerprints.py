@@ -2,77 +2,135 @@
 
 A set of new objects is ordered by their addresses, which differ at each call, and so is any list that is made from that
 set. Neither an item's position nor its name then leads back to the item that its row has shown. What it stores does. So
-each line of a computed collection carries a fingerprint, which is read without running any of the program's code.
+each line of a computed collection carries a fingerprint, which is read without running any of the program's code. An
+object that the program had before the call is simply known by its address, however it changes.
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
-and once the copy that `origins` has kept is out of date.
+and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
+then missing, and no other takes its place.
 """
 
 from __future__ import annotations
 
 import collections
 import functools
-from collections.abc import Iterable, Sequence
-from itertools import count, islice, repeat
+import gc
+import re
+import types
+from collections.abc import Callable, Iterable
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 from safeinspect import static
-from safeinspect.inspection.answers import changes_anywhere
-from safeinspect.inspection.formatter import Found
-from safeinspect.inspection.nodes import Fingerprint
+from safeinspect.cpython.copies import new_objects
+from safeinspect.inspection.answers import commands_anywhere
+from safeinspect.inspection.nodes import Doubt, Fingerprint, Page
 from safeinspect.static import layouts
 from safeinspect.static.traits import TraitsCache
+
+Marks = frozenset[int]
 
 _MOST_IN_A_SET, _MOST_IN_A_SEQUENCE = 30_000, 2_000  # that are searched; a sequence is seldom out of order
 _MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 100_000  # of one item, and of all of them, so that a search stays under a second
 _MORE_FOR_OWN_FIELDS = 3  # times as many, since a wide record may differ only in its last
 _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
+# A stamp is what looks like a time or a random draw, and so may well be another at the next call.
+_STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
+_UNREAD = 0  # the mark of an item that holds native state, or more values than are read
+
+
+def fingerprints_of(
+    collection: object, listed: list[object], traits: TraitsCache, made: dict[int, None] | None, *, would_last: bool
+) -> dict[int, Fingerprint]:
+    """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index.
+
+    Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`.
+    """
+    is_set, old_objects = layouts.is_set(collection), set()
+    page_items = {id(item): item for item in listed if is_set or id(type(item)) not in static.SCALARS}
+    if not (page_items and layouts.stored_items(collection, 0)):
+        return {}
+    if made is not None:
+        made.update(new_objects())
+
+    def is_old(value: object) -> bool:
+        if made is not None and gc.is_tracked(value) and id(value) not in made:
+            old_objects.add(id(value))
+        return id(value) in old_objects
+
+    items = Items(collection, traits, is_old)
+    if is_set or len(items.stored) < _MOST_IN_A_SEQUENCE:
+        own = set(map(id, items.stored))  # as against a line for the length
+        page_items = {address: item for address, item in page_items.items() if address in own}
+    alike = collections.Counter(map(items.marks_of, page_items.values()))
+    known_old = None if made is None else frozenset(old_objects)
+    common = frozenset.intersection(*alike) if alike else frozenset()
+    as_made = list(filter(page_items.__contains__, made or ()))
+    is_shuffled = as_made not in ([], list(page_items))
+    page = Page(frozenset(alike), known_old, items.order, commands_anywhere(), is_set, is_shuffled)
+
+    def fingerprint(item: object) -> Fingerprint:
+        marks, is_own = items.marks_of(item), id(item) in old_objects
+        names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
+        wants_origin, is_twin = would_last and id(type(item)) not in static.SCALARS, alike[marks] > 1
+        # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
+        if made is None or is_own or not wants_origin or (traits.of(item).reader and not gc.is_tracked(item)):
+            doubt = Doubt.NONE
+        elif is_twin and _UNREAD in marks:
+            doubt = Doubt.SHUFFLED if is_shuffled else Doubt.LOOK_ALIKE
+        else:
+            doubt = Doubt.NONE if names else Doubt.NAMELESS
+        return Fingerprint(marks, page, names, is_twin, doubt, wants_origin)
+
+    return {address: fingerprint(item) for address, item in page_items.items()}
 
 
 class Items:
     """Those of one value, as one call has made it. Only a built-in container has any."""
 
-    def __init__(self, collection: object, traits: TraitsCache) -> None:
-        self._is_set, self._traits = layouts.is_set(collection), traits
+    def __init__(self, collection: object, traits: TraitsCache, is_old: Callable[[object], bool]) -> None:
+        self._is_set, self._traits, self._is_old = layouts.is_set(collection), traits, is_old
         stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
-        self._items = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
-        self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self._items) + 1))
-        self._marks: dict[int, tuple[object, frozenset[int]]] = {}  # The item is kept, so that its address stays taken.
-
-    def fingerprints(self, listing: Sequence[Found], *, would_last: bool) -> dict[int, Fingerprint]:
-        """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index."""
-        listed = [found.value for found in listing if self._is_set or id(type(found.value)) not in static.SCALARS]
-        own = set(map(id, self._items if listed else ()))  # as against a line for the length, or for another page
-        items = {id(item): item for item in listed if id(item) in own}
-        alike = collections.Counter(map(self.marks_of, items.values()))
-        page = frozenset(alike)
-
-        def fingerprint(item: object) -> Fingerprint:
-            marks = self.marks_of(item) if self._is_set or alike[self.marks_of(item)] == 1 else frozenset()
-            wants_origin = would_last and id(type(item)) not in static.SCALARS
-            return Fingerprint(marks, page, self._order, changes_anywhere(), self._is_set, wants_origin)
-
-        return {address: fingerprint(item) for address, item in items.items()}
+        self.stored = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
+        self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self.stored) + 1))
+        self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
+        self._contents: dict[int, object] = {_UNREAD: None}  # by mark
 
     def find(self, wanted: Fingerprint, in_its_place: object) -> object:
+        """The item that the fingerprint was taken of, or `static.ABSENT`.
+
+        The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
+        the debugger by itself would go by position, and under the guard, which undoes only a call that can be repeated.
+        """
+        if wanted.doubt is Doubt.LOST:
+            return static.ABSENT
+        found, page = self._likeliest(wanted, in_its_place), wanted.page
+        must_be_sure = wanted.wants_origin and page.old_objects is not None and page.commands == commands_anywhere()
+        return found if not must_be_sure or self._is_the_same(wanted, found) else static.ABSENT
+
+    def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
-        In a sequence a position means something, so an item leaves it only if all that were listed are still there,
+        In a sequence a position means something, so a new item leaves it only if all that were listed are still there,
         unchanged but for what no item has any more, such as the time at which each was made. In a set the most alike
         will do.
         """
-        # Such items may be the program's own, which a command or a thread can change to look like one another.
-        has_same_addresses = wanted.order == self._order
-        is_after_command = wanted.changes != changes_anywhere()
-        if (has_same_addresses and is_after_command) or wanted.marks in (self.marks_of(in_its_place), frozenset()):
+        if wanted.marks == self.marks_of(in_its_place) or (wanted.is_twin and not self._is_set):
             return in_its_place
-        is_unchanged = [hash(marks) in self._holders for marks in wanted.page]
-        same, is_only_reordered = self._holders.get(hash(wanted.marks), []), all(is_unchanged)
+        page, same = wanted.page, self._holders.get(hash(wanted.marks), [])
+        if same and self._is_old(same[0]):
+            return same[0]
+        # Items of unknown age may be the program's own, which a command or a thread can make look like one another.
+        has_same_addresses, is_after_command = page.order == self.order, page.commands != commands_anywhere()
+        if has_same_addresses and is_after_command:
+            return in_its_place
+        is_unchanged = list(map(self._has_item_with, page.marks))
+        is_only_reordered = all(is_unchanged)
         if not self._is_set:
             if not (any(is_unchanged) or has_same_addresses or is_after_command):
-                matches = {marks: found[0] for marks in wanted.page if len(found := self._singled_out_by(marks)) == 1}
-                is_one_to_one = len(set(map(id, matches.values()))) == len(wanted.page)
+                matches = {marks: found[0] for marks in page.marks if len(found := self._singled_out_by(marks)) == 1}
+                is_one_to_one = len(set(map(id, matches.values()))) == len(page.marks)
                 return matches[wanted.marks] if is_one_to_one else in_its_place
             return same[0] if len(same) == 1 and is_only_reordered else in_its_place
         if same and has_same_addresses and not is_only_reordered:
@@ -80,36 +138,63 @@ class Items:
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
         return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
 
-    def _singled_out_by(self, marks: frozenset[int]) -> list[object]:
+    def _is_the_same(self, wanted: Fingerprint, item: object) -> bool:
+        """Whether it has changed at most in its stamps, or in its state while all that were listed are still there."""
+        marks, page = self.marks_of(item), wanted.page.marks
+        if marks == wanted.marks:
+            return True
+        # What one listed item has kept is not made afresh at each call, whatever it looks like.
+        if wanted.names <= marks and (len(page) == 1 or not any(map(self._has_item_with, page))):
+            return True
+        is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
+        return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
+
+    def _has_item_with(self, marks: Marks) -> bool:
+        return hash(marks) in self._holders
+
+    def _singled_out_by(self, marks: Marks) -> list[object]:
         """The items that alone have one of these. They are not counted, or an item's state could outweigh its name."""
         holders = (self._holders.get(mark, ()) for mark in marks)
         return list({id(each[0]): each[0] for each in holders if len(each) == 1}.values())
 
     @functools.cached_property
-    def _order(self) -> int:
-        return hash(tuple(map(id, self._items)))
+    def order(self) -> int:
+        return hash(tuple(map(id, self.stored)))
 
     @functools.cached_property
     def _holders(self) -> dict[int, list[object]]:
         """The first items that have each mark. The hash of all an item's marks counts as one more."""
         holders: dict[int, list[object]] = {}
-        for item in self._items:
+        for item in self.stored:
             for mark in (hash(marks := self.marks_of(item)), *marks):
                 if len(found := holders.setdefault(mark, [])) < _HOLDERS_TRIED:
                     found.append(item)
         return holders
 
-    def marks_of(self, item: object) -> frozenset[int]:
+    def marks_of(self, item: object) -> Marks:
         """A hash for each of the values that are nearest to the item, together with the way that leads there."""
         if id(item) not in self._marks:
             marks, reached = set(), [(0, item)]
             for way, value in reached:
-                marks.add(hash((way, self._content(value))))
-                room = self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached)
-                if room > 0 and id(type(value)) not in static.SCALARS:
-                    reached += [(hash((way, key)), part) for key, part in islice(self._parts(value, room), room)]
+                is_old = self._is_old(value)
+                content = (id(value),) if is_old else self._content(value)
+                marks.add(mark := hash((way, content)))
+                self._contents[mark] = content
+                if not is_old and id(type(value)) not in static.SCALARS:
+                    room = max(self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached), 0)
+                    parts = list(islice(self._parts(value, room), room))
+                    reached += [(hash((way, key)), part) for key, part in parts]
+                    traits = self._traits.of(value)
+                    if len(parts) == room or not (traits.is_all_python or traits.reader):
+                        marks.add(_UNREAD)
             self._marks[id(item)] = item, frozenset(marks)
         return self._marks[id(item)][1]
+
+    def is_steady(self, mark: int) -> bool:
+        content = self._contents[mark]
+        if type(content) is int:
+            return abs(content) < _SMALLEST_STAMP
+        return not (type(content) is str and _STAMP.search(content))
 
     def _content(self, value: Any) -> object:
         cls = type(value)
@@ -122,6 +207,8 @@ class Items:
         return repr(value) if is_native and self._traits.has_inert_text(value) else static.name_of(cls)
 
     def _parts(self, value: object, most: int) -> Iterable[tuple[object, object]]:
+        if type(value) is types.FunctionType:  # A cell may be empty.
+            yield from enumerate(chain(gc.get_referents(*value.__closure__ or ()), value.__defaults__ or ()))
         traits = self._traits.of(value)
         stored = None if traits.is_all_python else layouts.stored_items(value, most)
         if stored:  # The elements of a set have no positions.

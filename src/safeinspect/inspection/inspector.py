@@ -11,12 +11,13 @@ import contextlib
 import math
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from safeinspect import static, timing
 from safeinspect.base.causes import Crash, Gap, Reason
 from safeinspect.base.placeholder import Placeholder
-from safeinspect.failures import UNKNOWN_MEMBER, Failure, OnClick
+from safeinspect.failures import UNKNOWN_MEMBER, Failure, OnClick, item_missing
 from safeinspect.guard import runner
 from safeinspect.guard.crashes import survival
 from safeinspect.guard.depth import headroom
@@ -42,6 +43,15 @@ _REHEARSAL_SECONDS = 0.2  # Making the copy and ending it come on top, since a b
 _NO_REHEARSAL_WITH = {Gap.NATIVE_EFFECTS, Gap.SHARED_MEMORY, Gap.UNFORKED_MEMORY}
 
 
+class ItemMissing(LookupError):
+    """The program's own call of a getter has not given the item that a row has shown. The text is for the user."""
+
+
+def _missing(item: Node) -> ItemMissing:
+    reopening.note_lost(item)
+    return ItemMissing(item_missing().placeholder.detail)
+
+
 class Inspector:
     """One paused thread's view of the program. It must be used on that thread, and closed when the thread resumes."""
 
@@ -58,9 +68,8 @@ class Inspector:
     @staticmethod
     def of(node: Node) -> Inspector:
         """The inspector that made the node."""
-        while node.parent is not None:
-            node = node.parent
-        return cast(Inspector, node.inspector)
+        *_, root = node.way_up()
+        return cast(Inspector, root.inspector)
 
     def close(self) -> None:
         """Drop every copy and value, so that none of the program's objects outlives the pause because of us."""
@@ -112,7 +121,7 @@ class Inspector:
             self._kept.failures.clear()
             self._kept.failed_texts.clear()
             self.drop_copies()
-        self._origins.drop_outdated_listings()
+        self._origins.check_listings()
         request = self._request = Request(self._formatter, self._kept, self._origins)
         return request
 
@@ -201,9 +210,7 @@ class Inspector:
         with self.request() as request:
             held = self._kept.held
             for node in opened:
-                start = node
-                while start.parent is not None and start not in held:
-                    start = start.parent
+                start = next(each for each in node.way_up() if each.parent is None or each in held)
                 if start.parent is not None:
                     request.evaluator.answers.known.setdefault(start, held[start])
                     if let_go and start is node:
@@ -265,10 +272,14 @@ class Inspector:
     def click(self, node: Node, style: Style) -> bool:
         """Evaluate a click-to-evaluate row. Its result is kept, so a second click does nothing.
 
-        A row that was not reached in time stands for all such rows. Then the answer is True, and they can be asked for.
+        The answer is True if the rows should be asked for again. That is so if an item on the way has turned out to be
+        missing, and for a row that was not reached in time, which stands for all such rows.
         """
         row, kept = self.row(node, style), self._kept
-        self._evaluate_clicked(node, style, row)
+        try:
+            self._evaluate_clicked(node, style, row)
+        except ItemMissing:
+            return True
         if not row.is_unreached:
             return False
         kept.has_more_time = True
@@ -296,38 +307,52 @@ class Inspector:
         wanted = node.attribute("__class__") if row.is_unresolved else node
         # Any other refusal came from a look, which was the rehearsal.
         if refusal.reason is Reason.RULE:
-            failure = self.rehearse(lambda: self._reach_in_program(wanted, style, ClickGate()), refusal.member.label)
+            with self.request() as request:
+                reach = partial(request.behind, ClickGate(), Action.REACH, wanted, style)
+                failure = self.rehearse(reach, refusal.member.label)
             if failure is not None and isinstance(failure.cause, Crash):
                 self._settle(node, style, failure._replace(member=refusal.member))
                 return
-        self.drop_copies()
         self._reach_in_program(wanted, style, ClickGate())
-        note_change()
 
     def _settle(self, node: Node, style: Style, failure: Failure) -> None:
         """The click has failed, and that is the node's row from now on."""
         node.last_row = placeholder_row(failure)
         self._kept.clicked_rows[node] = {style: node.last_row}
 
-    def _reach_in_program(self, node: Node, style: Style, gate: OpenGate) -> None:
+    def _reach_in_program(self, node: Node, style: Style, gate: OpenGate) -> Any:
+        """Gives the node's value there, or `static.ABSENT`. Raises ItemMissing."""
         with self.request() as request:
-            request.behind(gate, Action.REACH, node, style)
+            look_alikes = reopening.look_alikes_on_the_way(request, node)
+            self.drop_copies()
+            try:
+                for item, shown in look_alikes:
+                    request.behind(gate, Action.REACH, item, style)
+                    if not reopening.reads_as_shown(request, item, shown):
+                        raise _missing(item)
+                    self.drop_copies()
+                failure = request.behind(gate, Action.REACH, node, style)
+                if failure and failure.reason is Reason.ITEM_MISSING:
+                    raise _missing(request.evaluator.values.last_reached(node)[1][0])
+                return reached_value(request, node) if gate.is_click else self.hold([node])[0]
+            finally:
+                note_change(only_getters=True)
 
     def fetch(self, node: Node, *, as_click: bool = True) -> Any:
         """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none.
 
         With `as_click` those getters do not run again in this pause. Without, only the value itself is held.
+        Raises ItemMissing.
         """
         with self.request():
             self.recall([node])
             if (value := self.live_value(node)) is not static.ABSENT:
                 return value
             row = self.row(node, Style())
-            if row.error is None and (not row.has_no_value or row.runs_live_on_click):
-                self._reach_in_program(node, BARE, ClickGate() if as_click else OpenGate())
-                value = self.live_value(node) if as_click else self.hold([node])[0]
-                note_change()
-            return value
+            is_missing = row.failure is not None and row.failure.reason is Reason.ITEM_MISSING
+            if row.error or (row.has_no_value and not (row.runs_live_on_click or is_missing)):
+                return static.ABSENT
+            return self._reach_in_program(node, BARE, ClickGate() if as_click else OpenGate())
 
     def unprotected_row(self, node: Node, style: Style) -> Row:
         """The row as the program makes it, however long that takes."""

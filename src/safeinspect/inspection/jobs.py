@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any
 
 from safeinspect import static, timing
+from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
 from safeinspect.inspection.answers import Raised
@@ -154,6 +155,8 @@ class Courier:
 
     def begin(self, gate: Any) -> None:
         self._evaluator.access.gate = gate
+        if not self._evaluator.answers.has_run_in_program:
+            self._evaluator.answers.made_in_copy = {}
 
     def prepare(self) -> None:
         self._evaluator.formatter.prepare_copy()
@@ -175,12 +178,17 @@ class Courier:
         is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
         if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
             node = node.renewed()
+        answers = evaluator.answers
+        if not is_computed or (action is Action.ROW and not style.trial):
+            answers.made_in_copy = None  # No listing of a getter's items follows these, so they are spared the cost.
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
+        if answers.made_in_copy is not None:
+            answers.made_in_copy.update(new_objects())
         return _in_built_in_form(action, result)
 
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:

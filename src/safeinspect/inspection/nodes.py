@@ -9,6 +9,7 @@ Steps are dictionary keys. Tuples of different classes compare equal, so each en
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Union, cast
 
@@ -58,14 +59,35 @@ class Builtin(NamedTuple):
     tag: str = "builtin"
 
 
-class Fingerprint(NamedTuple):
-    """What an item of a computed collection stores. See `fingerprints`."""
+class Page(NamedTuple):
+    """The items of a computed collection that were listed together. See `fingerprints`."""
 
-    marks: frozenset[int]  # none if another item of the same sequence has just the same
-    page: frozenset[frozenset[int]]  # the marks of all the items that were listed with it
+    marks: frozenset[frozenset[int]]  # of each of them
+    old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
-    changes: int  # how often code had run unprotected by then
+    commands: int  # how many there had been by then
     is_of_a_set: bool
+    is_shuffled: bool  # the getter has made them, and in another order
+
+
+class Doubt(enum.IntEnum):
+    """How hard it is to know an item in another call. Each step includes the one before it."""
+
+    NONE = enum.auto()  # It is the program's own, or stores a name.
+    NAMELESS = enum.auto()  # The getter has made it, and at most its stamps tell it from the others.
+    LOOK_ALIKE = enum.auto()  # Nothing tells it from some other, but there is more in it than could be read.
+    SHUFFLED = enum.auto()  # Its page is shuffled, so its place says little either.
+    LOST = enum.auto()  # The program's own call has been seen to give other items.
+
+
+class Fingerprint(NamedTuple):
+    """What one of those items stores."""
+
+    marks: frozenset[int]
+    page: Page
+    names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
+    is_twin: bool  # another item has just the same marks
+    doubt: Doubt
     wants_origin: bool  # it can be opened, and the debugger by itself would then have this very object
 
 
@@ -91,7 +113,7 @@ class Listed(NamedTuple):
         now, then = self.fingerprint, earlier.fingerprint
         if now is None or then is None or now.marks == then.marks:
             return False
-        return now.page == then.page or (now.is_of_a_set and now.order != then.order)
+        return now.page.marks == then.page.marks or (now.page.is_of_a_set and now.page.order != then.page.order)
 
 
 class Resolved(NamedTuple):
@@ -170,7 +192,7 @@ class ListedRow(NamedTuple):
 
 
 class Node:
-    """Hosts use `lister`, `last_row`, `listed`, `parent` and the members above `child`, and leave the rest alone."""
+    """Hosts use `lister`, `last_row`, `listed`, `parent` and what is above `fingerprint`, and nothing else."""
 
     __slots__ = (
         "_children", "inspector", "is_extended", "is_resolved", "last_row", "listed", "lister", "parent", "step",
@@ -209,6 +231,14 @@ class Node:
     def member_name(self) -> str:
         """Also where the host reads the member in a way of its own. Empty for any other step."""
         return self.step.name if isinstance(self.step, (Attribute, Resolved)) else ""
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        return self.step.fingerprint if type(self.step) is Listed else None
+
+    @property
+    def doubt(self) -> Doubt:
+        return self.fingerprint.doubt if self.fingerprint else Doubt.NONE
 
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""

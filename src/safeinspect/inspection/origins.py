@@ -6,25 +6,31 @@ had that way, so their copy is set aside as an origin. What is under them is the
 - A value for which a click has waited would take as long again.
 - The items of a computed collection may come in another order at the next call, or be other ones, and then a row would
   open as its neighbour. Their origin is the copy that listed them. It differs from the program only by that one call,
-  so it serves for as long as nothing in the program has run. Without it, `fingerprints` finds each item again.
+  so it serves for as long as nothing in the program has run. After that it is kept in reserve: `fingerprints` looks for
+  each item in a new call, and the origin serves only those that are missing there.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Generator, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
+from safeinspect.base.causes import Reason
 from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
+from safeinspect.failures import Failure
 from safeinspect.inspection.answers import Kept
 from safeinspect.inspection.jobs import Courier, Job
-from safeinspect.inspection.nodes import Line, Listed, Node
+from safeinspect.inspection.nodes import Doubt, Line, Listed, Node
 from safeinspect.inspection.records import BARE, Action
 from safeinspect.snapshot import Copies, OriginLost
+from safeinspect.static import blame
 from safeinspect.timing import Pace
 
 _MOST_LISTINGS = 16  # Each holds a process.
+_MOST_IN_RESERVE = 4  # Each also holds the old contents of whatever memory the program's threads have written since.
 _MOST_OF_ONE_COLLECTION = 2  # as in the pane and in a hover
 
 
@@ -50,8 +56,10 @@ class Origins:
         self._keeps_listings = keeps_listings
         self._of_clicks: dict[Node, _Origin] = {}
         self._of_items: dict[Node, _Origin] = {}
+        self._in_reserve: dict[Node, _Origin] = {}  # those of the other items
         self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
-        self._listings: list[tuple[Node, Copies]] = []  # by collection, the oldest first
+        self._of_pages: dict[Node, _Origin] = {}  # by collection, for the next page of its items
+        self._listings: list[tuple[tuple[Node, int], Copies]] = []  # by collection and offset, the oldest first
         self._activity: object = None  # of the program's threads, before the oldest was made
 
     def add_click(self, node: Node) -> None:
@@ -67,12 +75,21 @@ class Origins:
         for copies in (self.of_program, *clicks, *(copies for _, copies in self._listings)):
             copies.retire()
 
-    def stop(self, *, but_for_clicks: bool = False) -> None:
+    def stop(self) -> None:
         """The program is about to change, or has."""
         try:
-            self._kill_listings()
-            for origin in () if but_for_clicks else self._of_clicks.values():
+            for table in (self._of_items, self._in_reserve, self._of_collections, self._of_pages):
+                table.clear()
+            self._keep_last_listings(0)
+            for origin in self._of_clicks.values():
                 origin.kill()
+        finally:
+            self.of_program.stop()
+
+    def note_look_in_program(self) -> None:
+        try:
+            self._of_collections.clear()
+            self._note_outdated()
         finally:
             self.of_program.stop()
 
@@ -80,19 +97,26 @@ class Origins:
         self.stop()
         self._of_clicks.clear()
 
-    def drop_outdated_listings(self) -> None:
+    def check_listings(self) -> None:
         if self._listings:
             self._note_activity()
 
     def _note_activity(self) -> None:
         earlier, self._activity = self._activity, self.of_program.activity()
-        if self._activity != earlier:
-            self._kill_listings()
+        if self._activity is None or self._activity != earlier:
+            self._note_outdated()
 
-    def _kill_listings(self) -> None:
-        self._of_items.clear()
-        self._of_collections.clear()
-        while self._listings:
+    def _note_outdated(self) -> None:
+        self._put_in_reserve(list(self._of_items), unless=Doubt.SHUFFLED)
+        self._of_pages.clear()
+        self._keep_last_listings(_MOST_IN_RESERVE)
+
+    def _put_in_reserve(self, items: list[Node], unless: Doubt) -> None:
+        """Not with this much doubt: a new call is then likelier to give another item than the origin a stale one."""
+        self._in_reserve.update((item, self._of_items.pop(item)) for item in items if item.doubt < unless)
+
+    def _keep_last_listings(self, count: int) -> None:
+        while len(self._listings) > count:
             self._kill_listing(0)
 
     def _kill_listing(self, index: int) -> None:
@@ -114,19 +138,41 @@ class Origins:
         """As `Copies.run`."""
         job = jobs[0]
         if not (self._keeps_listings and job.action is Action.LINES and job.is_computed):
-            origins = self._on_the_way(job.node)
-            if self._of_clicks or self._of_items:
-                jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
-            return self._run_from(origins, jobs, pace, new_courier)
+            return self._run_or_fall_back(jobs, pace, new_courier)
         self._note_activity()
-        (lines,) = self._run_from(self._on_the_way(job.node), [job], pace, new_courier)
+        if job.style.offset and job.node in self._of_pages:
+            self._of_collections[job.node] = self._of_pages[job.node]
+        (lines,) = self._run_or_fall_back([job], pace, new_courier)
         if type(lines) is list:
             self._keep_listing(job, lines)
         return iter([lines])
 
+    def _run_or_fall_back(self, jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
+        """A job whose item is missing is run again, in the origin that was in reserve."""
+        origins = self._on_the_way(jobs[0].node)
+        if self._of_clicks or self._of_items:
+            jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
+        with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
+            for index, result in enumerate(results):
+                is_missing = type(result) is Failure and result.reason is Reason.ITEM_MISSING
+                if is_missing and self._take_from_reserve(jobs[index].node):
+                    break
+                yield result
+            else:
+                return
+        if not index:
+            yield from self._run_or_fall_back(jobs, pace, new_courier)
+
+    def _take_from_reserve(self, node: Node) -> bool:
+        for each in node.way_up():
+            if each in self._in_reserve and self._in_reserve[each].serving:
+                self._of_items[each] = self._in_reserve.pop(each)
+                return True
+        return False
+
     def _run_from(
         self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]
-    ) -> Iterator[Any]:
+    ) -> Generator[Any, None, None]:
         """In the nearest of these origins that can serve, or else in a copy of the program."""
         first = jobs[0]
         for index, origin in enumerate(origins):
@@ -161,29 +207,42 @@ class Origins:
 
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
-        items = self._own_nodes([collection.child(step) for step in steps], job.evaluator.kept)
-        if self._activity is None or not any(step.fingerprint and step.fingerprint.wants_origin for step in steps):
+        items = self._own_nodes(collection, steps, job.evaluator.kept)
+        pages = [step.fingerprint.page for step in steps if step.fingerprint and step.fingerprint.wants_origin]
+        copies = self.copies_for(collection).set_aside() if pages else None
+        if copies is None:
             return
-        if copies := self.copies_for(collection).set_aside():
-            self._listings.append((collection, copies))
-            origin = self._of_collections[collection] = _Origin(copies)
-            self._of_items.update(dict.fromkeys(items, origin))
-            self._make_room(collection)
+        self._listings.append(((collection, job.style.offset), copies))
+        origin = self._of_collections[collection] = self._of_pages[collection] = _Origin(copies)
+        self._of_items.update(dict.fromkeys(items, origin))
+        self._make_room()
+        if self._activity is None:
+            self._note_outdated()
+        elif blame.signal_handlers():  # Nothing tells whether one has run, but few do during a pause.
+            if pages[0].is_shuffled:
+                items = [item for item in items if item.fingerprint]  # The others lead to further pages.
+            else:
+                del self._of_pages[collection]
+            self._put_in_reserve(items, unless=Doubt.NAMELESS)
 
-    def _own_nodes(self, items: list[Node], kept: Kept) -> list[Node]:
+    def _own_nodes(self, collection: Node, steps: list[Listed], kept: Kept) -> list[Node]:
         """An earlier listing may still be open, as in a hover, so it keeps its nodes. But clicks and failures last."""
-        lasting: set[Node] = set()
-        for node in (*self._of_clicks, *kept.nodes_with_outcomes()) if self._of_items else ():
-            lasting.update(node.way_up())
-        for item in lasting.intersection(items):
-            self._of_items.pop(item, None)
-        return [item.renewed() if item in self._of_items else item for item in items]
+        tables, lines = (self._of_items, self._in_reserve), set(steps)
+        earlier = {item for item in collection.children if item.step in lines and any(item in each for each in tables)}
+        for node in (*self._of_clicks, *kept.nodes_with_outcomes()) if earlier else ():
+            for item in earlier.intersection(node.way_up()):
+                earlier.remove(item)
+                for table in tables:
+                    table.pop(item, None)
+        for item in earlier:
+            item.renewed()
+        return [collection.child(step) for step in steps]
 
-    def _make_room(self, collection: Node) -> None:
+    def _make_room(self) -> None:
         listings = self._listings
-        same = [index for index, (node, _) in enumerate(listings) if node is collection]
+        same = [index for index, (listed, _) in enumerate(listings) if listed == listings[-1][0]]
         if len(same) > _MOST_OF_ONE_COLLECTION:
             self._kill_listing(same[0])
-        most_megabytes = settings.current().memory_mb
-        while len(listings) > _MOST_LISTINGS or sum(copies.megabytes for _, copies in listings[:-1]) > most_megabytes:
+        self._keep_last_listings(_MOST_LISTINGS)
+        while sum(copies.megabytes for _, copies in listings[:-1]) > settings.current().memory_mb:
             self._kill_listing(0)

@@ -17,11 +17,11 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
-from safeinspect import static
-from safeinspect.inspection.nodes import AmongSiblings, ListedRow, Node, Resolved
-from safeinspect.inspection.records import Action, Outlined, Row, Style
+from safeinspect import failures, static
+from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
+from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
-from safeinspect.inspection.rows import placeholder_row, reached_value, rows_for
+from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 _WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
@@ -59,6 +59,43 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
             _settle(request, node, listed)
     made = request.evaluator.answers.rows
     made.update((node, made[settled(node)]) for node, _ in wanted if settled(node) is not node)
+
+
+def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row]]:
+    """From the top down, the items that only their text tells from others, and that the program does not have yet."""
+    items = [each for each in node.way_up() if Doubt.LOOK_ALIKE <= each.doubt < Doubt.LOST]
+    return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
+
+
+def reads_as_shown(request: Request, item: Node, shown: Row) -> bool:
+    """For a look-alike that the program has just made."""
+    if not has_its_marks(request, item):
+        return True  # Its text may show the stamp that has changed.
+    row = _bare_row(request, item)
+    differences = set() if row.failure else _differences(shown, row)
+    return not differences or differences <= _differences(row, _bare_row(request, item))  # A thread may be at work.
+
+
+def note_lost(item: Node) -> None:
+    """The rows of the item's listing lead nowhere, until it is listed again."""
+    for each in item.parent.children if item.parent else ():
+        if type(each.step) is Listed and each.fingerprint:
+            each.step = each.step._replace(fingerprint=each.fingerprint._replace(doubt=Doubt.LOST))
+
+
+def has_its_marks(request: Request, item: Node) -> bool:
+    """Whether the item, which this request has reached, stores just what it did when it was listed."""
+    found, wanted, parent = reached_value(request, item), item.fingerprint, item.parent
+    if found is static.ABSENT or wanted is None or parent is None:
+        return False
+    items = request.evaluator.values.items(parent, reached_value(request, parent), wanted.page)
+    return items.marks_of(found) == wanted.marks
+
+
+def _bare_row(request: Request, node: Node) -> Row:
+    (row,) = request.ask(Action.ROW, [(node, BARE._replace(trial=True))])
+    request.retire_copy()
+    return row if type(row) is Row else placeholder_row(failures.item_missing())
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:

@@ -104,14 +104,18 @@ class Request:
             return self.evaluator.answer(action, node, style, gate=gate)
         finally:
             if gate.ran_live:
-                self._origins.stop(but_for_clicks=True)
+                self._note_run_in_program()
+
+    def _note_run_in_program(self) -> None:
+        self.evaluator.answers.has_run_in_program = True
+        self._origins.note_look_in_program()
 
     def _look(self, action: Action, wanted: Sequence[Question]) -> list[Any]:
         evaluator, kept = self.evaluator, self.kept
         gate = evaluator.access.gate = Gate()
         results = [evaluator.answer(action, node, style) for node, style in wanted]
         if gate.ran_live:
-            self._origins.stop(but_for_clicks=True)
+            self._note_run_in_program()
         jobs: dict[int, Job] = {}
         for index, result in enumerate(results):
             if type(result) is Member:
@@ -145,7 +149,8 @@ class Request:
     def _keep_failure(self, job: Job, failure: Failure) -> None:
         failures.report(failure)
         # A look that leads to a run in the program is that run's rehearsal, and is needed each time.
-        if not _may_run_live(failure, job.node, job.style):
+        # And a missing item may be there in the next call.
+        if not _may_run_live(failure, job.node, job.style) and failure.reason is not Reason.ITEM_MISSING:
             self.kept.failures[_key(job, failure.member.purpose)] = job.subject, failure
 
     # Running jobs
@@ -214,7 +219,7 @@ class Request:
         evaluator, known = self.evaluator, self.evaluator.answers
         usual = evaluator.access.gate
         gate = evaluator.access.gate = GuardGate(pace, batch, known.overlay, self.formatter.tell_user)
-        self._origins.stop(but_for_clicks=True)  # What is committed would be missing from a copy.
+        self._note_run_in_program()  # What is committed would be missing from a copy.
         try:
             for job in jobs:
                 due, batch.seconds_earned = monotonic() + pace.timeout, 0

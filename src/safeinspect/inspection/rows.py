@@ -193,6 +193,9 @@ def children_of(request: Request, node: Node, style: Style) -> list[Child]:
     node.bring_to_front()
     lines, offered = _ask(request, Action.LINES, node, style), [request.kept.failed_texts.get(node)]
     if isinstance(lines, Failure):
+        if lines.reason is Reason.ITEM_MISSING:
+            request.keep_failure_of(why := node.child(nodes.ErrorOf()), lines)
+            return [Child("item", why)]
         if lines.member.purpose is Purpose.VALUE:
             return []
         failure, lines = lines, _ask(request, Action.STORED_LINES, node, style)

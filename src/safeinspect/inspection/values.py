@@ -102,8 +102,10 @@ class Values:
         """The host's own listing of the value's children. None if its stored names and items are to be listed."""
         return self._once((node, style), lambda: self._list(value, style))
 
-    def items(self, node: Node, value: object) -> Items:
-        return self._once((node, Items), lambda: Items(self._formatter.listed_value(value), self._traits))
+    def items(self, node: Node, value: object, page: nodes.Page) -> Items:
+        """The value's items, among which those of this page are to be found."""
+        collection, old = self._formatter.listed_value(value), page.old_objects or frozenset()
+        return self._once((node, Items, old), lambda: Items(collection, self._traits, lambda each: id(each) in old))
 
     def _once(self, key: Hashable, read: Callable[[], T]) -> T:
         if key not in self._known:
@@ -254,11 +256,15 @@ class Values:
         # In a later copy a set may be in another order, and names that hold an address may differ.
         listing = self.listing(parent, owner, step.style) or []
         is_made_again = bool(self._answers.overlay.journals)  # Its order is the same, but an address may be another's.
-        if step.position < len(listing) and (is_made_again or listing[step.position].name == step.name):
-            found = listing[step.position]
-        else:
-            found = next((found for found in listing if found.name == step.name), None) or listing[step.position]
-        return self.items(parent, owner).find(step.fingerprint, found.value) if step.fingerprint else found.value
+        lines = listing[step.position : step.position + 1]
+        if not (lines and (is_made_again or lines[0].name == step.name)):
+            lines = [found for found in listing if found.name == step.name] or lines
+        if (wanted := step.fingerprint) is None:
+            return lines[0].value
+        item = self.items(parent, owner, wanted.page).find(wanted, lines[0].value if lines else static.ABSENT)
+        if item is static.ABSENT:
+            raise Blocked(failures.item_missing())
+        return item
 
     def _item(self, owner: object, step: nodes.Item, parent: object) -> Any:
         return _stored_items(owner, step.position + 1)[step.position]

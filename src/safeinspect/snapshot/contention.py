@@ -103,7 +103,8 @@ def state_if_still(platform: Platform) -> object:
 def activity(platform: Platform) -> object:
     """As `state_if_still`, but a thread may also sleep in any other call, or be paused by the debugger.
 
-    Such a thread is likely to run soon, so a copy that is made in advance would mostly be wasted.
+    Such a thread is likely to run soon, so a copy that is made in advance would mostly be wasted. Signal handlers are
+    left to the caller.
     """
     threads, tops = _threads_by_ident(), sys._current_frames()
     del tops[_thread.get_ident()]  # It is this frame, which would hold itself.
@@ -112,7 +113,7 @@ def activity(platform: Platform) -> object:
     progress = platform.progress(skipped=own | paused)
     # A paused thread stays in the record, since it may be resumed and end.
     others = {thread: thread in paused or times for thread, times in progress.items() if thread not in own}
-    return others if progress and all(others.values()) and not blame.signal_handlers() else None
+    return others if progress and all(others.values()) else None
 
 
 def _own_threads() -> set[Any]:

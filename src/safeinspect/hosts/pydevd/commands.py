@@ -6,7 +6,7 @@ import ast
 import contextlib
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from types import FrameType, SimpleNamespace
@@ -24,10 +24,19 @@ from safeinspect.hosts.prompt import Entry
 from safeinspect.hosts.pydevd import groups, pauses, results
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.fallback import Declined, command_or_stock
-from safeinspect.hosts.pydevd.messages import tell_user, uses_dap
+from safeinspect.hosts.pydevd.messages import refresh_variables, tell_user, uses_dap
 from safeinspect.hosts.pydevd.pauses import Pause
 from safeinspect.hosts.pydevd.providers import reads_as_in_pane
-from safeinspect.inspection import Inspector, Node, Stopped, Style, aimed_at_its_row, note_change, recursion_in
+from safeinspect.inspection import (
+    Inspector,
+    ItemMissing,
+    Node,
+    Stopped,
+    Style,
+    aimed_at_its_row,
+    note_change,
+    recursion_in,
+)
 from safeinspect.static import expressions
 from safeinspect.static.interruptions import is_interruption
 
@@ -126,8 +135,8 @@ def _answer(pause: Pause, frame: Any, source: str, is_exec: bool, evaluate: Call
         if frame is not None and pause.unfetched:
             results.fetch(pause, as_entered(code), frame.f_locals)
         if frame is not None and is_exec and context == EVALUATE and uses_dap():  # This is DAP's `setExpression`.
-            with aimed_at_its_row(pause.inspector, frame, code) as aimed:
-                return _execute(pause, frame, code, lambda: evaluate(aimed, True))
+            with aimed(pause, frame, code) as target:
+                return _execute(pause, frame, code, lambda: evaluate(target, True))
         if is_exec and not (DIALECT.executes_expressions and tree):
             return _execute(pause, frame, code, lambda: evaluate(code, True))
         outcome = _compute(pause, frame, code, lambda: evaluate(code, False), prints=is_exec)
@@ -210,6 +219,19 @@ def _command_error(inspector: Inspector, failed: Any, is_exec: bool) -> Any:
     return failed
 
 
+@contextlib.contextmanager
+def aimed(pause: Pause, frame: FrameType, source: str) -> Iterator[str]:
+    """As `aimed_at_its_row`, but an assignment whose item is missing is declined."""
+    try:
+        with aimed_at_its_row(pause.inspector, frame, source) as target:
+            yield target
+    except ItemMissing as missing:
+        tell_user(f"{source.partition('=')[0].strip()} was not set: {missing}. List it again, and then set the value.")
+        if uses_dap():
+            refresh_variables()
+        raise Declined(str(missing)) from None
+
+
 @command_or_stock
 def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     frame, place, (name, source, debugger, *given) = DIALECT.split_assignment(arguments)
@@ -227,8 +249,8 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
         entry = Entry(f"{name} = {as_entered(source)}" if not name.startswith("Globals") else as_entered(source))
         if DIALECT.tests_truth_of_new_value and source.isidentifier():
             source = f"({source})"
-        with contextlib.nullcontext(name) if frame is None else aimed_at_its_row(pause.inspector, frame, name) as aimed:
-            result = run(lambda: original(*place, aimed, source, debugger, **keywords), entry, frame)
+        with contextlib.nullcontext(name) if frame is None else aimed(pause, frame, name) as target:
+            result = run(lambda: original(*place, target, source, debugger, **keywords), entry, frame)
         if type(result) is Placeholder and uses_dap():
             tell_user(f"{name} was not set: {result}")
         return pause.inspector.root(result)
@@ -237,8 +259,8 @@ def _change_variable(original: Callable[..., Any], *arguments: Any, **keywords: 
 @command_or_stock
 def _assign(original: Callable[..., Any], source: str, names: Any, variables: Any) -> Any:
     frame: Any = SimpleNamespace(f_globals=names, f_locals=variables)
-    with pauses.current() as pause, aimed_at_its_row(pause.inspector, frame, source) as aimed:
-        stopped = run(lambda: original(aimed, names, variables), Entry(source), frame)
+    with pauses.current() as pause, aimed(pause, frame, source) as target:
+        stopped = run(lambda: original(target, names, variables), Entry(source), frame)
     if type(stopped) is Placeholder:
         tell_user(f"{source.partition('=')[0]} was not set: {stopped}")
         raise Declined(stopped.detail)

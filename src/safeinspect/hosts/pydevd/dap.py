@@ -20,7 +20,7 @@ from safeinspect.hosts.pydevd import formatters, groups, members, pauses, thread
 from safeinspect.hosts.pydevd.dialects import DIALECT
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
 from safeinspect.hosts.pydevd.providers import Click, dap_style, is_shown_as_set, reads_as_in_pane
-from safeinspect.inspection import Inspector, Node, Row, Style, address_in_program, note_change
+from safeinspect.inspection import Inspector, ItemMissing, Node, Row, Style, address_in_program, note_change
 
 if DIALECT.speaks_dap:
     from _pydevd_bundle.pydevd_suspended_frames import _AbstractVariable, _FrameVariable, _ObjectVariable
@@ -88,10 +88,11 @@ def _with_real_value(variable: Any) -> Any:
     vars(variable).pop("_safeinspect", None)
     vars(variable).pop("_safeinspect_row", None)
     vars(variable).pop("_safeinspect_is_listed", None)
-    if (
-        type(variable.value) is Node
-        and (value := Inspector.of(variable.value).fetch(variable.value)) is not static.ABSENT
-    ):
+    value = static.ABSENT
+    if type(variable.value) is Node:
+        with contextlib.suppress(ItemMissing):
+            value = Inspector.of(variable.value).fetch(variable.value)
+    if value is not static.ABSENT:
         variable.value = value
         vars(variable).pop("get_variable_reference", None)
         variable._register_variable(variable)

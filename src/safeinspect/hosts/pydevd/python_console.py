@@ -27,7 +27,7 @@ from safeinspect.hosts.pydevd import commands, completions, formatters, line, pa
 from safeinspect.hosts.pydevd.fallback import command_or_stock, look_or_stock
 from safeinspect.hosts.pydevd.line.paths import Path, split_offset, style_of
 from safeinspect.hosts.pydevd.pauses import Pause
-from safeinspect.inspection import Node, Row, Style, aimed_at_its_row, note_change
+from safeinspect.inspection import Node, Row, Style, note_change
 
 
 class _ConsoleFormatter(formatters.PyCharmFormatter):
@@ -220,7 +220,7 @@ def _change_variable(original: Callable[..., Any], interface: Any, name: str, *a
     frame, name = _frame_for(interface.get_namespace()), results.as_python(name)
     with contextlib.ExitStack() as aiming:
         with _looking(interface) as pause:
-            name = aiming.enter_context(aimed_at_its_row(pause.inspector, frame, name))
+            name = aiming.enter_context(commands.aimed(pause, frame, name))
         _execute(original, interface, name, *arguments)
         interface.exec_queue.put(aiming.pop_all().close)  # The console has only queued the assignment.
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 from safeinspect.base.causes import Cause, Reason, Refusal
-from safeinspect.cpython import versions
+from safeinspect.cpython import copies, versions
 from safeinspect.guard.crashes import survival
 from safeinspect.libraries.forking import GPU_DEVICES
 from safeinspect.snapshot.inside import connections
@@ -57,7 +57,8 @@ def refuse_audited_effects(stop: Stop) -> None:
             if effect:
                 stop(Refusal(effect))
         elif event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames", "sys._current_exceptions"):
-            stop(Refusal(Reason.PROCESS_STATE))  # the program's objects and threads are hidden from the interpreter
+            if sys._getframe(1).f_code is not copies.new_objects.__code__:
+                stop(Refusal(Reason.PROCESS_STATE))  # The program's objects and threads are hidden here.
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that a filter's handler would never hear of it.
             stop(Refusal(Reason.PROCESS))
