@@ -60,7 +60,7 @@ class Origins:
         self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
         self._of_pages: dict[Node, _Origin] = {}  # by collection, for the next page of its items
         self._listings: list[tuple[tuple[Node, int], Copies]] = []  # by collection and offset, the oldest first
-        self._activity: object = None  # of the program's threads, before the oldest was made
+        self._activity: object = None  # of the program's threads, when it was last asked for
 
     def add_click(self, node: Node) -> None:
         self._of_clicks.setdefault(node, _Origin(clicked=node))
@@ -202,14 +202,14 @@ class Origins:
         self._first_serving(outer).retire()
         (failure,) = self._run_from(outer, [reach], pace, new_courier)
         if failure is None:
-            origin.copies = self._first_serving(outer).set_aside(at_all_costs=True)
+            origin.copies = self._first_serving(outer).set_aside(self._activity, at_all_costs=True)
         return failure
 
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
         items = self._own_nodes(collection, steps, job.evaluator.kept)
         pages = [step.fingerprint.page for step in steps if step.fingerprint and step.fingerprint.wants_origin]
-        copies = self.copies_for(collection).set_aside() if pages else None
+        copies = self.copies_for(collection).set_aside(self._activity) if pages else None
         if copies is None:
             return
         self._listings.append(((collection, job.style.offset), copies))

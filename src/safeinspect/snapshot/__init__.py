@@ -74,12 +74,13 @@ class Copies:
             self.are_possible = False
             raise
 
-    def set_aside(self, *, at_all_costs: bool = False) -> Copies | None:
+    def set_aside(self, activity: object, *, at_all_costs: bool = False) -> Copies | None:
         """Make an origin of the copy that gave the last result, and give the copies that start as it is now.
 
-        None if it has ended. One that cannot branch is set aside only if it is wanted `at_all_costs`.
+        `activity` is from before that copy was made. None if the copy has ended. One that cannot branch is set aside
+        only if it is wanted `at_all_costs`.
         """
-        supervisor = self._loaded().set_aside(at_all_costs)
+        supervisor = self._loaded().set_aside(activity, at_all_costs)
         if supervisor is None:
             return None
         return self if supervisor is self._supervisor else Copies(supervisor)

@@ -24,6 +24,7 @@ from safeinspect.snapshot.copy import Copy
 from safeinspect.snapshot.errors import NoSnapshot, OriginLost
 from safeinspect.snapshot.platform import Platform
 from safeinspect.snapshot.watchdog import Setback
+from safeinspect.static import blame
 from safeinspect.static.interruptions import Suppress
 
 if TYPE_CHECKING:
@@ -54,7 +55,6 @@ class Supervisor:
         self._dying: list[Copy] = []
         self._spare: tuple[Copy, object] | None = None  # with the state of the other threads when it was made
         self._expected: int | None = None
-        self._activity: object = None  # when it was last asked for, which is before an origin is made
         self._is_retired = True
         self._may_guess = self._may_spoil = True
 
@@ -63,8 +63,7 @@ class Supervisor:
         return self._copy is not None and not self._copy.is_spoiled
 
     def activity(self) -> object:
-        self._activity = contention.activity(self._new_platform())
-        return self._activity
+        return contention.activity(self._new_platform())
 
     def kill(self) -> None:
         self._is_retired = True
@@ -84,7 +83,7 @@ class Supervisor:
         if not self.is_one_kept:
             self._drop()
 
-    def set_aside(self, at_all_costs: bool) -> Supervisor | None:
+    def set_aside(self, activity: object, at_all_costs: bool) -> Supervisor | None:
         copy = self._copy
         if copy is None or copy.is_spoiled:
             return None
@@ -93,7 +92,7 @@ class Supervisor:
         can_branch = copy.can_branch()
         if not (at_all_costs or can_branch):
             return None
-        supervisor, self._copy = OriginSupervisor(self, copy, can_branch), None
+        supervisor, self._copy = OriginSupervisor(self, copy, activity, can_branch), None
         return supervisor
 
     def expect(self, count: int, new_courier: Callable[[], Courier]) -> None:
@@ -259,10 +258,10 @@ class Supervisor:
 
 
 class OriginSupervisor(Supervisor):
-    def __init__(self, first: Supervisor, copy: Copy, can_branch: bool) -> None:
+    def __init__(self, first: Supervisor, copy: Copy, activity: object, can_branch: bool) -> None:
         super().__init__(first._new_platform, first.tally)
         copy.measure()
-        self.megabytes, self._dying, self._activity = copy.growth, first._dying, first._activity
+        self.megabytes, self._dying, self._activity = copy.growth, first._dying, activity
         self._was_stuck = False
         self._origin = copy if can_branch else None
         self._copy = None if can_branch else copy
@@ -295,7 +294,7 @@ class OriginSupervisor(Supervisor):
     def _has_programs_locks(self) -> bool:
         platform = self._new_platform()
         is_same = self._activity is not None and self._activity == contention.activity(platform)
-        return is_same and not contention.others_are_running(platform)
+        return is_same and not (blame.signal_handlers() or contention.others_are_running(platform))
 
 
 def _no_wait() -> None:
