@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from harness.clients import Died, Setup, marked_breakpoints
+from harness.clients import Died, Refused, Setup, marked_breakpoints
 from harness.comparing import EVERYDAY, differences, look, shown
 from harness.python_console import PythonConsole
 from safeinspect.cli.clients.line import LOOPBACK, VERSION
@@ -92,25 +92,40 @@ message = Message()
     assert client.wait_for_output(r"parsed (\[.*\])").group(1) == "[['sender']]"
 
 
-@pytest.mark.linux
-def test_a_value_that_is_set_under_an_item_of_a_reordered_list_goes_to_that_item(console):
-    program = """
+DECK = """
 import functools, random
 
 class Card:
     def __init__(self, rank): self.rank, self.is_marked = rank, False
 
 class Deck:
-    cards = functools.cached_property(lambda self: random.SystemRandom().sample(list(map(Card, range(50))), 50))
+    cards = functools.cached_property(lambda self: list(map(Card, random.SystemRandom().sample(range({ranks}), 50))))
 
 deck = Deck()
 """
-    client = console(program)
+
+
+def check_that_the_shown_card_is_marked(client):
     card = client.children(client.find("deck", "cards"))["07"]
     rank = client.children(card)["rank"].text
     client.call("changeVariable", "deck.cards[7].is_marked", "True")
     client.enter("print('marked', [card.rank for card in deck.cards if card.is_marked])")
-    assert client.wait_for_output(r"marked \[(\d*)\]").group(1) == rank
+    assert client.wait_for_output(r"marked \[(.*)\]").group(1) == rank
+
+
+@pytest.mark.linux
+def test_a_value_that_is_set_under_an_item_of_a_reordered_list_goes_to_that_item(console):
+    check_that_the_shown_card_is_marked(console(DECK.format(ranks=50)))
+
+
+@pytest.mark.linux
+def test_no_other_item_is_set_in_the_place_of_one_that_is_missing(console):
+    client = console(DECK.format(ranks=10**7))
+    client.children(client.find("deck", "cards"))
+    with pytest.raises(Refused):
+        client.call("changeVariable", "deck.cards[7].is_marked", "True")
+    client.wait_for_output("was not set: the item was not found again")
+    check_that_the_shown_card_is_marked(client)
 
 
 @LOADING

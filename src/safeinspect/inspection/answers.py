@@ -44,10 +44,10 @@ class _Changes(_thread._local):
 _changes = _Changes()
 
 
-def note_change(*, only_getters: bool = False) -> None:
+def note_change(*, may_be_a_command: bool = True) -> None:
     """The program's code has run unprotected, so that nothing that any inspector has read can be trusted."""
     _Changes.anywhere += 1
-    _Changes.commands += not only_getters
+    _Changes.commands += may_be_a_command
     _changes.by_this_thread += 1
 
 

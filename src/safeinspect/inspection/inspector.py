@@ -336,7 +336,7 @@ class Inspector:
                     raise _missing(request.evaluator.values.last_reached(node)[1][0])
                 return reached_value(request, node) if gate.is_click else self.hold([node])[0]
             finally:
-                note_change(only_getters=True)
+                note_change(may_be_a_command=False)
 
     def fetch(self, node: Node, *, as_click: bool = True) -> Any:
         """The node's value in the program, running whatever leads to it there; `static.ABSENT` if it has none.

@@ -8,6 +8,8 @@ differently, and the siblings account for that, do they run along with the gette
 
 A click or Set Value under such a row runs those siblings in the program, as a stock debugger would have. Leaving out
 those that the row does not seem to need could give the click a value that is half made.
+
+The same comparison of rows settles whether the program has made the same item again, where `fingerprints` cannot tell.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
-from safeinspect import failures, static
+from safeinspect import static
 from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
@@ -61,19 +63,20 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
     made.update((node, made[settled(node)]) for node, _ in wanted if settled(node) is not node)
 
 
-def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row]]:
+def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row | None]]:
     """From the top down, the items that only their text tells from others, and that the program does not have yet."""
     items = [each for each in node.way_up() if Doubt.LOOK_ALIKE <= each.doubt < Doubt.LOST]
     return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
 
 
-def reads_as_shown(request: Request, item: Node, shown: Row) -> bool:
+def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
     """For a look-alike that the program has just made."""
     if not has_its_marks(request, item):
         return True  # Its text may show the stamp that has changed.
     row = _bare_row(request, item)
-    differences = set() if row.failure else _differences(shown, row)
-    return not differences or differences <= _differences(row, _bare_row(request, item))  # A thread may be at work.
+    if not (shown and row and (differences := _differences(shown, row))):
+        return True
+    return differences <= _differences(row, _bare_row(request, item) or row)  # A thread may be at work.
 
 
 def note_lost(item: Node) -> None:
@@ -92,10 +95,10 @@ def has_its_marks(request: Request, item: Node) -> bool:
     return items.marks_of(found) == wanted.marks
 
 
-def _bare_row(request: Request, node: Node) -> Row:
+def _bare_row(request: Request, node: Node) -> Row | None:
     (row,) = request.ask(Action.ROW, [(node, BARE._replace(trial=True))])
     request.retire_copy()
-    return row if type(row) is Row else placeholder_row(failures.item_missing())
+    return row if type(row) is Row else None
 
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:

@@ -78,7 +78,7 @@ def _looking(interface: Any) -> Iterator[Pause]:
     )
     pause.token, pause.prompt, pause.frame = state.token, state.prompt, _frame_for(interface.get_namespace())
     pause.names.clear()
-    note_change()  # The program has been running since the last request.
+    note_change(may_be_a_command=False)  # The program has been running since the last request.
     try:
         with pauses.entered(pause), pause.inspector.request():
             yield pause
