@@ -93,35 +93,45 @@ message = Message()
 
 
 DECK = """
-import functools, random
+import functools, os, random
 
 class Card:
     def __init__(self, rank): self.rank, self.is_marked = rank, False
+    def __repr__(self): return str(self.rank)
 
 class Deck:
-    cards = functools.cached_property(lambda self: list(map(Card, random.SystemRandom().sample(range({ranks}), 50))))
+    cards = functools.cached_property(lambda self: {cards})
 
-deck = Deck()
+deck, pack, draw = Deck(), list(map(Card, range(40))), random.SystemRandom().sample
 """
 
 
 def check_that_the_shown_card_is_marked(client):
     card = client.children(client.find("deck", "cards"))["07"]
-    rank = client.children(card)["rank"].text
     client.call("changeVariable", "deck.cards[7].is_marked", "True")
-    client.enter("print('marked', [card.rank for card in deck.cards if card.is_marked])")
-    assert client.wait_for_output(r"marked \[(.*)\]").group(1) == rank
+    client.enter("print('marked', [card for card in deck.cards if card.is_marked])")
+    assert client.wait_for_output(r"marked \[(.*)\]").group(1) == card.text
+
+
+@LOADING
+@pytest.mark.parametrize("collect", ["set", "list"])
+def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(console, mode, loads_later, collect):
+    client = console(DECK.format(cards=f"{collect}(map(Card, draw(range(50), 50)))"), loads_later=loads_later)
+    rows = [row for row in client.children(client.find("deck", "cards")) if row.type == "Card"]
+    assert sorted(int(row.text) for row in rows) == list(range(50))
+    assert [client.children(row)["rank"].text for row in rows[:5]] == [row.text for row in rows[:5]]
 
 
 @pytest.mark.linux
 def test_a_value_that_is_set_under_an_item_of_a_reordered_list_goes_to_that_item(console):
-    check_that_the_shown_card_is_marked(console(DECK.format(ranks=50)))
+    check_that_the_shown_card_is_marked(console(DECK.format(cards="list(map(Card, draw(range(50), 50)))")))
 
 
 @pytest.mark.linux
-def test_no_other_item_is_set_in_the_place_of_one_that_is_missing(console):
-    client = console(DECK.format(ranks=10**7))
+def test_no_other_item_is_set_in_the_place_of_one_that_is_missing(console, tmp_path):
+    client = console(DECK.format(cards="pack[20:] if os.path.exists('dealt') else pack[:20]"))
     client.children(client.find("deck", "cards"))
+    (tmp_path / "dealt").touch()
     with pytest.raises(Refused):
         client.call("changeVariable", "deck.cards[7].is_marked", "True")
     client.wait_for_output("was not set: the item was not found again")

@@ -116,6 +116,28 @@ message = Message()
     assert kernel.run("print(Message._parsed); del message").strip() == "[]"
 
 
+@pytest.mark.parametrize("collect", ["set", "list"])
+def test_an_item_opens_as_its_row_although_each_call_orders_them_anew(kernel, collect):
+    kernel.run(f"""
+import functools, random, time
+
+class Vertex:
+    def __init__(self, name): self.name = name
+    def __repr__(self): return str(self.name)
+
+class Graph:
+    @functools.cached_property
+    def vertices(self):
+        return {collect}(map(Vertex, random.SystemRandom().sample(range(80), 80)))
+
+graph = Graph()
+""")
+    rows = kernel.variables("graph", "vertices", start=50)
+    assert len({row["value"] for row in rows.values()}) == 30
+    for index in (50, 57, 79):
+        assert kernel.variables("graph", "vertices", index)["name"]["value"] == rows[str(index)]["value"]
+
+
 def test_rich_view(kernel):
     assert_placeholders(lambda name: kernel.rich_view(name)["text/plain"])
 

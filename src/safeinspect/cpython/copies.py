@@ -177,9 +177,10 @@ def listen_for_recursion_errors(listener: Callable[[RecursionError | None], None
     ctypes.py_object.in_dll(ctypes.pythonapi, "PyExc_RecursionError").value = subclass
 
 
-def new_objects() -> dict[int, None]:
+def new_objects() -> dict[int, bool]:
     """In a copy, the addresses of what the running job has made. The rest is frozen, so the collector leaves it out.
 
-    They are in the order in which they were made, unless a collection has moved them.
+    Those that map to True are in the order in which they were made. A collection has moved the others about.
     """
-    return dict.fromkeys(map(id, gc.get_objects()))
+    young = dict.fromkeys(map(id, gc.get_objects(generation=0)), True)
+    return young | dict.fromkeys(map(id, gc.get_objects()), False) | young

@@ -16,6 +16,7 @@ from safeinspect import failures, static
 from safeinspect.base import stand_ins
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.config.settings import Settings
+from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Blocked, Failure, Member, Patience, Purpose
 from safeinspect.guard import devices, runner
 from safeinspect.inspection import nodes
@@ -26,7 +27,7 @@ from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
 from safeinspect.inspection.nodes import Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style, Task
-from safeinspect.inspection.values import Values
+from safeinspect.inspection.values import Values, shares_items
 from safeinspect.libraries.databases import SQL_ATTRIBUTES
 from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
@@ -264,6 +265,10 @@ class Evaluator:
         may_differ = overlay.is_unrepeatable or (overlay.journals and layouts.is_set(value))
         if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
             overlay.keep()  # Made again, its rows would be those of other items.
+        # A listing holds the items, and makes objects of its own, so these two come first.
+        shares, made = self.access.gate.is_copy and shares_items(value), self.answers.made_in_copy
+        if made is not None and layouts.stored_items(self.formatter.listed_value(value), 0):
+            made.update(new_objects())
         listing = self.values.listing(node, value, style)
         if listing is None:
             return self._stored_lines(value, node, style)
@@ -276,8 +281,10 @@ class Evaluator:
         if may_be_made_again:
             would_last = node not in self.answers.throwaways
             listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
-            collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
-            fingerprints = fingerprints_of(collection, listed, self._traits, made, would_last=would_last)
+            collection = self.formatter.listed_value(value)
+            fingerprints = fingerprints_of(
+                collection, listed, self._traits, made, would_last=would_last, shares_items=shares
+            )
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

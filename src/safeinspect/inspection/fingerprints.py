@@ -7,7 +7,8 @@ object that the program had before the call is simply known by its address, howe
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
 and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
-then missing, and no other takes its place.
+then missing, and no other takes its place. But an item may also just hold a new token or a later count, so where a
+collection shows no sign of having been rearranged, the place that the user has pointed at is what counts.
 """
 
 from __future__ import annotations
@@ -22,7 +23,6 @@ from itertools import chain, count, islice, repeat
 from typing import Any
 
 from safeinspect import static
-from safeinspect.cpython.copies import new_objects
 from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page
 from safeinspect.static import layouts
@@ -41,7 +41,13 @@ _UNREAD = 0  # the mark of an item that holds native state, or more values than 
 
 
 def fingerprints_of(
-    collection: object, listed: list[object], traits: TraitsCache, made: dict[int, None] | None, *, would_last: bool
+    collection: object,
+    listed: list[object],
+    traits: TraitsCache,
+    made: dict[int, bool] | None,
+    *,
+    would_last: bool,
+    shares_items: bool,
 ) -> dict[int, Fingerprint]:
     """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index.
 
@@ -51,8 +57,6 @@ def fingerprints_of(
     page_items = {id(item): item for item in listed if is_set or id(type(item)) not in static.SCALARS}
     if not (page_items and layouts.stored_items(collection, 0)):
         return {}
-    if made is not None:
-        made.update(new_objects())
 
     def is_old(value: object) -> bool:
         if made is not None and gc.is_tracked(value) and id(value) not in made:
@@ -65,23 +69,28 @@ def fingerprints_of(
         page_items = {address: item for address, item in page_items.items() if address in own}
     alike = collections.Counter(map(items.marks_of, page_items.values()))
     known_old = None if made is None else frozenset(old_objects)
-    common = frozenset.intersection(*alike) if alike else frozenset()
-    as_made = list(filter(page_items.__contains__, made or ()))
-    is_shuffled = as_made not in ([], list(page_items))
-    page = Page(frozenset(alike), known_old, items.order, commands_anywhere(), is_set, is_shuffled)
+    common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
+    positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
+    places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
+    as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
+    is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
+    page = Page(frozenset(alike), places, known_old, items.order, commands_anywhere(), is_set, is_shuffled)
 
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
         names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
-        wants_origin, is_twin = would_last and id(type(item)) not in static.SCALARS, alike[marks] > 1
+        is_stored_by_getter = would_last or (shares_items and not is_own)
+        wants_origin, is_twin = is_stored_by_getter and id(type(item)) not in static.SCALARS, alike[marks] > 1
         # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
-        if made is None or is_own or not wants_origin or (traits.of(item).reader and not gc.is_tracked(item)):
+        has_no_age = not gc.is_tracked(item)
+        if made is None or is_own or not wants_origin or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
         elif is_twin and _UNREAD in marks:
-            doubt = Doubt.SHUFFLED if is_shuffled else Doubt.LOOK_ALIKE
+            doubt = Doubt.LOOK_ALIKE if is_shuffled else Doubt.NAMELESS
         else:
             doubt = Doubt.NONE if names else Doubt.NAMELESS
-        return Fingerprint(marks, page, names, is_twin, doubt, wants_origin)
+        address = id(item) if has_no_age and shares_items else None
+        return Fingerprint(marks, page, names, marks & items.old_marks, address, is_twin, doubt, wants_origin)
 
     return {address: fingerprint(item) for address, item in page_items.items()}
 
@@ -96,9 +105,10 @@ class Items:
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self.stored) + 1))
         self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
         self._contents: dict[int, object] = {_UNREAD: None}  # by mark
+        self.old_marks: set[int] = set()
 
-    def find(self, wanted: Fingerprint, in_its_place: object) -> object:
-        """The item that the fingerprint was taken of, or `static.ABSENT`.
+    def find(self, wanted: Fingerprint, in_its_place: object, *, has_reserve: bool) -> object:
+        """The item that the fingerprint was taken of, or `static.ABSENT`. With an origin in reserve, any doubt is that.
 
         The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
         the debugger by itself would go by position, and under the guard, which undoes only a call that can be repeated.
@@ -107,7 +117,11 @@ class Items:
             return static.ABSENT
         found, page = self._likeliest(wanted, in_its_place), wanted.page
         must_be_sure = wanted.wants_origin and page.old_objects is not None and page.commands == commands_anywhere()
-        return found if not must_be_sure or self._is_the_same(wanted, found) else static.ABSENT
+        if not must_be_sure or self._is_the_same(wanted, found):
+            return found
+        if wanted.address is not None:
+            return next((item for item in self.stored if id(item) == wanted.address), static.ABSENT)
+        return in_its_place if not has_reserve and self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
@@ -149,6 +163,14 @@ class Items:
         is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
         return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
 
+    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object) -> bool:
+        """Whether nothing suggests that this is another item."""
+        page = wanted.page
+        if page.is_of_a_set or page.is_shuffled or not wanted.old_marks <= self.marks_of(in_its_place):
+            return False
+        unchanged = (place for place in enumerate(map(self.marks_of, self.stored)) if place[1] in page.marks)
+        return page.places.issuperset(map(hash, unchanged))
+
     def _has_item_with(self, marks: Marks) -> bool:
         return hash(marks) in self._holders
 
@@ -180,7 +202,9 @@ class Items:
                 content = (id(value),) if is_old else self._content(value)
                 marks.add(mark := hash((way, content)))
                 self._contents[mark] = content
-                if not is_old and id(type(value)) not in static.SCALARS:
+                if is_old:
+                    self.old_marks.add(mark)
+                elif id(type(value)) not in static.SCALARS:
                     room = max(self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached), 0)
                     parts = list(islice(self._parts(value, room), room))
                     reached += [(hash((way, key)), part) for key, part in parts]
@@ -202,9 +226,9 @@ class Items:
             return repr(value)  # A NaN is hashed by its address.
         if id(cls) in static.SCALARS:
             return value[:_LONGEST_TEXT] if id(cls) in _TEXTS else value
-        traits = self._traits.of(value)
-        is_native = not (traits.is_all_python or traits.reader) and static.has_foreign_native_base(cls)  # as a date is
-        return repr(value) if is_native and self._traits.has_inert_text(value) else static.name_of(cls)
+        # A date or a decimal is read by its text. An array has no hash, and its text would take too long.
+        is_small = not self._traits.of(value).is_all_python and static.find_in_class(cls, "__hash__")[1] is not None
+        return repr(value) if is_small and value in self._traits.plain else static.name_of(cls)
 
     def _parts(self, value: object, most: int) -> Iterable[tuple[object, object]]:
         if type(value) is types.FunctionType:  # A cell may be empty.

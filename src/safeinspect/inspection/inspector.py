@@ -63,7 +63,7 @@ class Inspector:
         self._kept = Kept()
         self._origins = Origins(keeps_listings=formatter.has_pane and shown is None)
         self._request: Request | None = None
-        self._changes = answers.changes_anywhere()
+        self._changes, self._commands = answers.changes_anywhere(), answers.commands_anywhere()
 
     @staticmethod
     def of(node: Node) -> Inspector:
@@ -120,6 +120,9 @@ class Inspector:
             self._changes = answers.changes_anywhere()
             self._kept.failures.clear()
             self._kept.failed_texts.clear()
+            self._origins.note_change()
+        if self._commands != answers.commands_anywhere():
+            self._commands = answers.commands_anywhere()
             self.drop_copies()
         self._origins.check_listings()
         request = self._request = Request(self._formatter, self._kept, self._origins)

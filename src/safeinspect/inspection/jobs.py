@@ -28,13 +28,24 @@ _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__
 
 
 class Job:
-    __slots__ = ("action", "defers_text", "evaluator", "member", "node", "only_reads", "patience", "style")
+    __slots__ = (
+        "action",
+        "defers_text",
+        "evaluator",
+        "has_reserve",
+        "member",
+        "node",
+        "only_reads",
+        "patience",
+        "style",
+    )
 
     def __init__(self, action: Action, node: Node, style: Style, member: Member, evaluator: Evaluator) -> None:
         self.action, self.node, self.style, self.member = action, node, style, member
         self.patience = Patience.USUAL
         self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
         self.defers_text = False  # whether a copy is to run only its getter, and leave the text for a later turn
+        self.has_reserve = False  # whether an origin can answer it, if an item on its way is missing
         self.evaluator = evaluator  # of its request
 
     def with_action(self, action: Action) -> Job:
@@ -135,7 +146,7 @@ class Courier:
                 steps.append((node.step, node.is_extended))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            question = job.action, address, steps, job.style, patience
+            question = job.action, address, steps, job.style, patience, job.has_reserve
             is_later_request = self._last_asker not in (None, job.evaluator)
             self._last_asker = job.evaluator
             described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
@@ -162,9 +173,9 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later_request = described
+        action, address, steps, style, patience, has_reserve, is_computed, only_reads, defers_text, is_later = described
         evaluator, roots = self._evaluator, self._kept.roots
-        if is_later_request:
+        if is_later:
             self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
         node = roots.get(address)
         if node is None:
@@ -179,6 +190,7 @@ class Courier:
         if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
             node = node.renewed()
         answers = evaluator.answers
+        answers.has_reserve = has_reserve
         if not is_computed or (action is Action.ROW and not style.trial):
             answers.made_in_copy = None  # No listing of a getter's items follows these, so they are spared the cost.
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None

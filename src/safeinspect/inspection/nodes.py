@@ -63,6 +63,7 @@ class Page(NamedTuple):
     """The items of a computed collection that were listed together. See `fingerprints`."""
 
     marks: frozenset[frozenset[int]]  # of each of them
+    places: frozenset[int]  # a hash of each one's position and marks
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then
@@ -75,8 +76,7 @@ class Doubt(enum.IntEnum):
 
     NONE = enum.auto()  # It is the program's own, or stores a name.
     NAMELESS = enum.auto()  # The getter has made it, and at most its stamps tell it from the others.
-    LOOK_ALIKE = enum.auto()  # Nothing tells it from some other, but there is more in it than could be read.
-    SHUFFLED = enum.auto()  # Its page is shuffled, so its place says little either.
+    LOOK_ALIKE = enum.auto()  # Its page is shuffled, and only what could not be read tells it from some other.
     LOST = enum.auto()  # The program's own call has been seen to give other items.
 
 
@@ -86,6 +86,8 @@ class Fingerprint(NamedTuple):
     marks: frozenset[int]
     page: Page
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
+    old_marks: frozenset[int]  # those that stand for the program's own objects
+    address: int | None  # if it seems to be the program's own, although the collector cannot tell
     is_twin: bool  # another item has just the same marks
     doubt: Doubt
     wants_origin: bool  # it can be opened, and the debugger by itself would then have this very object
@@ -223,6 +225,13 @@ class Node:
         """The exception of a node whose row has an `error`."""
         return self.child(ErrorOf())
 
+    def computed_item(self, name: str) -> Node | None:
+        """The item that was last listed under this name, if a new listing could give the name to another."""
+        opened = (self.listed and self.listed.opens_as) or self
+        lines = (each for each in reversed(opened.children) if type(each.step) is Listed and each.step.name == name)
+        item = next(lines, None)
+        return item if item and item.fingerprint else None
+
     @property
     def attribute_name(self) -> str | None:
         return self.step.name if isinstance(self.step, (Attribute, EmptySlot, AmongSiblings)) else None
@@ -242,9 +251,10 @@ class Node:
 
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""
-        node = self._children.get(step)
+        node = self._children.pop(step, None)  # They are kept in the order of their last use.
         if node is None or (type(step) is Listed and step.has_displaced(cast(Listed, node.step))):
-            node = self._children[step] = Node(self, step)
+            node = Node(self, step)
+        self._children[step] = node
         node.step = step  # An attribute that was read as stored gets another chance.
         return node
 

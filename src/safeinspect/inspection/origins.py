@@ -31,7 +31,6 @@ from safeinspect.timing import Pace
 
 _MOST_LISTINGS = 16  # Each holds a process.
 _MOST_IN_RESERVE = 4  # Each also holds the old contents of whatever memory the program's threads have written since.
-_MOST_OF_ONE_COLLECTION = 2  # as in the pane and in a hover
 
 
 class _Origin:
@@ -59,7 +58,7 @@ class Origins:
         self._in_reserve: dict[Node, _Origin] = {}  # those of the other items
         self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
         self._of_pages: dict[Node, _Origin] = {}  # by collection, for the next page of its items
-        self._listings: list[tuple[tuple[Node, int], Copies]] = []  # by collection and offset, the oldest first
+        self._listings: list[Copies] = []  # the oldest first
         self._activity: object = None  # of the program's threads, when it was last asked for
 
     def add_click(self, node: Node) -> None:
@@ -72,7 +71,7 @@ class Origins:
         """Later jobs get a fresh copy or branch."""
         self._of_collections.clear()
         clicks = (origin.copies for origin in self._of_clicks.values() if origin.copies)
-        for copies in (self.of_program, *clicks, *(copies for _, copies in self._listings)):
+        for copies in (self.of_program, *clicks, *self._listings):
             copies.retire()
 
     def stop(self) -> None:
@@ -81,10 +80,16 @@ class Origins:
             for table in (self._of_items, self._in_reserve, self._of_collections, self._of_pages):
                 table.clear()
             self._keep_last_listings(0)
+        finally:
+            self.note_change()
+
+    def note_change(self) -> None:
+        """The program has changed, although not by a command, as when another thread has run to its own stop."""
+        try:
             for origin in self._of_clicks.values():
                 origin.kill()
         finally:
-            self.of_program.stop()
+            self.note_look_in_program()
 
     def note_look_in_program(self) -> None:
         try:
@@ -107,7 +112,7 @@ class Origins:
             self._note_outdated()
 
     def _note_outdated(self) -> None:
-        self._put_in_reserve(list(self._of_items), unless=Doubt.SHUFFLED)
+        self._put_in_reserve(list(self._of_items), unless=Doubt.LOOK_ALIKE)
         self._of_pages.clear()
         self._keep_last_listings(_MOST_IN_RESERVE)
 
@@ -117,11 +122,8 @@ class Origins:
 
     def _keep_last_listings(self, count: int) -> None:
         while len(self._listings) > count:
-            self._kill_listing(0)
-
-    def _kill_listing(self, index: int) -> None:
-        self._listings[index][1].kill()
-        del self._listings[index]  # only now, since a signal handler may raise
+            self._listings[0].kill()
+            del self._listings[0]  # only now, since a signal handler may raise
 
     def _on_the_way(self, node: Node) -> list[_Origin]:
         """The origins of the node and of those above it, the nearest first."""
@@ -152,10 +154,13 @@ class Origins:
         origins = self._on_the_way(jobs[0].node)
         if self._of_clicks or self._of_items:
             jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
+        for job in jobs:
+            job.has_reserve = self._item_in_reserve(job.node) is not None
         with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
             for index, result in enumerate(results):
                 is_missing = type(result) is Failure and result.reason is Reason.ITEM_MISSING
-                if is_missing and self._take_from_reserve(jobs[index].node):
+                if is_missing and (item := self._item_in_reserve(jobs[index].node)):
+                    self._of_items[item] = self._in_reserve.pop(item)
                     break
                 yield result
             else:
@@ -163,12 +168,9 @@ class Origins:
         if not index:
             yield from self._run_or_fall_back(jobs, pace, new_courier)
 
-    def _take_from_reserve(self, node: Node) -> bool:
-        for each in node.way_up():
-            if each in self._in_reserve and self._in_reserve[each].serving:
-                self._of_items[each] = self._in_reserve.pop(each)
-                return True
-        return False
+    def _item_in_reserve(self, node: Node) -> Node | None:
+        reserve = self._in_reserve
+        return next((each for each in node.way_up() if each in reserve and reserve[each].serving), None)
 
     def _run_from(
         self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]
@@ -208,21 +210,21 @@ class Origins:
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
         items = self._own_nodes(collection, steps, job.evaluator.kept)
-        pages = [step.fingerprint.page for step in steps if step.fingerprint and step.fingerprint.wants_origin]
-        copies = self.copies_for(collection).set_aside(self._activity) if pages else None
+        wanted = [step.fingerprint for step in steps if step.fingerprint and step.fingerprint.wants_origin]
+        copies = self.copies_for(collection).set_aside(self._activity) if wanted else None
         if copies is None:
             return
-        self._listings.append(((collection, job.style.offset), copies))
+        self._listings.append(copies)
         origin = self._of_collections[collection] = self._of_pages[collection] = _Origin(copies)
         self._of_items.update(dict.fromkeys(items, origin))
         self._make_room()
         if self._activity is None:
             self._note_outdated()
         elif blame.signal_handlers():  # Nothing tells whether one has run, but few do during a pause.
-            if pages[0].is_shuffled:
-                items = [item for item in items if item.fingerprint]  # The others lead to further pages.
-            else:
+            if all(each.marks == each.old_marks for each in wanted):  # The program's own objects keep their order.
                 del self._of_pages[collection]
+            else:
+                items = [item for item in items if item.fingerprint]  # The others lead to further pages.
             self._put_in_reserve(items, unless=Doubt.NAMELESS)
 
     def _own_nodes(self, collection: Node, steps: list[Listed], kept: Kept) -> list[Node]:
@@ -239,10 +241,6 @@ class Origins:
         return [collection.child(step) for step in steps]
 
     def _make_room(self) -> None:
-        listings = self._listings
-        same = [index for index, (listed, _) in enumerate(listings) if listed == listings[-1][0]]
-        if len(same) > _MOST_OF_ONE_COLLECTION:
-            self._kill_listing(same[0])
         self._keep_last_listings(_MOST_LISTINGS)
-        while sum(copies.megabytes for _, copies in listings[:-1]) > settings.current().memory_mb:
-            self._kill_listing(0)
+        while sum(copies.megabytes for copies in self._listings[:-1]) > settings.current().memory_mb:
+            self._keep_last_listings(len(self._listings) - 1)

@@ -65,7 +65,7 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
 
 def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row | None]]:
     """From the top down, the items that only their text tells from others, and that the program does not have yet."""
-    items = [each for each in node.way_up() if Doubt.LOOK_ALIKE <= each.doubt < Doubt.LOST]
+    items = [each for each in node.way_up() if each.doubt is Doubt.LOOK_ALIKE]
     return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
 
 

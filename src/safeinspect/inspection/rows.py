@@ -224,6 +224,8 @@ def _name(request: Request, node: Node, lines: list[Line]) -> list[Child]:
             name = f"{name} (id: {key_id or len(children)})"
         child = node.child(step)
         child.lister = lister
+        if type(step) is nodes.Listed and not request.formatter.holds_values:
+            request.kept.held.pop(child, None)  # Set Value has held an item, and this line may now show another.
         children[name] = Child(name, child, edit)
     return list(children.values())
 

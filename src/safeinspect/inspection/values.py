@@ -84,16 +84,14 @@ class Values:
                 value = value.error
             self._answers.add(each, value, overlay.last)
             if access.gate.is_copy and self._notes_throwaways and self._is_throwaway(each):
-                self._answers.throwaways.add(each)
+                self._answers.throwaways[each] = not shares_items(value)
         access.patience = Patience.EXTENDED if node.is_extended else patience
         return value
 
     def _is_throwaway(self, node: Node) -> bool:
-        """Whether the getters have stored neither this new value nor its items, so that the next call makes others."""
-        if node.parent not in self._answers.throwaways and sys.getrefcount(self._known[node]) > _OWN_REFERENCES:
-            return False
-        item = layouts.stored_objects(self._known[node], 1)[-1:]  # A mapping's value comes after its key.
-        return all(count <= _OWN_REFERENCES for count in map(sys.getrefcount, item))
+        """Whether the getters have not stored this new value, so that the next call makes another."""
+        is_part_of_one = node.parent is not None and self._answers.throwaways.get(node.parent, False)
+        return is_part_of_one or sys.getrefcount(self._known[node]) <= _OWN_REFERENCES
 
     def outline(self, node: Node, value: object, limit: int) -> text.Outline:
         return self._once((node, limit), lambda: text.Outline(value, limit, self._traits))
@@ -261,7 +259,8 @@ class Values:
             lines = [found for found in listing if found.name == step.name] or lines
         if (wanted := step.fingerprint) is None:
             return lines[0].value
-        item = self.items(parent, owner, wanted.page).find(wanted, lines[0].value if lines else static.ABSENT)
+        items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
+        item = items.find(wanted, in_its_place, has_reserve=self._answers.has_reserve)
         if item is static.ABSENT:
             raise Blocked(failures.item_missing())
         return item
@@ -378,6 +377,12 @@ _TAKE: dict[type, Callable[..., Any]] = {
     nodes.Leaf: Values._leaf,
     nodes.ErrorOf: Values._error,
 }
+
+
+def shares_items(collection: object) -> bool:
+    """Whether something else holds them too, to judge by the first. A listing that has been made would count."""
+    item = layouts.stored_objects(collection, 1)[-1:]  # A mapping's value comes after its key.
+    return any(count > _OWN_REFERENCES for count in map(sys.getrefcount, item))
 
 
 def _stored_items(owner: object, most: int) -> Sequence[Any]:

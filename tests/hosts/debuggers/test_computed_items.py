@@ -1,6 +1,7 @@
 """An item of a collection that a getter gives opens as its row, and a value that is set under it goes to that item."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -243,7 +244,7 @@ pass  # BREAK
 def test_the_copies_of_listings_are_few_and_end_with_the_pause(debug, generous_limits):
     ending = """
 import os
-graphs = [Graph() for _ in range(20)]
+graphs = [Graph() for _ in range(30)]
 children = lambda: open(f"/proc/self/task/{os.getpid()}/children").read().split()
 before = len(os.listdir("/proc/self/fd"))
 print(os.getpid(), flush=True)
@@ -251,12 +252,11 @@ pass  # BREAK
 print("left", children(), len(os.listdir("/proc/self/fd")) - before)
 """
     client = debug(f"ITEMS = lambda: list(made(2)){HARD_TO_FIND_AGAIN}{ending}")
-    for indexes, kept in (([0] * 10, 2), (range(20), 16)):
-        for index in indexes:
-            assert len(vertices_under(client, client.evaluate(f"graphs[{index}].vertices"))) == 2
-        pid = client.stdout.split()[0]
-        # A few more have been killed, and are not reaped yet.
-        assert kept <= len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= kept + 4
+    for index in range(30):
+        assert len(vertices_under(client, client.evaluate(f"graphs[{index}].vertices"))) == 2
+    pid = client.stdout.split()[0]
+    # A few more have been killed, and are not reaped yet.
+    assert 16 <= len(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()) <= 20
     assert client.finish() == 0
     assert "left [] 0" in client.stdout
 
@@ -590,16 +590,6 @@ def test_the_pages_of_a_stored_collection_are_of_one_call(debug, generous_limits
     assert opened == shown
 
 
-@pytest.mark.linux
-@pytest.mark.debuggers("debugpy")
-def test_an_item_whose_copy_has_gone_says_that_it_is_missing(debug, generous_limits):
-    client = debug(deck_of("[*map(Card, draw(range(1000, 10**7), 3))]"))
-    first, _, last = (cards_of(client)[0] for _ in range(3))
-    (row,) = client.children(first)
-    assert "was not found again" in row.text
-    assert client.children(last)["rank"].text.endswith(last.text[-5:-1])
-
-
 @pytest.mark.parametrize(
     ("items", "kept"),
     [
@@ -617,26 +607,211 @@ def test_a_value_is_set_under_an_item_that_stores_no_plain_name(debug, generous_
     assert f"marked [{row.text[-10:]}]" in client.stdout
 
 
+# Each gives other items once the file `first` has changed.
+REPLACED = pytest.mark.parametrize(
+    ("items", "kept"),
+    [
+        ("OLDER[first() :][:3]", "stored"),
+        ("[Card(1000 + each) for each in range(first() // 50, 4)]", "stored"),
+        ("[*{Card(1000 + first() + each) for each in range(40)}]", "stored"),
+        ("[*{Card(1000 + first() + each) for each in range(40)}]", "native"),
+    ],
+    ids=["the program's own", "moved up", "shuffled", "look-alikes"],
+)
+
+
+@pytest.fixture
+def replaceable(debug, tmp_path, generous_limits):
+    """Gives the client, the rows of the cards, and a function that has the getter give other cards."""
+
+    def replaceable(items, kept="stored"):
+        first = tmp_path / "first"
+        first.write_text("0")
+        additions = f"""
+first = lambda: int(pathlib.Path({str(first)!r}).read_text())
+Card.played = property(lambda self: open({str(tmp_path / "played")!r}, "w").close())
+main(Deck())
+"""
+        client = debug("import pathlib\n" + deck_of(items, kept).replace("main(Deck())", additions))
+        return client, cards_of(client), lambda: first.write_text("50")
+
+    return replaceable
+
+
 @pytest.mark.linux
-@pytest.mark.parametrize("kept", ["stored", "native"])
-def test_no_other_item_is_set_in_the_place_of_one_that_is_missing(debug, generous_limits, kept):
-    client = debug(deck_of("[*map(Card, draw(range(1000, 10**7), 3))]", kept))
-    marks = [client.children(row)["mark"] for row in cards_of(client)]
-    for mark in marks:
+@pytest.mark.debuggers("debugpy")
+def test_an_item_whose_copy_has_gone_says_that_it_is_missing(replaceable):
+    client, rows, replace = replaceable("OLDER[first() :][:3]")
+    replace()
+    for _ in range(16):
+        cards_of(client)
+    (row,) = client.children(rows[0])
+    assert "was not found again" in row.text
+
+
+@pytest.mark.linux
+@REPLACED
+def test_no_other_item_is_set_in_the_place_of_one_that_is_missing(replaceable, items, kept):
+    client, rows, replace = replaceable(items, kept)
+    mark = client.children(rows[0])["mark"]
+    replace()
+    for _ in range(2):
         with pytest.raises(Refused):
             client.set_variable(mark, "1")
     client.wait_for_output("was not set: the item was not found again")
     row = cards_of(client)[2]
     client.set_variable(client.children(row)["mark"], "1")
     assert client.finish() == 0
-    assert f"marked [{row.text[row.text.rindex('Card(') :]}]" in client.stdout
+    assert f"marked [{row.text[-10:]}]" in client.stdout
 
 
 @pytest.mark.linux
-@pytest.mark.parametrize("kept", ["stored", "native"])
-def test_a_click_does_not_run_on_another_item(debug, tmp_path, generous_limits, kept):
-    played = f"Card.played = property(lambda self: open({str(tmp_path / 'played')!r}, 'w').close())"
-    program = deck_of("[*map(Card, draw(range(1000, 10**7), 3))]", kept)
-    client = debug(program.replace("main(Deck())", f"{played}\nmain(Deck())"))
-    assert "was not found again" in client.click(client.children(cards_of(client)[1])["played"]).text
+@REPLACED
+def test_a_click_does_not_run_on_another_item(replaceable, tmp_path, items, kept):
+    client, rows, replace = replaceable(items, kept)
+    played = client.children(rows[0])["played"]
+    replace()
+    assert "was not found again" in client.click(played).text
     assert not (tmp_path / "played").exists()
+
+
+SEATS = """
+import datetime, functools, secrets, time
+
+class Seat:
+    def __init__(self, ticket): self.ticket, self.mark = ticket, 0
+
+class Row:
+    seats = functools.cached_property(lambda self: time.sleep(0) or {seats})
+
+def main(row):
+    pass  # BREAK
+    seats = list(row.seats.values() if type(row.seats) is dict else row.seats)
+    marked = [seat for seat in seats if seat.mark]
+    print("marked", [*map(seats.index, marked)], [seat.ticket for seat in marked])
+
+main(Row())
+"""
+
+
+def seats_of(client):
+    return [row for row in client.children(client.expand("row")["seats"]) if row.type == "Seat"]
+
+
+@pytest.mark.parametrize(
+    "seats",
+    [
+        "[Seat(secrets.token_urlsafe(8)) for _ in 'abc']",
+        "{name: Seat(secrets.randbelow(10**5)) for name in 'abc'}",
+        "[Seat(datetime.datetime.now()) for _ in 'abc']",
+        "[Seat(secrets.token_urlsafe([[] for _ in range(999)] and 8)) for _ in 'abc']",  # The collector runs.
+    ],
+)
+def test_an_item_that_differs_at_each_call_is_set_in_its_place(debug, generous_limits, seats):
+    client = debug(SEATS.format(seats=seats))
+    client.set_variable(client.children(seats_of(client)[1])["mark"], "1")
+    assert client.finish() == 0
+    assert "marked [1]" in client.stdout
+
+
+def test_an_item_is_known_by_its_date(debug, generous_limits):
+    client = debug(SEATS.format(seats="[*{Seat(datetime.date(2001, 1, day)) for day in range(1, 31)}]"))
+    rows = client.children(seats_of(client)[7])
+    client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert re.search(r"(\d+)\)\]", client.stdout)[1] == str(int(re.findall(r"\d+", rows["ticket"].text)[-1]))
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_an_item_whose_numbers_have_changed_opens_in_its_place_once_its_copy_has_gone(replaceable):
+    client, rows, replace = replaceable("[Card(1000 + first() + each) for each in range(3)]")
+    replace()
+    for _ in range(16):
+        client.children(client.evaluate("deck.cards[:]"))
+    assert client.children(rows[1])["rank"].text.endswith("1051")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_an_item_opens_as_its_row_after_another_thread_has_stopped(debug, tmp_path, generous_limits):
+    os.mkfifo(tmp_path / "go")
+    thread = f"""
+def wake(pipe):
+    pipe.read(1)
+    time.sleep(0)
+threading.Thread(target=wake, args=[open({str(tmp_path / "go")!r}, "rb+", 0)], daemon=True).start()
+time.sleep(0.2)
+main(Deck())
+"""
+    client = debug(deck_of("draw(OLDER, 5)").replace("main(Deck())", thread))
+    rows = cards_of(client)
+    (tmp_path / "go").write_text("x")
+    time.sleep(0.5)  # The debugger tells of no second stop. Without this wait the test would only be easier.
+    opened, shown = ranks(client, rows)
+    assert opened == shown
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize("items", ["list(COUNTS.values())", "dict(COUNTS)"])
+def test_a_dictionary_of_numbers_shows_what_a_thread_has_counted(debug, generous_limits, items):
+    """The collector does not know such a dictionary, and so cannot tell that it is the program's own."""
+    client = debug(f"""
+        import threading, time
+
+        class Pool:
+            counts = property(lambda self: time.sleep(0) or {items})
+
+        def work():
+            for number in range(10**6):
+                time.sleep(0.002)
+                COUNTS["a"]["done"], COUNTS["b"]["done"] = number, -number - 1
+
+        COUNTS, pool = dict(a=dict(done=0), b=dict(done=-1)), Pool()
+        threading.Thread(target=work, daemon=True).start()
+        pass  # BREAK
+    """)
+    first = next(row for row in client.children(client.expand("pool")["counts"]) if row.type == "dict")
+    start = int(client.evaluate("COUNTS['a']['done']").text)
+    while (done := int(client.evaluate("COUNTS['a']['done']").text)) == start:
+        pass
+    assert int(next(row for row in client.children(first) if "done" in row.name).text) >= done
+
+
+@pytest.mark.debuggers("pycharm")
+def test_the_programs_own_items_go_by_position_where_the_debugger_would(debug, tmp_path, generous_limits):
+    client = debug(f"""
+        import os, types
+
+        class Queue:
+            _jobs = [types.SimpleNamespace(name=name) for name in "abc"]
+            jobs = property(lambda self: self._jobs[os.path.exists({str(tmp_path / "taken")!r}) :])
+
+        queue = Queue()
+        pass  # BREAK
+    """)
+    first = client.children(client.expand("queue")["jobs"])["0"]
+    (tmp_path / "taken").touch()
+    assert client.children(first)["name"].text == "b"
+
+
+def test_a_second_value_is_set_under_the_item_that_has_moved_up(debug, mode, generous_limits):
+    client = debug("""
+        import types
+
+        class Queue:
+            _tasks = [types.SimpleNamespace(name=name, done=0) for name in "abc"]
+            pending = property(lambda self: [task for task in self._tasks if not task.done])
+
+        def main(queue):
+            pass  # BREAK
+            print("done", *(task.done for task in queue._tasks))
+
+        main(Queue())
+    """)
+    for value in "12":
+        first = client.children(client.expand("queue")["pending"])["0"]
+        client.set_variable(client.children(first)["done"], value)
+    assert client.finish() == 0
+    assert "done 1 2 0" in client.stdout

@@ -32,7 +32,7 @@ _BACKGROUND = "__jupyter_exec_background__"
 _DESCRIBE, _CHILD, _NAMES = "getVariableDescription", "getChildProperty", "getPropertyNames"
 _CONTAINERS = static.ids_of(list, tuple, set, frozenset, dict, collections.deque)
 _ITEMS_SHOWN = (100, 30)  # more than the script shows of a container, and of one inside it
-_KEY = "key"
+_KEY, _INDEXES = "key", "indexes"
 _UNLISTED = "unlisted"
 
 # A kernel has no pause to keep this in: what has been opened since the view listed the variables, as after each cell.
@@ -119,6 +119,8 @@ class _Descriptions(views.View):
         return ListingKind.CUSTOM if static.overrides(type(value), "__getattr__") else super().listing_kind(value)
 
     def children(self, value: Any, style: Style) -> list[Found]:
+        if indexes := dict(style.options).get(_INDEXES):
+            return [Found(str(index), self.resolve(value, dumps([index]))) for index in indexes]
         keys = _helper(self._entry, _NAMES)(value) if hasattr(value, "__dict__") else value.keys()
         # The script finds no child for a key of any other type.
         return [Found("", edit=(_KEY, dumps(key))) for key in keys if isinstance(key, (str, int))]
@@ -127,6 +129,8 @@ class _Descriptions(views.View):
         return _helper(self._entry, _CHILD)(value, loads(name) if name.startswith("[") else [name])
 
     def child(self, inspector: Inspector, parent: Node, key: str | int) -> Node:
+        if item := parent.computed_item(str(key)):
+            return item
         name = key if isinstance(key, str) and not key.startswith("[") else dumps([key])
         value = inspector.live_value(parent) if parent.parent is None else static.ABSENT
         is_stored = id(type(value)) in _CONTAINERS
@@ -193,6 +197,8 @@ def _list_children(original: Callable[..., Any], root: str, chain: list[str | in
         names = {root: top if chain else parent, _CHILD: get_child, _DESCRIBE: lambda each: each.description}
         run = with_names(original, {**names, _NAMES: functools.cache(lambda _: _keys_of(inspector, node))})
         run(root, chain, *arguments)
+        if children and "count" in parent.description and node.parent is not None:
+            inspector.children(node, Style(((_INDEXES, tuple(children)),)))  # So that each can be found again.
         style = Style(folded=(_UNLISTED,) if view.unlisted_types and "count" not in parent.description else ())
         rows = inspector.rows([(view.child(inspector, node, key), style) for key in children])
         children = {key: _described(view, row) for key, row in zip(children, rows)}

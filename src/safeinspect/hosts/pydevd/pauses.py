@@ -127,7 +127,7 @@ def apply(patches: Patches) -> None:
             if outer is not None:
                 outer.close()
             _this_thread.pause = pause
-            note_change()  # this thread has run, which may have changed what other paused threads have read
+            note_change(may_be_a_command=False)  # It has run, and may have changed what other threads have read.
             try:
                 return original(debugger, *more, **keywords)
             finally:

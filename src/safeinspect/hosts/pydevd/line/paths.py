@@ -94,6 +94,9 @@ class Path:
             node = node.parent  # It is one of the other rows that the click stood for.
         key = id(node), name.replace(_TAB, "\t")
         if key not in self._pause.names:
+            # The Python Console has a pause for each request, and must not take a row for one of a later call.
+            if item := node.computed_item(key[1]):
+                return item
             self._list(node)
         if key in self._pause.names:
             return self._pause.names[key]
