@@ -77,8 +77,8 @@ class Answers:
         self.rows: dict[Node, dict[Style, Row]] = {}
         self.shared: dict[Node, tuple[Getters, slice]] = {}  # the getters that had run in the copy that made its row
         self.raised: list[Raised] = []
-        # In a copy, the values that the tool by itself would make again, and whether that goes for their items too.
-        self.throwaways: dict[Node, bool] = {}
+        # In a copy, the values that the tool by itself would make again, each with its `values.shared_items`.
+        self.throwaways: dict[Node, set[int]] = {}
         self.has_reserve = False  # in a copy, as `Job.has_reserve` of the one that is running
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown

@@ -27,7 +27,7 @@ from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
 from safeinspect.inspection.nodes import Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style, Task
-from safeinspect.inspection.values import Values, shares_items
+from safeinspect.inspection.values import Values, shared_items
 from safeinspect.libraries.databases import SQL_ATTRIBUTES
 from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
@@ -266,8 +266,9 @@ class Evaluator:
         if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
             overlay.keep()  # Made again, its rows would be those of other items.
         # A listing holds the items, and makes objects of its own, so these two come first.
-        shares, made = self.access.gate.is_copy and shares_items(value), self.answers.made_in_copy
-        if made is not None and layouts.stored_items(self.formatter.listed_value(value), 0):
+        collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
+        shared = shared_items(collection) if self.access.gate.is_copy else set()
+        if made is not None and layouts.stored_items(collection, 0):
             made.update(new_objects())
         listing = self.values.listing(node, value, style)
         if listing is None:
@@ -281,10 +282,7 @@ class Evaluator:
         if may_be_made_again:
             would_last = node not in self.answers.throwaways
             listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
-            collection = self.formatter.listed_value(value)
-            fingerprints = fingerprints_of(
-                collection, listed, self._traits, made, would_last=would_last, shares_items=shares
-            )
+            fingerprints = fingerprints_of(collection, listed, self._traits, made, shared, would_last=would_last)
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

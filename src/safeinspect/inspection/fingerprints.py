@@ -45,13 +45,14 @@ def fingerprints_of(
     listed: list[object],
     traits: TraitsCache,
     made: dict[int, bool] | None,
+    shared: set[int],
     *,
     would_last: bool,
-    shares_items: bool,
 ) -> dict[int, Fingerprint]:
     """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index.
 
-    Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`.
+    Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`, and `shared` has
+    the items that something else holds too. With `would_last` the debugger by itself would keep this very collection.
     """
     is_set, old_objects = layouts.is_set(collection), set()
     page_items = {id(item): item for item in listed if is_set or id(type(item)) not in static.SCALARS}
@@ -79,17 +80,17 @@ def fingerprints_of(
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
         names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
-        is_stored_by_getter = would_last or (shares_items and not is_own)
-        wants_origin, is_twin = is_stored_by_getter and id(type(item)) not in static.SCALARS, alike[marks] > 1
         # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
-        has_no_age = not gc.is_tracked(item)
+        has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in shared, alike[marks] > 1
+        is_stored_by_getter = is_shared and not (is_own or has_no_age)
+        wants_origin = (would_last or is_stored_by_getter) and id(type(item)) not in static.SCALARS
         if made is None or is_own or not wants_origin or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
         elif is_twin and _UNREAD in marks:
             doubt = Doubt.LOOK_ALIKE if is_shuffled else Doubt.NAMELESS
         else:
             doubt = Doubt.NONE if names else Doubt.NAMELESS
-        address = id(item) if has_no_age and shares_items else None
+        address = id(item) if has_no_age and is_shared else None
         return Fingerprint(marks, page, names, marks & items.old_marks, address, is_twin, doubt, wants_origin)
 
     return {address: fingerprint(item) for address, item in page_items.items()}
@@ -108,8 +109,9 @@ class Items:
         self.old_marks: set[int] = set()
 
     def find(self, wanted: Fingerprint, in_its_place: object, *, has_reserve: bool) -> object:
-        """The item that the fingerprint was taken of, or `static.ABSENT`. With an origin in reserve, any doubt is that.
+        """The item that the fingerprint was taken of, or `static.ABSENT`.
 
+        Its place is trusted only if there is no origin in reserve, which would have the very item.
         The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
         the debugger by itself would go by position, and under the guard, which undoes only a call that can be repeated.
         """
@@ -119,8 +121,8 @@ class Items:
         must_be_sure = wanted.wants_origin and page.old_objects is not None and page.commands == commands_anywhere()
         if not must_be_sure or self._is_the_same(wanted, found):
             return found
-        if wanted.address is not None:
-            return next((item for item in self.stored if id(item) == wanted.address), static.ABSENT)
+        if wanted.address is not None:  # It is not searched for, since a sibling may have been given that address.
+            return found if id(found) == wanted.address else static.ABSENT
         return in_its_place if not has_reserve and self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:

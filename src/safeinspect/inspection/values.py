@@ -38,6 +38,7 @@ T = TypeVar("T")
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _OWN_REFERENCES = 3  # while they are counted: the argument, and two variables or containers
+_MOST_COUNTED = 500  # items whose references are counted
 _CLICKED_TEXT = 1_000_000  # characters
 _KEY_TEXT = text.Reach(10_000)
 _REPR = nodes.Builtin("repr")
@@ -84,14 +85,15 @@ class Values:
                 value = value.error
             self._answers.add(each, value, overlay.last)
             if access.gate.is_copy and self._notes_throwaways and self._is_throwaway(each):
-                self._answers.throwaways[each] = not shares_items(value)
+                self._answers.throwaways[each] = shared_items(value)
         access.patience = Patience.EXTENDED if node.is_extended else patience
         return value
 
     def _is_throwaway(self, node: Node) -> bool:
         """Whether the getters have not stored this new value, so that the next call makes another."""
-        is_part_of_one = node.parent is not None and self._answers.throwaways.get(node.parent, False)
-        return is_part_of_one or sys.getrefcount(self._known[node]) <= _OWN_REFERENCES
+        if node.parent in self._answers.throwaways:
+            return id(self._known[node]) not in self._answers.throwaways[node.parent]
+        return sys.getrefcount(self._known[node]) <= _OWN_REFERENCES
 
     def outline(self, node: Node, value: object, limit: int) -> text.Outline:
         return self._once((node, limit), lambda: text.Outline(value, limit, self._traits))
@@ -379,10 +381,11 @@ _TAKE: dict[type, Callable[..., Any]] = {
 }
 
 
-def shares_items(collection: object) -> bool:
-    """Whether something else holds them too, to judge by the first. A listing that has been made would count."""
-    item = layouts.stored_objects(collection, 1)[-1:]  # A mapping's value comes after its key.
-    return any(count > _OWN_REFERENCES for count in map(sys.getrefcount, item))
+def shared_items(collection: object) -> set[int]:
+    """The addresses of its first items that something else holds too. A listing that has been made would count."""
+    items = layouts.stored_objects(collection, _MOST_COUNTED)
+    counts = list(map(sys.getrefcount, items))
+    return {id(item) for item, count in zip(items, counts) if count > _OWN_REFERENCES}
 
 
 def _stored_items(owner: object, most: int) -> Sequence[Any]:

@@ -754,19 +754,27 @@ main(Deck())
 
 @pytest.mark.linux
 @pytest.mark.debuggers("pycharm")
-@pytest.mark.parametrize("items", ["list(COUNTS.values())", "dict(COUNTS)"])
-def test_a_dictionary_of_numbers_shows_what_a_thread_has_counted(debug, generous_limits, items):
+@pytest.mark.parametrize(
+    ("kind", "items", "counting"),
+    [
+        ("functools.cached_property", "list(COUNTS.values())", "COUNTS[name]['done'] = number"),
+        ("property", "dict(COUNTS)", "COUNTS[name] = dict(done=number)"),
+        ("property", "[Pool, *(dict(each, held=[]) for each in COUNTS.values())]", "COUNTS[name]['done'] = number"),
+    ],
+    ids=["changed", "replaced", "copied, beside one that lasts"],
+)
+def test_a_dictionary_of_numbers_shows_what_a_thread_has_counted(debug, generous_limits, kind, items, counting):
     """The collector does not know such a dictionary, and so cannot tell that it is the program's own."""
     client = debug(f"""
-        import threading, time
+        import functools, itertools, threading, time
 
         class Pool:
-            counts = property(lambda self: time.sleep(0) or {items})
+            counts = {kind}(lambda self: time.sleep(0) or {items})
 
         def work():
-            for number in range(10**6):
+            for number, name in enumerate(itertools.cycle("ab")):
                 time.sleep(0.002)
-                COUNTS["a"]["done"], COUNTS["b"]["done"] = number, -number - 1
+                {counting}
 
         COUNTS, pool = dict(a=dict(done=0), b=dict(done=-1)), Pool()
         threading.Thread(target=work, daemon=True).start()
