@@ -306,6 +306,25 @@ def test_at_a_breakpoint(tmp_path, hostile, mode):
         assert kernel.outcome(cell) == "1\n"
 
 
+@pytest.mark.parametrize("mode", ["snapshot", "guard"])
+def test_an_item_still_opens_in_the_debugger_after_a_cell_has_replaced_it(tmp_path, mode):
+    with contextlib.closing(Kernel(tmp_path, SAFEINSPECT_MODE=mode, **LIMITS)) as kernel:
+        kernel.run("""
+import time, types
+
+class Plan:
+    _tasks = [types.SimpleNamespace(name=name) for name in "ab"]
+    tasks = property(lambda self: time.sleep(0) or list(self._tasks))
+
+plan = Plan()
+""")
+        kernel.attach()
+        rows = kernel.debugger_rows
+        first = rows(rows(rows()["plan"])["tasks"])["0"]
+        kernel.run("plan._tasks[0] = types.SimpleNamespace(name='a', is_done=True)")
+        assert rows(first)["name"]["value"] == "'a'"
+
+
 def test_the_stock_kernel_dies(tmp_path, hostile):
     with contextlib.closing(Kernel(tmp_path, SAFEINSPECT="0")) as kernel:
         kernel.run(hostile)

@@ -280,9 +280,11 @@ class Evaluator:
         may_be_made_again = self.access.gate.runs_code and node.parent is not None
         fingerprints = {}
         if may_be_made_again:
-            would_last = node not in self.answers.throwaways
+            is_held, is_stored = self.formatter.holds_values, node not in self.answers.throwaways
             listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
-            fingerprints = fingerprints_of(collection, listed, self._traits, made, shared, would_last=would_last)
+            fingerprints = fingerprints_of(
+                collection, listed, self._traits, made, shared, is_held=is_held, is_stored=is_stored
+            )
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:

@@ -3,7 +3,8 @@
 A set of new objects is ordered by their addresses, which differ at each call, and so is any list that is made from that
 set. Neither an item's position nor its name then leads back to the item that its row has shown. What it stores does. So
 each line of a computed collection carries a fingerprint, which is read without running any of the program's code. An
-object that the program had before the call is simply known by its address, however it changes.
+object that the program had before the call is known by its address, however it changes. But a thread may have freed it
+and put another object there, so an address leads to a new place only if what is stored there bears it out.
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
 and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
@@ -47,30 +48,41 @@ def fingerprints_of(
     made: dict[int, bool] | None,
     shared: set[int],
     *,
-    would_last: bool,
+    is_held: bool,
+    is_stored: bool,
 ) -> dict[int, Fingerprint]:
     """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index.
 
     Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`, and `shared` has
-    the items that something else holds too. With `would_last` the debugger by itself would keep this very collection.
+    the items that something else holds too. The debugger by itself would keep this very collection if it `is_held`.
+    Otherwise it would call the getter again, and get the same items only if the getter has stored them.
     """
     is_set, old_objects = layouts.is_set(collection), set()
     page_items = {id(item): item for item in listed if is_set or id(type(item)) not in static.SCALARS}
     if not (page_items and layouts.stored_items(collection, 0)):
         return {}
 
+    def was_there_before(value: object) -> bool:
+        return made is not None and gc.is_tracked(value) and id(value) not in made
+
     def is_old(value: object) -> bool:
-        if made is not None and gc.is_tracked(value) and id(value) not in made:
+        if was_there_before(value):
             old_objects.add(id(value))
         return id(value) in old_objects
 
-    items = Items(collection, traits, is_old)
+    items, is_programs_collection = Items(collection, traits, is_old), was_there_before(collection)
+    would_last = is_held or (is_stored and not is_programs_collection)  # A thread may refill the program's own.
     if is_set or len(items.stored) < _MOST_IN_A_SEQUENCE:
         own = set(map(id, items.stored))  # as against a line for the length
         page_items = {address: item for address, item in page_items.items() if address in own}
     alike = collections.Counter(map(items.marks_of, page_items.values()))
     known_old = None if made is None else frozenset(old_objects)
-    common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
+    common = _common_to(alike, len(page_items))
+    # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
+    seem_old = {address for address, item in page_items.items() if address in shared and not gc.is_tracked(item)}
+    is_by_address = not is_set and bool(seem_old or items.old_marks - common)
+    contents = {address: items.contents_of(item) for address, item in page_items.items() if is_by_address}
+    common_contents = _common_to(contents.values(), len(contents))
     positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
@@ -80,9 +92,8 @@ def fingerprints_of(
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
         names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
-        # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
         has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in shared, alike[marks] > 1
-        is_stored_by_getter = is_shared and not (is_own or has_no_age)
+        is_stored_by_getter = (is_shared or is_programs_collection) and not (is_own or has_no_age)
         wants_origin = (would_last or is_stored_by_getter) and id(type(item)) not in static.SCALARS
         if made is None or is_own or not wants_origin or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
@@ -90,10 +101,15 @@ def fingerprints_of(
             doubt = Doubt.LOOK_ALIKE if is_shuffled else Doubt.NAMELESS
         else:
             doubt = Doubt.NONE if names else Doubt.NAMELESS
-        address = id(item) if has_no_age and is_shared else None
-        return Fingerprint(marks, page, names, marks & items.old_marks, address, is_twin, doubt, wants_origin)
+        address, old_marks = id(item) if id(item) in seem_old else None, marks & items.old_marks
+        own_contents = contents[id(item)] - common_contents if contents and (address or old_marks - common) else None
+        return Fingerprint(marks, page, names, old_marks, address, own_contents, is_twin, doubt, wants_origin)
 
     return {address: fingerprint(item) for address, item in page_items.items()}
+
+
+def _common_to(all_marks: Iterable[Marks], item_count: int) -> Marks:
+    return frozenset.intersection(*all_marks) if item_count > 1 else frozenset()
 
 
 class Items:
@@ -118,10 +134,15 @@ class Items:
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
         found, page = self._likeliest(wanted, in_its_place), wanted.page
+        if wanted.address is not None and wanted.wants_origin:
+            there = next((item for item in self.stored if id(item) == wanted.address), found)
+            found = there if self._bears_out(wanted, there, found) else found
+        elif wanted.old_marks and not self._bears_out(wanted, found, in_its_place):
+            found = in_its_place
         must_be_sure = wanted.wants_origin and page.old_objects is not None and page.commands == commands_anywhere()
         if not must_be_sure or self._is_the_same(wanted, found):
             return found
-        if wanted.address is not None:  # It is not searched for, since a sibling may have been given that address.
+        if wanted.address is not None:
             return found if id(found) == wanted.address else static.ABSENT
         return in_its_place if not has_reserve and self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
 
@@ -153,6 +174,13 @@ class Items:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
         return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
+
+    def _bears_out(self, wanted: Fingerprint, at_its_address: object, rival: object) -> bool:
+        """Whether what they store speaks for the first, and none of it for the rival."""
+        if wanted.contents is None or at_its_address is rival:
+            return True
+        kept, rivals = (wanted.contents & self.contents_of(item) for item in (at_its_address, rival))
+        return kept > rivals or (kept == wanted.contents and wanted.wants_origin)
 
     def _is_the_same(self, wanted: Fingerprint, item: object) -> bool:
         """Whether it has changed at most in its stamps, or in its state while all that were listed are still there."""
@@ -198,23 +226,31 @@ class Items:
     def marks_of(self, item: object) -> Marks:
         """A hash for each of the values that are nearest to the item, together with the way that leads there."""
         if id(item) not in self._marks:
-            marks, reached = set(), [(0, item)]
-            for way, value in reached:
-                is_old = self._is_old(value)
-                content = (id(value),) if is_old else self._content(value)
-                marks.add(mark := hash((way, content)))
-                self._contents[mark] = content
-                if is_old:
-                    self.old_marks.add(mark)
-                elif id(type(value)) not in static.SCALARS:
-                    room = max(self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached), 0)
-                    parts = list(islice(self._parts(value, room), room))
-                    reached += [(hash((way, key)), part) for key, part in parts]
-                    traits = self._traits.of(value)
-                    if len(parts) == room or not (traits.is_all_python or traits.reader):
-                        marks.add(_UNREAD)
-            self._marks[id(item)] = item, frozenset(marks)
+            self._marks[id(item)] = item, self._read(item, self._is_old)
         return self._marks[id(item)][1]
+
+    def contents_of(self, item: object) -> Marks:
+        """The marks that it would have if no object were known by its address."""
+        marks = self.marks_of(item)
+        return marks if marks.isdisjoint(self.old_marks) else self._read(item, lambda _: False)
+
+    def _read(self, item: object, goes_by_address: Callable[[object], bool]) -> Marks:
+        marks, reached = set(), [(0, item)]
+        for way, value in reached:
+            is_old = goes_by_address(value)
+            content = (id(value),) if is_old else self._content(value)
+            marks.add(mark := hash((way, content)))
+            self._contents[mark] = content
+            if is_old:
+                self.old_marks.add(mark)
+            elif id(type(value)) not in static.SCALARS:
+                room = max(self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached), 0)
+                parts = list(islice(self._parts(value, room), room))
+                reached += [(hash((way, key)), part) for key, part in parts]
+                traits = self._traits.of(value)
+                if len(parts) == room or not (traits.is_all_python or traits.reader):
+                    marks.add(_UNREAD)
+        return frozenset(marks)
 
     def is_steady(self, mark: int) -> bool:
         content = self._contents[mark]

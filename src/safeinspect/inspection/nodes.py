@@ -88,6 +88,7 @@ class Fingerprint(NamedTuple):
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
+    contents: frozenset[int] | None  # if an address tells it from the others, what else does
     is_twin: bool  # another item has just the same marks
     doubt: Doubt
     wants_origin: bool  # it can be opened, and the debugger by itself would then have this very object

@@ -149,10 +149,21 @@ class Kernel:
     def rich_view(self, name, **frame):
         return self.debug("richInspectVariables", variableName=name, **frame)["data"]
 
-    def stop_in(self, code, line):
-        """Run a cell to a breakpoint, and return the ids of the cell, its thread and its frame."""
+    def attach(self):
         self.debug("initialize", adapterID="python", pathFormat="path", linesStartAt1=True)
         self.debug("attach")
+
+    def debugger_rows(self, parent=None):
+        """Between cells: the notebook's variables by name, or the children of one of those rows."""
+        if parent is None:
+            rows = self.debug("inspectVariables")["variables"]
+        else:
+            rows = self.debug("variables", variablesReference=parent["variablesReference"])["variables"]
+        return {row["name"]: row for row in rows}
+
+    def stop_in(self, code, line):
+        """Run a cell to a breakpoint, and return the ids of the cell, its thread and its frame."""
+        self.attach()
         source = {"path": self.debug("dumpCell", code=code)["sourcePath"]}
         self.debug("setBreakpoints", source=source, breakpoints=[{"line": line}])
         self.debug("configurationDone")

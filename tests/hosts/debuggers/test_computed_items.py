@@ -823,3 +823,87 @@ def test_a_second_value_is_set_under_the_item_that_has_moved_up(debug, mode, gen
         client.set_variable(client.children(first)["done"], value)
     assert client.finish() == 0
     assert "done 1 2 0" in client.stdout
+
+
+STAFF = """
+import functools, os, signal, time, types
+
+class Member:
+    def __init__(self, name): self.name, self.mark = name, 0
+
+def renew():
+    '''Each is replaced, and the new b lies where the old a did.'''
+    address, successor = id(MEMBERS["a"]), Member("new a")
+    MEMBERS["a"] = RANKS[0] = successor
+    spares = [Member("new b") for _ in range(10_000)]
+    MEMBERS["b"] = RANKS[1] = next(each for each in spares if id(each) == address)
+
+def turn():
+    '''The first job gets on and goes to the end, and the last one leaves.'''
+    JOBS[0]["done"] = 10
+    JOBS[-1] = JOBS.pop(0)
+
+class Staff:
+    items = property(lambda self: time.sleep(0) or {items})
+
+def main(staff):
+    print(os.getpid(), flush=True)
+    pass  # BREAK
+    print("marked", [name for name in MEMBERS if MEMBERS[name].mark], [job["name"] for job in JOBS if job["mark"]])
+
+MEMBERS = dict(a=Member("a"), b=Member("b"))
+RANKS = list(MEMBERS.values())
+JOBS = [dict(name=name, done=0, mark=0) for name in {names}]
+signal.signal(signal.SIGUSR1, lambda *_: print("changed", {change}, flush=True))
+main(Staff())
+"""
+
+
+def first_item_once_changed(debug, items, change, names="'ab'"):
+    """Gives the client, and a function that opens the item that was listed first."""
+    client = debug(STAFF.format(items=items, change=change, names=names))
+    rows = client.children(client.expand("staff")["items"])
+    first = next(row for row in rows if row.type in ("Member", "dict", "SimpleNamespace"))
+    os.kill(int(client.wait_for_output(r"\d+")[0]), signal.SIGUSR1)
+    client.wait_for_output("changed")
+    return client, {re.search(r"\w+", row.name)[0]: row for row in client.children(first)}
+
+
+@pytest.mark.linux
+@pytest.mark.parametrize(
+    "items", ["dict(MEMBERS)", "list(RANKS)", "[types.SimpleNamespace(of=each) for each in RANKS]"]
+)
+def test_an_item_is_not_taken_for_one_that_has_been_given_its_address(debug, generous_limits, items):
+    client, rows = first_item_once_changed(debug, items, "renew()")
+    assert (client.children(rows["of"]) if "of" in rows else rows)["name"].text.strip("'").endswith("a")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize("items", ["MEMBERS", "RANKS", "dict(MEMBERS)", "list(RANKS)"])
+def test_an_item_that_has_been_replaced_gives_way_where_the_debugger_would_go_by_its_place(
+    debug, generous_limits, items
+):
+    client, rows = first_item_once_changed(debug, items, "renew()")
+    assert rows["name"].text == "new a"
+    client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert "marked ['a'] []" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("names", ["'abc'", "['aaaa0001', 'aaaa0002', 'aaaa0003']"])
+def test_a_dictionary_of_numbers_is_followed_when_it_has_moved_and_changed(debug, generous_limits, names):
+    client, rows = first_item_once_changed(debug, "list(JOBS)", "turn()", names)
+    assert rows["done"].text.endswith("10")
+    client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert f"marked [] [{eval(names)[0]!r}]" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_item_opens_as_its_row_when_the_getter_has_filled_a_list_of_the_programs(debug, generous_limits):
+    program = deck_of("HAND or HAND.extend(map(Card, draw(range(1000, 9999), 5))) or HAND")
+    check_items_open_as_their_rows(debug(f"HAND = []\n{program}".replace("functools.cached_property", "property")))

@@ -68,7 +68,7 @@ def _inspector_for(variable: Any) -> Iterator[Inspector]:
             yield Inspector.of(node) if type(node) is Node else pause.inspector
         return
     # ipykernel asks between cells, so not even a failure is still true, and no copy may stay.
-    note_change(may_be_a_command=False)
+    note_change()
     inspector = Inspector.of(node) if type(node) is Node else Inspector(formatters.tried(formatters.DapFormatter()))
     try:
         yield inspector
