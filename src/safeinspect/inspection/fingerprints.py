@@ -71,18 +71,17 @@ def fingerprints_of(
         return id(value) in old_objects
 
     items, is_programs_collection = Items(collection, traits, is_old), was_there_before(collection)
-    would_last = is_held or (is_stored and not is_programs_collection)  # A thread may refill the program's own.
+    all_would_last = is_held or (is_stored and not is_programs_collection)  # A thread may refill the program's own.
     if is_set or len(items.stored) < _MOST_IN_A_SEQUENCE:
         own = set(map(id, items.stored))  # as against a line for the length
         page_items = {address: item for address, item in page_items.items() if address in own}
     alike = collections.Counter(map(items.marks_of, page_items.values()))
     known_old = None if made is None else frozenset(old_objects)
-    common = _common_to(alike, len(page_items))
+    common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
     # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
     seem_old = {address for address, item in page_items.items() if address in shared and not gc.is_tracked(item)}
     is_by_address = not is_set and bool(seem_old or items.old_marks - common)
-    contents = {address: items.contents_of(item) for address, item in page_items.items() if is_by_address}
-    common_contents = _common_to(contents.values(), len(contents))
+    contents = _unique_contents(items, page_items) if is_by_address else {}
     positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
@@ -94,22 +93,28 @@ def fingerprints_of(
         names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
         has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in shared, alike[marks] > 1
         is_stored_by_getter = (is_shared or is_programs_collection) and not (is_own or has_no_age)
-        wants_origin = (would_last or is_stored_by_getter) and id(type(item)) not in static.SCALARS
-        if made is None or is_own or not wants_origin or (has_no_age and traits.of(item).reader):
+        can_be_opened = id(type(item)) not in static.SCALARS
+        would_last = can_be_opened and (all_would_last or is_stored_by_getter)
+        wants_origin = would_last or (can_be_opened and is_programs_collection and has_no_age)
+        if made is None or is_own or not would_last or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
         elif is_twin and _UNREAD in marks:
             doubt = Doubt.LOOK_ALIKE if is_shuffled else Doubt.NAMELESS
         else:
             doubt = Doubt.NONE if names else Doubt.NAMELESS
         address, old_marks = id(item) if id(item) in seem_old else None, marks & items.old_marks
-        own_contents = contents[id(item)] - common_contents if contents and (address or old_marks - common) else None
-        return Fingerprint(marks, page, names, old_marks, address, own_contents, is_twin, doubt, wants_origin)
+        unique = contents.get(id(item)) if address or old_marks - common else None
+        return Fingerprint(marks, page, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin)
 
     return {address: fingerprint(item) for address, item in page_items.items()}
 
 
-def _common_to(all_marks: Iterable[Marks], item_count: int) -> Marks:
-    return frozenset.intersection(*all_marks) if item_count > 1 else frozenset()
+def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
+    """By address, what each stores and none of the others does."""
+    contents = {address: items.contents_of(item) for address, item in page_items.items()}
+    counts = collections.Counter(chain.from_iterable(contents.values()))
+    repeated = {mark for mark, holders in counts.items() if holders > 1}
+    return {address: marks - repeated for address, marks in contents.items()}
 
 
 class Items:
@@ -134,12 +139,12 @@ class Items:
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
         found, page = self._likeliest(wanted, in_its_place), wanted.page
-        if wanted.address is not None and wanted.wants_origin:
+        if wanted.address is not None and wanted.would_last:
             there = next((item for item in self.stored if id(item) == wanted.address), found)
             found = there if self._bears_out(wanted, there, found) else found
         elif wanted.old_marks and not self._bears_out(wanted, found, in_its_place):
             found = in_its_place
-        must_be_sure = wanted.wants_origin and page.old_objects is not None and page.commands == commands_anywhere()
+        must_be_sure = wanted.would_last and page.old_objects is not None and page.commands == commands_anywhere()
         if not must_be_sure or self._is_the_same(wanted, found):
             return found
         if wanted.address is not None:
@@ -158,6 +163,8 @@ class Items:
         page, same = wanted.page, self._holders.get(hash(wanted.marks), [])
         if same and self._is_old(same[0]):
             return same[0]
+        if self._is_set and wanted.is_programs_own:
+            return static.ABSENT
         # Items of unknown age may be the program's own, which a command or a thread can make look like one another.
         has_same_addresses, is_after_command = page.order == self.order, page.commands != commands_anywhere()
         if has_same_addresses and is_after_command:
@@ -176,11 +183,14 @@ class Items:
         return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
 
     def _bears_out(self, wanted: Fingerprint, at_its_address: object, rival: object) -> bool:
-        """Whether what they store speaks for the first, and none of it for the rival."""
-        if wanted.contents is None or at_its_address is rival:
+        """Whether what they store speaks for the first, and none of it for the rival.
+
+        It is enough that nothing speaks against it, if the address is surely the program's and its object would last.
+        """
+        if wanted.unique_contents is None or at_its_address is rival:
             return True
-        kept, rivals = (wanted.contents & self.contents_of(item) for item in (at_its_address, rival))
-        return kept > rivals or (kept == wanted.contents and wanted.wants_origin)
+        kept, rivals = (wanted.unique_contents & self.contents_of(item) for item in (at_its_address, rival))
+        return kept > rivals or (kept == wanted.unique_contents and wanted.would_last and wanted.address is None)
 
     def _is_the_same(self, wanted: Fingerprint, item: object) -> bool:
         """Whether it has changed at most in its stamps, or in its state while all that were listed are still there."""

@@ -88,10 +88,15 @@ class Fingerprint(NamedTuple):
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
-    contents: frozenset[int] | None  # if an address tells it from the others, what else does
+    unique_contents: frozenset[int] | None  # if an address tells it from the others, what else does
     is_twin: bool  # another item has just the same marks
     doubt: Doubt
-    wants_origin: bool  # it can be opened, and the debugger by itself would then have this very object
+    would_last: bool  # it can be opened, and the debugger by itself would then have this very object
+    wants_origin: bool  # it would last, or it might: the getter may have put it into a collection of the program's
+
+    @property
+    def is_programs_own(self) -> bool:
+        return self.marks == self.old_marks
 
 
 class Listed(NamedTuple):

@@ -221,7 +221,7 @@ class Origins:
         if self._activity is None:
             self._note_outdated()
         elif blame.signal_handlers():  # Nothing tells whether one has run, but few do during a pause.
-            if all(each.marks == each.old_marks for each in wanted):  # The program's own objects keep their order.
+            if all(each.is_programs_own for each in wanted):  # Those keep their order.
                 del self._of_pages[collection]
             else:
                 items = [item for item in items if item.fingerprint]  # The others lead to further pages.

@@ -852,11 +852,17 @@ def main(staff):
     print("marked", [name for name in MEMBERS if MEMBERS[name].mark], [job["name"] for job in JOBS if job["mark"]])
 
 MEMBERS = dict(a=Member("a"), b=Member("b"))
-RANKS = list(MEMBERS.values())
+RANKS, TEAM, BUSY = list(MEMBERS.values()), set(map(Member, "xyz")), Member("c")
+BUSY.mark = 1
 JOBS = [dict(name=name, done=0, mark=0) for name in {names}]
 signal.signal(signal.SIGUSR1, lambda *_: print("changed", {change}, flush=True))
 main(Staff())
 """
+
+
+def have_changed(client):
+    os.kill(int(client.wait_for_output(r"\d+")[0]), signal.SIGUSR1)
+    client.wait_for_output("changed")
 
 
 def first_item_once_changed(debug, items, change, names="'ab'"):
@@ -864,8 +870,7 @@ def first_item_once_changed(debug, items, change, names="'ab'"):
     client = debug(STAFF.format(items=items, change=change, names=names))
     rows = client.children(client.expand("staff")["items"])
     first = next(row for row in rows if row.type in ("Member", "dict", "SimpleNamespace"))
-    os.kill(int(client.wait_for_output(r"\d+")[0]), signal.SIGUSR1)
-    client.wait_for_output("changed")
+    have_changed(client)
     return client, {re.search(r"\w+", row.name)[0]: row for row in client.children(first)}
 
 
@@ -904,6 +909,67 @@ def test_a_dictionary_of_numbers_is_followed_when_it_has_moved_and_changed(debug
 
 @pytest.mark.linux
 @pytest.mark.debuggers("pycharm")
-def test_an_item_opens_as_its_row_when_the_getter_has_filled_a_list_of_the_programs(debug, generous_limits):
-    program = deck_of("HAND or HAND.extend(map(Card, draw(range(1000, 9999), 5))) or HAND")
-    check_items_open_as_their_rows(debug(f"HAND = []\n{program}".replace("functools.cached_property", "property")))
+@pytest.mark.parametrize("kind", ["types.SimpleNamespace", "dict"])
+def test_an_item_opens_as_its_row_when_the_getter_has_filled_a_list_of_the_programs(debug, generous_limits, kind):
+    client = debug(f"""
+        import secrets, types
+
+        class Pool:
+            _accounts = []
+
+            @property
+            def accounts(self):
+                if not self._accounts:
+                    self._accounts.extend({kind}(token=secrets.token_hex()) for _ in "abc")
+                return self._accounts
+
+        pool = Pool()
+        pass  # BREAK
+    """)
+    account = client.children(client.expand("pool")["accounts"])["1"]
+    assert next(row for row in client.children(account) if "token" in row.name).text in account.text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_element_that_has_left_a_set_of_the_programs_does_not_open_as_another(debug, generous_limits):
+    client = debug(STAFF.format(items="TEAM", change="TEAM.pop()", names="''"))
+    first = next(row for row in client.children(client.expand("staff")["items"]) if row.type == "Member")
+    have_changed(client)
+    (row,) = client.children(first)
+    assert "was not found again" in row.text
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_an_item_is_followed_when_one_with_its_old_state_has_taken_its_place(debug, generous_limits):
+    ranked = "sorted([*RANKS, BUSY], key=lambda each: each.mark)"
+    _, rows = first_item_once_changed(debug, ranked, "setattr(RANKS[0], 'mark', 2)")
+    assert (rows["name"].text[-2], rows["mark"].text[-1]) == ("a", "2")
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_a_twin_is_not_taken_for_the_one_that_another_call_has_put_at_its_address(debug, tmp_path, generous_limits):
+    """The collector cannot tell the age of these. Taking them from a pool stands for the luck of the allocator."""
+    client = debug(f"""
+        import functools, os
+
+        class Limiter:
+            _pool = [dict(limit=10) for _ in range(3)]
+
+            @functools.cached_property
+            def quotas(self):
+                return self._pool[:: -1 if os.path.exists({str(tmp_path / "later")!r}) else 1]
+
+        def main(limiter):
+            pass  # BREAK
+            print("limits", *(quota["limit"] for quota in limiter.quotas))
+
+        main(Limiter())
+    """)
+    limit = client.children(client.children(client.expand("limiter")["quotas"])["0"])["'limit'"]
+    (tmp_path / "later").touch()
+    client.set_variable(limit, "99")
+    assert client.finish() == 0
+    assert "limits 99 10 10" in client.stdout
