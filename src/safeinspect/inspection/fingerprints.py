@@ -147,6 +147,8 @@ class Items:
         must_be_sure = wanted.would_last and page.old_objects is not None and page.commands == commands_anywhere()
         if not must_be_sure or self._is_the_same(wanted, found):
             return found
+        if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
+            return in_its_place  # The program has replaced the record by a newer one.
         if wanted.address is not None:
             return found if id(found) == wanted.address else static.ABSENT
         return in_its_place if not has_reserve and self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
@@ -208,13 +210,16 @@ class Items:
         page = wanted.page
         if page.is_of_a_set or page.is_shuffled or not wanted.old_marks <= self.marks_of(in_its_place):
             return False
+        namesakes = self._singled_out_by(mark for mark in wanted.marks if type(self._contents.get(mark)) is str)
+        if namesakes and id(in_its_place) not in map(id, namesakes):
+            return False
         unchanged = (place for place in enumerate(map(self.marks_of, self.stored)) if place[1] in page.marks)
         return page.places.issuperset(map(hash, unchanged))
 
     def _has_item_with(self, marks: Marks) -> bool:
         return hash(marks) in self._holders
 
-    def _singled_out_by(self, marks: Marks) -> list[object]:
+    def _singled_out_by(self, marks: Iterable[int]) -> list[object]:
         """The items that alone have one of these. They are not counted, or an item's state could outweigh its name."""
         holders = (self._holders.get(mark, ()) for mark in marks)
         return list({id(each[0]): each[0] for each in holders if len(each) == 1}.values())

@@ -973,3 +973,22 @@ def test_a_twin_is_not_taken_for_the_one_that_another_call_has_put_at_its_addres
     client.set_variable(limit, "99")
     assert client.finish() == 0
     assert "limits 99 10 10" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize("items", ["dict(MEMBERS)", "list(MEMBERS.values())"])
+def test_a_value_is_set_under_the_newer_record_that_has_replaced_an_item(debug, generous_limits, items):
+    client, rows = first_item_once_changed(debug, items, "MEMBERS.update(a=Member('a'))")
+    client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert "marked ['a'] []" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_an_item_with_a_token_is_not_set_in_its_place_when_its_name_has_moved(debug, generous_limits):
+    items = "[types.SimpleNamespace(name=job['name'], mark=0, token=os.urandom(8)) for job in JOBS]"
+    client, rows = first_item_once_changed(debug, items, "turn()", "'abc'")
+    with pytest.raises(Refused):
+        client.set_variable(rows["mark"], "1")
