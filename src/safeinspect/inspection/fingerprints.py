@@ -78,8 +78,8 @@ def fingerprints_of(
     alike = collections.Counter(map(items.marks_of, page_items.values()))
     known_old = None if made is None else frozenset(old_objects)
     common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
-    # The collector knows the age of neither an array nor a dictionary of numbers. The second is read in full.
-    seem_old = {address for address, item in page_items.items() if address in shared and not gc.is_tracked(item)}
+    # Even in a copy, the collector knows the age of neither an array nor a dictionary of numbers.
+    seem_old = {each for each in shared & page_items.keys() if made is None or not gc.is_tracked(page_items[each])}
     is_by_address = not is_set and bool(seem_old or items.old_marks - common)
     contents = _unique_contents(items, page_items) if is_by_address else {}
     positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
@@ -134,7 +134,7 @@ class Items:
 
         Its place is trusted only if there is no origin in reserve, which would have the very item.
         The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
-        the debugger by itself would go by position, and under the guard, which undoes only a call that can be repeated.
+        the debugger by itself would go by position.
         """
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
@@ -144,21 +144,21 @@ class Items:
             found = there if self._bears_out(wanted, there, found) else found
         elif wanted.old_marks and not self._bears_out(wanted, found, in_its_place):
             found = in_its_place
-        must_be_sure = wanted.would_last and page.old_objects is not None and page.commands == commands_anywhere()
-        if not must_be_sure or self._is_the_same(wanted, found):
+        must_be_sure = wanted.would_last and page.commands == commands_anywhere()
+        if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found):
             return found
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
-        if wanted.address is not None:
-            return found if id(found) == wanted.address else static.ABSENT
-        return in_its_place if not has_reserve and self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
+        if page.old_objects is not None and (has_reserve or wanted.address is not None):
+            return static.ABSENT
+        return in_its_place if self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so a new item leaves it only if all that were listed are still there,
-        unchanged but for what no item has any more, such as the time at which each was made. In a set the most alike
-        will do.
+        unchanged but for what no item has any more, such as the time at which each was made. One that would last also
+        leaves it for an item that is just like it. In a set the most alike will do.
         """
         if wanted.marks == self.marks_of(in_its_place) or (wanted.is_twin and not self._is_set):
             return in_its_place
@@ -178,7 +178,8 @@ class Items:
                 matches = {marks: found[0] for marks in page.marks if len(found := self._singled_out_by(marks)) == 1}
                 is_one_to_one = len(set(map(id, matches.values()))) == len(page.marks)
                 return matches[wanted.marks] if is_one_to_one else in_its_place
-            return same[0] if len(same) == 1 and is_only_reordered else in_its_place
+            may_have_moved = is_only_reordered or (wanted.would_last and not (has_same_addresses or is_after_command))
+            return same[0] if len(same) == 1 and may_have_moved else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))

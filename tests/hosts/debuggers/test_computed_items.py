@@ -992,3 +992,68 @@ def test_an_item_with_a_token_is_not_set_in_its_place_when_its_name_has_moved(de
     client, rows = first_item_once_changed(debug, items, "turn()", "'abc'")
     with pytest.raises(Refused):
         client.set_variable(rows["mark"], "1")
+
+
+TASKS = """
+import functools, threading, time, types
+
+class Plan:
+    _tasks = [types.SimpleNamespace(name=name, state=0, mark=0) for name in "abc"]
+    tasks = functools.cached_property(lambda self: time.sleep(0) or {items})
+
+def work(pipe):
+    pipe.read(1)
+    {change}
+    print("worked", flush=True)
+
+def main(plan):
+    pass  # BREAK
+    print("marked", [task.name for task in plan.tasks if task.mark])
+
+threading.Thread(target=work, args=[open({pipe!r}, "rb+", 0)], daemon=True).start()
+time.sleep(0.2)
+main(Plan())
+"""
+
+
+@pytest.fixture
+def second_task_once_changed(debug, tmp_path, generous_limits):
+    """Gives the client and the rows under the task `b`. The thread sleeps while they are listed."""
+
+    def second_task_once_changed(items, change):
+        os.mkfifo(pipe := tmp_path / "go")
+        client = debug(TASKS.format(items=items, change=change, pipe=str(pipe)))
+        second = client.children(client.expand("plan")["tasks"])["1"]
+        pipe.write_text("x")
+        client.wait_for_output("worked")
+        return client, client.children(second)
+
+    return second_task_once_changed
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize(
+    ("items", "change"),
+    [
+        ("list(self._tasks)", "del Plan._tasks[0]"),
+        ("sorted(self._tasks, key=lambda task: task.state)", "Plan._tasks[1].state = 5"),
+        ("[types.SimpleNamespace(name=task.name, mark=0) for task in self._tasks]", "del Plan._tasks[0]"),
+    ],
+)
+def test_an_item_of_a_stored_collection_is_followed_when_a_thread_has_moved_it(
+    second_task_once_changed, mode, items, change
+):
+    client, rows = second_task_once_changed(items, change)
+    assert rows["name"].text == "b"
+    client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert "marked ['b']" in client.stdout
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("pycharm")
+def test_an_item_that_has_left_a_stored_collection_does_not_open_as_its_neighbour(second_task_once_changed, mode):
+    _, rows = second_task_once_changed("[task for task in self._tasks if not task.state]", "Plan._tasks[1].state = 5")
+    assert rows
+    assert "c" not in [row.text for row in rows]
