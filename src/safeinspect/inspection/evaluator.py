@@ -267,8 +267,9 @@ class Evaluator:
             overlay.keep()  # Made again, its rows would be those of other items.
         # A listing holds the items, and makes objects of its own, so these two come first.
         collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
-        loses_writes = self.access.gate.is_copy or bool(overlay.journals)  # Otherwise all goes as without us.
-        shared = shared_items(collection) if loses_writes else set()
+        # Under the guard, only another thread can have an undone call give its items in other places.
+        may_move = self.access.gate.is_copy or overlay.has_company
+        shared = shared_items(collection) if may_move else set()
         if made is not None and layouts.stored_items(collection, 0):
             made.update(new_objects())
         listing = self.values.listing(node, value, style)
@@ -281,7 +282,8 @@ class Evaluator:
         may_be_made_again = self.access.gate.runs_code and node.parent is not None
         fingerprints = {}
         if may_be_made_again:
-            is_held, is_stored = self.formatter.holds_values, loses_writes and node not in self.answers.throwaways
+            is_held = may_move and self.formatter.holds_values
+            is_stored = may_move and node not in self.answers.throwaways
             listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
             fingerprints = fingerprints_of(
                 collection, listed, self._traits, made, shared, is_held=is_held, is_stored=is_stored

@@ -80,13 +80,14 @@ def fingerprints_of(
     common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
     # Even in a copy, the collector knows the age of neither an array nor a dictionary of numbers.
     seem_old = {each for each in shared & page_items.keys() if made is None or not gc.is_tracked(page_items[each])}
+    sightings = frozenset(hash((address, items.marks_of(page_items[address]))) for address in seem_old)
     is_by_address = not is_set and bool(seem_old or items.old_marks - common)
     contents = _unique_contents(items, page_items) if is_by_address else {}
     positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
     is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
-    page = Page(frozenset(alike), places, known_old, items.order, commands_anywhere(), is_set, is_shuffled)
+    page = Page(frozenset(alike), places, sightings, known_old, items.order, commands_anywhere(), is_set, is_shuffled)
 
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
@@ -104,6 +105,8 @@ def fingerprints_of(
             doubt = Doubt.NONE if names else Doubt.NAMELESS
         address, old_marks = id(item) if id(item) in seem_old else None, marks & items.old_marks
         unique = contents.get(id(item)) if address or old_marks - common else None
+        if unique and made is None:  # It may well be new, and a later call may give a neighbour its time and address.
+            unique = frozenset(filter(items.is_steady, unique))
         return Fingerprint(marks, page, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin)
 
     return {address: fingerprint(item) for address, item in page_items.items()}
@@ -124,17 +127,19 @@ class Items:
         self._is_set, self._traits, self._is_old = layouts.is_set(collection), traits, is_old
         stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
         self.stored = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
+        self._has_keys = bool(stored and stored.paired)
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self.stored) + 1))
         self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
         self._contents: dict[int, object] = {_UNREAD: None}  # by mark
         self.old_marks: set[int] = set()
 
-    def find(self, wanted: Fingerprint, in_its_place: object, *, has_reserve: bool) -> object:
+    def find(self, wanted: Fingerprint, in_its_place: object, *, has_its_name: bool, has_reserve: bool) -> object:
         """The item that the fingerprint was taken of, or `static.ABSENT`.
 
         Its place is trusted only if there is no origin in reserve, which would have the very item.
         The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
-        the debugger by itself would go by position.
+        the debugger by itself would go by position. The guard undoes only a call that can be repeated, so there it will
+        do unless it is plainly another of those that were listed.
         """
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
@@ -147,18 +152,22 @@ class Items:
         must_be_sure = wanted.would_last and page.commands == commands_anywhere()
         if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found):
             return found
+        if page.old_objects is None:
+            return (
+                static.ABSENT if wanted.names and hash((id(found), self.marks_of(found))) in page.sightings else found
+            )
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
-        if page.old_objects is not None and (has_reserve or wanted.address is not None):
+        if has_reserve or wanted.address is not None:
             return static.ABSENT
-        return in_its_place if self._has_kept_its_place(wanted, in_its_place) else static.ABSENT
+        return in_its_place if self._has_kept_its_place(wanted, in_its_place, has_its_name) else static.ABSENT
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so a new item leaves it only if all that were listed are still there,
         unchanged but for what no item has any more, such as the time at which each was made. One that would last also
-        leaves it for an item that is just like it. In a set the most alike will do.
+        leaves it for an item that is just like it, and has its name. In a set the most alike will do.
         """
         if wanted.marks == self.marks_of(in_its_place) or (wanted.is_twin and not self._is_set):
             return in_its_place
@@ -178,8 +187,8 @@ class Items:
                 matches = {marks: found[0] for marks in page.marks if len(found := self._singled_out_by(marks)) == 1}
                 is_one_to_one = len(set(map(id, matches.values()))) == len(page.marks)
                 return matches[wanted.marks] if is_one_to_one else in_its_place
-            may_have_moved = is_only_reordered or (wanted.would_last and not (has_same_addresses or is_after_command))
-            return same[0] if len(same) == 1 and may_have_moved else in_its_place
+            is_named = wanted.would_last and not (has_same_addresses or is_after_command) and self._namesakes(wanted)
+            return same[0] if len(same) == 1 and (is_only_reordered or is_named) else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
@@ -206,16 +215,22 @@ class Items:
         is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
         return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
 
-    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object) -> bool:
-        """Whether nothing suggests that this is another item."""
+    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> bool:
+        """Whether nothing suggests that this is another item. `has_its_name` is about the line that it is on."""
         page = wanted.page
         if page.is_of_a_set or page.is_shuffled or not wanted.old_marks <= self.marks_of(in_its_place):
             return False
-        namesakes = self._singled_out_by(mark for mark in wanted.marks if type(self._contents.get(mark)) is str)
-        if namesakes and id(in_its_place) not in map(id, namesakes):
+        if self._has_keys and has_its_name:
+            return True
+        if (namesakes := self._namesakes(wanted)) and id(in_its_place) not in map(id, namesakes):
             return False
         unchanged = (place for place in enumerate(map(self.marks_of, self.stored)) if place[1] in page.marks)
         return page.places.issuperset(map(hash, unchanged))
+
+    def _namesakes(self, wanted: Fingerprint) -> list[object]:
+        """The items that alone have one of its words. A number, unlike a word, often passes to a neighbour."""
+        texts = ((mark, self._contents.get(mark)) for mark in wanted.names & self._holders.keys())
+        return self._singled_out_by(mark for mark, text in texts if type(text) is str and text[:1].isalpha())
 
     def _has_item_with(self, marks: Marks) -> bool:
         return hash(marks) in self._holders

@@ -64,6 +64,7 @@ class Page(NamedTuple):
 
     marks: frozenset[frozenset[int]]  # of each of them
     places: frozenset[int]  # a hash of each one's position and marks
+    sightings: frozenset[int]  # a hash of the address and marks of each that seems to be the program's own
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then

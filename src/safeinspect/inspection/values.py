@@ -262,7 +262,8 @@ class Values:
         if (wanted := step.fingerprint) is None:
             return lines[0].value
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
-        item = items.find(wanted, in_its_place, has_reserve=self._answers.has_reserve)
+        has_its_name = bool(lines) and lines[0].name == step.name
+        item = items.find(wanted, in_its_place, has_its_name=has_its_name, has_reserve=self._answers.has_reserve)
         if item is static.ABSENT:
             raise Blocked(failures.item_missing())
         return item

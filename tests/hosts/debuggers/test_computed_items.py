@@ -873,3 +873,30 @@ def test_a_twin_is_not_taken_for_the_one_that_another_call_has_put_at_its_addres
     client.set_variable(limit, "99")
     assert client.finish() == 0
     assert "limits 99 10 10" in client.stdout
+
+
+@pytest.mark.parametrize("beside", ["", "threading.Thread(target=threading.Event().wait, daemon=True).start()"])
+def test_a_deadline_is_set_under_its_key_although_a_neighbour_has_its_time(
+    debug, mode, tmp_path, generous_limits, beside
+):
+    client = debug(f"""
+        import functools, os, threading, types
+
+        class Job:
+            @functools.cached_property
+            def deadlines(self):
+                now = 1_700_000_000 + os.path.exists({str(tmp_path / "later")!r})
+                return dict(zip("abc", (types.SimpleNamespace(at=now + each, mark=0) for each in range(3))))
+
+        def main(job):
+            pass  # BREAK
+            print("marked", [key for key, deadline in job.deadlines.items() if deadline.mark])
+
+        {beside}
+        main(Job())
+    """)
+    second = next(row for row in client.children(client.expand("job")["deadlines"]) if row.name.startswith("'b'"))
+    (tmp_path / "later").touch()
+    client.set_variable(client.children(second)["mark"], "1")
+    assert client.finish() == 0
+    assert "marked ['b']" in client.stdout
