@@ -8,18 +8,23 @@ from __future__ import annotations
 
 import collections
 import ctypes
+import gc
 import sys
 import types
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, starmap
+from itertools import chain, compress, starmap
+from operator import methodcaller
 
+from safeinspect.base.native import unpatched
 from safeinspect.cpython import Capability, Missing, expect, versions
 from safeinspect.cpython.memory import OBJECTS, WORD, c_function, runtime_address
 
 _INTS_SEARCHED = 24  # Every known version's thread state is longer than this.
 _WORDS_SEARCHED = 2048 if versions.GIL_BELONGS_TO_AN_INTERPRETER else 72  # and so is what holds its GIL
 _UNCOUNTED_LEVELS = 80
+_call = methodcaller("__call__")
+_thread_id = unpatched("_thread", "get_ident")
 
 # The address of the calling thread's state, which also serves as a name for the thread.
 thread_state: Callable[[], int] = c_function("PyThreadState_Get", ctypes.c_void_p)
@@ -30,6 +35,24 @@ _Body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _start_thread = c_function("PyThread_start_new_thread", ctypes.c_long, _Body, ctypes.c_void_p)
 _enter_tracing = versions.HAS_MONITORING and c_function("PyThreadState_EnterTracing", None, ctypes.c_void_p)
 _bodies: collections.deque[object] = collections.deque(maxlen=256)  # A body must outlast its thread.
+
+
+def other_threads_tops() -> dict[int, types.FrameType]:
+    """By a thread's id, its innermost frame.
+
+    Python 3.11 makes those objects while it holds the lock of its list of threads, and making one can start a garbage
+    collection. A finaliser or a callback that needs that lock, or lets in a thread that does, then hangs the process.
+    So the collector is switched off, by built-ins alone, so that no other thread gets to see that.
+    """
+    afterwards: list[Callable[[], object]] = []
+    note_if_enabled = partial(afterwards.extend, compress([gc.enable], map(_call, [gc.isenabled])))
+    results = map(_call, chain([note_if_enabled, gc.disable, sys._current_frames], afterwards))
+    try:
+        tops: dict[int, types.FrameType] = list(results)[2]
+    finally:
+        collections.deque(results, 0)  # An audit hook may have raised.
+    del tops[_thread_id()]  # It is this frame, which would hold itself.
+    return tops
 
 
 def start_unseen_thread(steps: Iterable[object]) -> bool:

@@ -7,16 +7,14 @@ resting in one of the standard library's waits, which is recognised by its inner
 
 from __future__ import annotations
 
-import sys
 import types
 from typing import Optional
 
 from safeinspect.base import tools
-from safeinspect.base.native import unpatched
 from safeinspect.cpython import frames
+from safeinspect.cpython.threads import other_threads_tops
 from safeinspect.static import blame
 
-_thread_id = unpatched("_thread", "get_ident")
 # Where the standard library's threads wait, by module and function. Each of these returns when its wait is over.
 _WAITING_PLACES = {
     *(("threading", name) for name in ("wait", "join", "_wait_for_tstate_lock", "_shutdown")),
@@ -32,8 +30,7 @@ Survey = dict[int, Optional[types.FrameType]]
 
 def free_threads() -> Survey:
     """The other threads that no debugger is holding."""
-    tops = sys._current_frames()
-    del tops[_thread_id()]
+    tops = other_threads_tops()
     free = {thread: top for thread, top in tops.items() if not tools.holds_thread(thread, top) and not _is_ours(top)}
     return {thread: top if _is_waiting(top) else None for thread, top in free.items()}
 

@@ -16,6 +16,7 @@ from safeinspect.base.clock import monotonic
 from safeinspect.base.native import unpatched
 from safeinspect.cpython import versions
 from safeinspect.cpython.memory import WORD, body_of, peek
+from safeinspect.cpython.threads import other_threads_tops
 from safeinspect.snapshot.platform import Platform, Wait
 from safeinspect.static import blame
 
@@ -106,8 +107,7 @@ def activity(platform: Platform) -> object:
     Such a thread is likely to run soon, so a copy that is made in advance would mostly be wasted. Signal handlers are
     left to the caller.
     """
-    threads, tops = _threads_by_ident(), sys._current_frames()
-    del tops[_thread.get_ident()]  # It is this frame, which would hold itself.
+    threads, tops = _threads_by_ident(), other_threads_tops()
     held = (threads.get(ident) for ident, top in tops.items() if tools.holds_thread(ident, top))
     own, paused = _own_threads(), {static.read_stored(thread, "_native_id") for thread in held}
     progress = platform.progress(skipped=own | paused)
