@@ -153,9 +153,8 @@ class Items:
         if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found):
             return found
         if page.old_objects is None:
-            return (
-                static.ABSENT if wanted.names and hash((id(found), self.marks_of(found))) in page.sightings else found
-            )
+            is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
+            return static.ABSENT if is_another else found
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
         if has_reserve or wanted.address is not None:
