@@ -102,7 +102,7 @@ def test_an_element_that_has_left_a_set_of_the_programs_does_not_open_as_another
 def test_an_item_is_followed_when_one_with_its_old_state_has_taken_its_place(debug, generous_limits):
     ranked = "sorted([*RANKS, BUSY], key=lambda each: each.mark)"
     _, rows = first_item_once_changed(debug, ranked, "setattr(RANKS[0], 'mark', 2)")
-    assert (rows["name"].text[-2], rows["mark"].text[-1]) == ("a", "2")
+    assert (rows["name"].text.strip("'"), rows["mark"].text) == ("a", "2")
 
 
 @pytest.mark.debuggers("debugpy")
