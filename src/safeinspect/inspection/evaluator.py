@@ -27,9 +27,9 @@ from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
 from safeinspect.inspection.nodes import Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style, Task
-from safeinspect.inspection.values import Values, shared_items
+from safeinspect.inspection.values import MOST_COUNTED, Values, shared_items
 from safeinspect.libraries.databases import SQL_ATTRIBUTES
-from safeinspect.static import layouts, text
+from safeinspect.static import blame, layouts, text
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.purity import EffectAhead
 from safeinspect.static.text import sketch
@@ -261,14 +261,10 @@ class Evaluator:
         if type(value) is Raised:
             # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
-        overlay = self.answers.overlay
-        may_differ = overlay.is_unrepeatable or (overlay.journals and layouts.is_set(value))
-        if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
-            overlay.keep()  # Made again, its rows would be those of other items.
-        # A listing holds the items, and makes objects of its own, so these two come first.
+        # A listing holds the items, and makes objects of its own, so what is read of them comes first.
         collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
-        # Under the guard, only another thread can have an undone call give its items in other places.
-        may_move = self.access.gate.is_copy or overlay.has_company
+        self._keep_writes_if_items_would_differ(value)
+        may_move = self.access.gate.is_copy or self._may_change_after_undo()
         shared = shared_items(collection) if may_move else set()
         if made is not None and layouts.stored_items(collection, 0):
             made.update(new_objects())
@@ -297,6 +293,22 @@ class Evaluator:
             return nodes.Listed(style, position, found.name, fingerprints.get(id(found.value)))
 
         return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
+
+    def _may_change_after_undo(self) -> bool:
+        """Whether the guard will undo this call, and a thread or a signal handler could run before the next."""
+        overlay = self.answers.overlay
+        return overlay.has_company or bool(overlay.journals and blame.signal_handlers())
+
+    def _keep_writes_if_items_would_differ(self, value: object) -> None:
+        """Once they are undone the getter runs again for each item, and a row could open as another's."""
+        overlay = self.answers.overlay
+        may_differ = overlay.is_unrepeatable or bool(overlay.journals and layouts.is_set(value))
+        if not may_differ and self._may_change_after_undo():
+            # The program's own items are followed by their addresses. Nothing is sure to lead back to a new one.
+            shared = shared_items(value)
+            may_differ = not shared.issuperset(map(id, layouts.stored_objects(value, MOST_COUNTED)))
+        if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
+            overlay.keep()
 
     def _stored_lines(self, value: object, node: Node, style: Style) -> list[Line]:
         """A listing made without the value's help."""

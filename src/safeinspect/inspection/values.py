@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
 _OWN_REFERENCES = 3  # while they are counted: the argument, and two variables or containers
-_MOST_COUNTED = 500  # items whose references are counted
+MOST_COUNTED = 500  # items whose references are counted
 _CLICKED_TEXT = 1_000_000  # characters
 _KEY_TEXT = text.Reach(10_000)
 _REPR = nodes.Builtin("repr")
@@ -384,7 +384,7 @@ _TAKE: dict[type, Callable[..., Any]] = {
 
 def shared_items(collection: object) -> set[int]:
     """The addresses of its first items that something else holds too. A listing that has been made would count."""
-    items = layouts.stored_objects(collection, _MOST_COUNTED)
+    items = layouts.stored_objects(collection, MOST_COUNTED)
     counts = list(map(sys.getrefcount, items))
     return {id(item) for item, count in zip(items, counts) if count > _OWN_REFERENCES}
 

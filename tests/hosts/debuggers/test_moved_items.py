@@ -123,7 +123,7 @@ def test_an_item_with_a_token_is_not_set_in_its_place_when_its_name_has_moved(de
 
 
 TASKS = """
-import functools, threading, time, types
+import functools, os, threading, time, types
 
 class Plan:
     _tasks = [types.SimpleNamespace(name=name, state=0, mark=0) for name in "abc"]
@@ -183,3 +183,39 @@ def test_an_item_that_has_left_a_stored_collection_does_not_open_as_its_neighbou
     _, rows = second_task_once_changed("[task for task in self._tasks if not task.state]", "Plan._tasks[1].state = 5")
     assert rows
     assert "c" not in [row.text for row in rows]
+
+
+WITH_TOKENS = "[types.SimpleNamespace(name=task.name, token=os.urandom(8)) for task in self._tasks]"
+
+
+@pytest.mark.debuggers("pycharm")
+def test_a_new_item_with_a_token_opens_as_itself_when_a_thread_has_moved_its_source(second_task_once_changed, mode):
+    _, rows = second_task_once_changed(WITH_TOKENS, "del Plan._tasks[0]")
+    assert rows["name"].text.strip("'") == "b"
+
+
+HANDLED = """
+import functools, os, signal, time, types
+
+class Plan:
+    _tasks = [types.SimpleNamespace(name=name) for name in "abc"]
+    tasks = functools.cached_property(lambda self: time.sleep(0) or {items})
+
+signal.signal(signal.SIGUSR1, lambda *_: print("changed", Plan._tasks.pop(0), flush=True))
+plan = Plan()
+print(os.getpid(), flush=True)
+pass  # BREAK
+print("stored", list(vars(plan)))
+"""
+
+
+@pytest.mark.parametrize(("items", "stored"), [(WITH_TOKENS, ["tasks"]), ("list(self._tasks)", [])])
+def test_under_the_guard_an_item_opens_as_itself_when_a_signal_handler_has_moved_it(
+    debug, generous_limits, items, stored
+):
+    client = debug(HANDLED.format(items=items), env={"SAFEINSPECT_MODE": "guard"})
+    second = client.children(client.expand("plan")["tasks"])["1"]
+    have_changed(client)
+    assert client.children(second)["name"].text.removeprefix("str: ").strip("'") == "b"
+    assert client.finish() == 0
+    assert f"stored {stored}" in client.stdout
