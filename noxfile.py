@@ -52,7 +52,7 @@ ONE_MODE = "not [snapshot-"
 # Left to `thorough`, so that `tests` is quick: the longest tests, and each debugger in one of the two modes.
 THOROUGH = (
     "test_doctor or test_clients or test_generated_getters or test_other_interpreters or test_what_counts_as_a_query"
-    " or test_advice or test_computed_items or test_moved_items or (test_true_rows and pycharm)"
+    " or test_advice or test_computed_items or test_moved_items or test_cached_items or (test_true_rows and pycharm)"
     " or ([snapshot- and debugpy) or ([guard- and pycharm)"
 )
 OLD_RELEASE_TESTS = ("crashes_and_hangs", "healthy_values")

@@ -177,10 +177,15 @@ def listen_for_recursion_errors(listener: Callable[[RecursionError | None], None
     ctypes.py_object.in_dll(ctypes.pythonapi, "PyExc_RecursionError").value = subclass
 
 
+def unfrozen_objects(generation: int | None = None) -> list[object]:
+    """In a copy, what the running job has made. The rest is frozen, so the collector leaves it out."""
+    return gc.get_objects(generation)
+
+
 def new_objects() -> dict[int, bool]:
-    """In a copy, the addresses of what the running job has made. The rest is frozen, so the collector leaves it out.
+    """The addresses of the `unfrozen_objects`.
 
     Those that map to True are in the order in which they were made. A collection has moved the others about.
     """
-    young = dict.fromkeys(map(id, gc.get_objects(generation=0)), True)
-    return young | dict.fromkeys(map(id, gc.get_objects()), False) | young
+    young = dict.fromkeys(map(id, unfrozen_objects(generation=0)), True)
+    return young | dict.fromkeys(map(id, unfrozen_objects()), False) | young

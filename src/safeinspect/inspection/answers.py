@@ -10,7 +10,7 @@ failures, so that a hang is paid for once.
 from __future__ import annotations
 
 import _thread
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from typing import Any, cast
 
 from safeinspect.failures import Failure
@@ -77,9 +77,10 @@ class Answers:
         self.rows: dict[Node, dict[Style, Row]] = {}
         self.shared: dict[Node, tuple[Getters, slice]] = {}  # the getters that had run in the copy that made its row
         self.raised: list[Raised] = []
-        # In a copy, the values that the tool by itself would make again, each with its `values.shared_items`.
-        self.throwaways: dict[Node, set[int]] = {}
+        # The values that the tool by itself would make again, each with its `holders.shared_items`.
+        self.throwaways: dict[Node, Container[int]] = {}
         self.has_reserve = False  # in a copy, as `Job.has_reserve` of the one that is running
+        self.samples: dict[Node, frozenset[int]] = {}  # of the collections that the program is about to make
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}
@@ -109,6 +110,7 @@ class Kept:
         self.has_more_time = False  # for each request, since the user has clicked a row that was not reached
         self.roots: dict[int, Node] = {}  # by the address of the value
         self.held: dict[Node, Any] = {}  # the values of the roots, and of other nodes that the editor can open
+        self.items: dict[tuple[Node, int | None], object] = {}  # of listings that the guard has undone, by address
         # By the owner's address and the step. The owner is kept too, so that its address stays taken.
         self.clicked: dict[tuple[int, Hashable], tuple[object, Any]] = {}
         self.clicked_rows: dict[Node, dict[Style, Row]] = {}  # those that took a long wait, or showed a crash

@@ -16,27 +16,26 @@ from safeinspect import failures, static
 from safeinspect.base import stand_ins
 from safeinspect.base.placeholder import Placeholder
 from safeinspect.config.settings import Settings
-from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Blocked, Failure, Member, Patience, Purpose
 from safeinspect.guard import devices, runner
 from safeinspect.inspection import nodes
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept, Raised
-from safeinspect.inspection.fingerprints import fingerprints_of
+from safeinspect.inspection.fingerprints import Marks, sample_of
 from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
+from safeinspect.inspection.listed_items import ListedItems
 from safeinspect.inspection.nodes import Line, Node
 from safeinspect.inspection.records import Action, Outlined, Row, Style, Task
-from safeinspect.inspection.values import MOST_COUNTED, Values, shared_items
+from safeinspect.inspection.values import Values
 from safeinspect.libraries.databases import SQL_ATTRIBUTES
-from safeinspect.static import blame, layouts, text
+from safeinspect.static import layouts, text
 from safeinspect.static.interruptions import is_interruption
 from safeinspect.static.purity import EffectAhead
 from safeinspect.static.text import sketch
 
 T = TypeVar("T")
 
-_ITEMS_TRIED = 1000
 _PLAIN = Formatter()
 _Owner = stand_ins.class_like("Owner", "Owner", __name__, ["__repr__"])
 _SHORT_SCALARS = static.ids_of(type(None), bool, float)
@@ -261,13 +260,7 @@ class Evaluator:
         if type(value) is Raised:
             # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
-        # A listing holds the items, and makes objects of its own, so what is read of them comes first.
-        collection, made = self.formatter.listed_value(value), self.answers.made_in_copy
-        self._keep_writes_if_items_would_differ(value)
-        may_move = self.access.gate.is_copy or self._may_change_after_undo()
-        shared = shared_items(collection) if may_move else set()
-        if made is not None and layouts.stored_items(collection, 0):
-            made.update(new_objects())
+        listed = ListedItems(value, node, self.formatter, self.access, self.answers)
         listing = self.values.listing(node, value, style)
         if listing is None:
             return self._stored_lines(value, node, style)
@@ -276,14 +269,7 @@ class Evaluator:
         items = layouts.stored_items(value, most) if self.access.gate.is_copy and node.parent is None else None
         held = set(map(id, items.values)) if items else set()
         may_be_made_again = self.access.gate.runs_code and node.parent is not None
-        fingerprints = {}
-        if may_be_made_again:
-            is_held = may_move and self.formatter.holds_values
-            is_stored = may_move and node not in self.answers.throwaways
-            listed = [each.value for each in listing if not (each.attribute or self.formatter.is_own(each.value))]
-            fingerprints = fingerprints_of(
-                collection, listed, self._traits, made, shared, is_held=is_held, is_stored=is_stored
-            )
+        fingerprints = listed.fingerprints(listing, self.kept) if may_be_made_again else {}
 
         def step_to(position: int, found: Found) -> nodes.Step:
             if found.attribute is not None:
@@ -294,21 +280,8 @@ class Evaluator:
 
         return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
 
-    def _may_change_after_undo(self) -> bool:
-        """Whether the guard will undo this call, and a thread or a signal handler could run before the next."""
-        overlay = self.answers.overlay
-        return overlay.has_company or bool(overlay.journals and blame.signal_handlers())
-
-    def _keep_writes_if_items_would_differ(self, value: object) -> None:
-        """Once they are undone the getter runs again for each item, and a row could open as another's."""
-        overlay = self.answers.overlay
-        may_differ = overlay.is_unrepeatable or bool(overlay.journals and layouts.is_set(value))
-        if not may_differ and self._may_change_after_undo():
-            # The program's own items are followed by their addresses. Nothing is sure to lead back to a new one.
-            shared = shared_items(value)
-            may_differ = not shared.issuperset(map(id, layouts.stored_objects(value, MOST_COUNTED)))
-        if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
-            overlay.keep()
+    def _sample(self, value: object, node: Node, style: Style) -> Marks:
+        return sample_of(self.formatter.listed_value(value), self._traits)
 
     def _stored_lines(self, value: object, node: Node, style: Style) -> list[Line]:
         """A listing made without the value's help."""
@@ -338,6 +311,7 @@ _ANSWER: dict[Action, Any] = {
     Action.SKETCH: Evaluator._sketch,
     Action.LINES: Evaluator._lines,
     Action.STORED_LINES: Evaluator._stored_lines,
+    Action.SAMPLE: Evaluator._sample,
 }
 
 

@@ -9,7 +9,8 @@ and put another object there, so an address leads to a new place only if what is
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
 and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
 then missing, and no other takes its place. But an item may also just hold a new token or a later count, so where a
-collection shows no sign of having been rearranged, the place that the user has pointed at is what counts.
+collection shows no sign of having been rearranged, the place that the user has pointed at is what counts. Before
+anything runs in the program, a sample from one more call tells such tokens from the values that name an item.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.inspection.answers import commands_anywhere
+from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page
 from safeinspect.static import layouts
 from safeinspect.static.traits import TraitsCache
@@ -46,16 +48,16 @@ def fingerprints_of(
     listed: list[object],
     traits: TraitsCache,
     made: dict[int, bool] | None,
-    shared: set[int],
+    others: Holders,
     *,
     is_held: bool,
     is_stored: bool,
 ) -> dict[int, Fingerprint]:
     """By address. A number or a text in a sequence has none, since it cannot be opened and is set by its index.
 
-    Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`, and `shared` has
-    the items that something else holds too. The debugger by itself would keep this very collection if it `is_held`.
-    Otherwise it would call the getter again, and get the same items only if the getter has stored them.
+    Only a copy can tell the program's objects from new ones. `made` is its `Answers.made_in_copy`. The debugger by
+    itself would keep this very collection if it `is_held`. Otherwise it would call the getter again, and get the same
+    items only if the getter has stored them.
     """
     is_set, old_objects = layouts.is_set(collection), set()
     page_items = {id(item): item for item in listed if is_set or id(type(item)) not in static.SCALARS}
@@ -79,7 +81,7 @@ def fingerprints_of(
     known_old = None if made is None else frozenset(old_objects)
     common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
     # Even in a copy, the collector knows the age of neither an array nor a dictionary of numbers.
-    seem_old = {each for each in shared & page_items.keys() if made is None or not gc.is_tracked(page_items[each])}
+    seem_old = {each for each in page_items.keys() & others.old if made is None or not gc.is_tracked(page_items[each])}
     sightings = frozenset(hash((address, items.marks_of(page_items[address]))) for address in seem_old)
     is_by_address = not is_set and bool(seem_old or items.old_marks - common)
     contents = _unique_contents(items, page_items) if is_by_address else {}
@@ -87,15 +89,16 @@ def fingerprints_of(
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
     is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
-    page = Page(frozenset(alike), places, sightings, known_old, items.order, commands_anywhere(), is_set, is_shuffled)
+    commands, keys = commands_anywhere(), frozenset(items.keys[each] for each in page_items.keys() & items.keys)
+    page = Page(frozenset(alike), places, sightings, keys, known_old, items.order, commands, is_set, is_shuffled)
 
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
         names = marks if is_own else frozenset(filter(items.is_steady, marks - common))
-        has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in shared, alike[marks] > 1
-        is_stored_by_getter = (is_shared or is_programs_collection) and not (is_own or has_no_age)
+        has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in others.old, alike[marks] > 1
+        is_new_and_stored = (is_shared or is_programs_collection) and not (is_own or has_no_age)
         can_be_opened = id(type(item)) not in static.SCALARS
-        would_last = can_be_opened and (all_would_last or is_stored_by_getter)
+        would_last = can_be_opened and (all_would_last or is_new_and_stored or id(item) in others.new)
         wants_origin = would_last or (can_be_opened and is_programs_collection and has_no_age)
         if made is None or is_own or not would_last or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
@@ -107,9 +110,18 @@ def fingerprints_of(
         unique = contents.get(id(item)) if address or old_marks - common else None
         if unique and made is None:  # It may well be new, and a later call may give a neighbour its time and address.
             unique = frozenset(filter(items.is_steady, unique))
-        return Fingerprint(marks, page, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin)
+        key = items.keys.get(id(item))
+        return Fingerprint(
+            marks, page, key, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin
+        )
 
     return {address: fingerprint(item) for address, item in page_items.items()}
+
+
+def sample_of(collection: object, traits: TraitsCache) -> Marks:
+    """The marks of all its items. One that the very next call gives too is no token, whatever it looks like."""
+    items = Items(collection, traits, lambda _: False)
+    return frozenset(chain.from_iterable(map(items.marks_of, items.stored)))
 
 
 def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
@@ -128,22 +140,28 @@ class Items:
         stored = layouts.stored_items(collection, _MOST_IN_A_SET if self._is_set else _MOST_IN_A_SEQUENCE)
         self.stored = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
         self._has_keys = bool(stored and stored.paired)
+        pairs = zip(stored.values[::2], self.stored) if stored and stored.paired else ()
+        self.keys = {id(item): hash(key) for key, item in pairs if id(type(key)) in static.SCALARS}  # by address
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self.stored) + 1))
         self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
         self._contents: dict[int, object] = {_UNREAD: None}  # by mark
         self.old_marks: set[int] = set()
 
-    def find(self, wanted: Fingerprint, in_its_place: object, *, has_its_name: bool, has_reserve: bool) -> object:
+    def find(
+        self, wanted: Fingerprint, in_its_place: object, sample: Marks | None, *, has_its_name: bool, has_reserve: bool
+    ) -> object:
         """The item that the fingerprint was taken of, or `static.ABSENT`.
 
-        Its place is trusted only if there is no origin in reserve, which would have the very item.
+        Its place is trusted only if there is no reserve, which has the very item: an origin, or the guard's hold.
         The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
-        the debugger by itself would go by position. The guard undoes only a call that can be repeated, so there it will
-        do unless it is plainly another of those that were listed.
+        the debugger by itself would go by position. If no item's age is known and there is no reserve, it will do
+        unless it is plainly another of those that were listed.
         """
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
-        found, page = self._likeliest(wanted, in_its_place), wanted.page
+        if wanted.key is not None and not has_its_name:
+            in_its_place, has_its_name = self._under_its_key(wanted, in_its_place)
+        found, page = self._likeliest(wanted, in_its_place, has_its_name), wanted.page
         if wanted.address is not None and wanted.would_last:
             there = next((item for item in self.stored if id(item) == wanted.address), found)
             found = there if self._bears_out(wanted, there, found) else found
@@ -152,16 +170,26 @@ class Items:
         must_be_sure = wanted.would_last and page.commands == commands_anywhere()
         if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found):
             return found
-        if page.old_objects is None:
+        if page.old_objects is None and not has_reserve:
             is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
             return static.ABSENT if is_another else found
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
         if has_reserve or wanted.address is not None:
             return static.ABSENT
-        return in_its_place if self._has_kept_its_place(wanted, in_its_place, has_its_name) else static.ABSENT
+        if self._has_kept_its_place(wanted, in_its_place, has_its_name, sample or frozenset()):
+            return in_its_place
+        moved = [item for item in self._namesakes(wanted) if sample and self._is_alike(wanted, item, sample)]
+        return moved[0] if len(moved) == 1 else static.ABSENT
 
-    def _likeliest(self, wanted: Fingerprint, in_its_place: object) -> object:
+    def _under_its_key(self, wanted: Fingerprint, in_its_place: object) -> tuple[object, bool]:
+        """Gives also whether that is still there. Position counts only if no listed key is, as with random keys."""
+        by_key = {self.keys.get(id(item)): item for item in (*self.stored, in_its_place)}
+        if wanted.key in by_key:
+            return by_key[wanted.key], True
+        return in_its_place if wanted.page.keys.isdisjoint(by_key) else static.ABSENT, False
+
+    def _likeliest(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
 
         In a sequence a position means something, so a new item leaves it only if all that were listed are still there,
@@ -190,8 +218,18 @@ class Items:
             return same[0] if len(same) == 1 and (is_only_reordered or is_named) else in_its_place
         if same and has_same_addresses and not is_only_reordered:
             return in_its_place
+        return self._most_alike(wanted, [in_its_place, *same], has_its_name)
+
+    def _most_alike(self, wanted: Fingerprint, first: list[object], has_its_name: bool) -> object:
+        """Unless that is plainly another element. The `first` win a tie, and start with the one in its place."""
         others = (item for mark in wanted.marks for item in self._holders.get(mark, ()))
-        return max([in_its_place, *same, *others], key=lambda item: len(self.marks_of(item) & wanted.marks))
+        found = max(chain(first, others), key=lambda item: len(self.marks_of(item) & wanted.marks))
+        # A set's line is named by an address, which under the guard may be that of one of the program's objects.
+        if not wanted.names or (has_its_name and found is first[0] and wanted.page.old_objects is None):
+            return found
+        marks = self.marks_of(found)
+        is_more_like_another = max(len(marks & each) for each in wanted.page.marks) > len(marks & wanted.marks)
+        return static.ABSENT if is_more_like_another or marks.isdisjoint(wanted.names) else found
 
     def _bears_out(self, wanted: Fingerprint, at_its_address: object, rival: object) -> bool:
         """Whether what they store speaks for the first, and none of it for the rival.
@@ -214,17 +252,24 @@ class Items:
         is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
         return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
 
-    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> bool:
+    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Marks) -> bool:
         """Whether nothing suggests that this is another item. `has_its_name` is about the line that it is on."""
         page = wanted.page
         if page.is_of_a_set or page.is_shuffled or not wanted.old_marks <= self.marks_of(in_its_place):
             return False
         if self._has_keys and has_its_name:
             return True
+        if not self._is_alike(wanted, in_its_place, sample):
+            return False
         if (namesakes := self._namesakes(wanted)) and id(in_its_place) not in map(id, namesakes):
             return False
         unchanged = (place for place in enumerate(map(self.marks_of, self.stored)) if place[1] in page.marks)
         return page.places.issuperset(map(hash, unchanged))
+
+    def _is_alike(self, wanted: Fingerprint, item: object, sample: Marks) -> bool:
+        """Whether it differs only in stamps, and in what the sample shows to be made afresh at each call."""
+        marks = self.marks_of(item)
+        return wanted.old_marks <= marks and not any(map(self.is_steady, (marks & sample) - wanted.marks))
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
         """The items that alone have one of its words. A number, unlike a word, often passes to a neighbour."""

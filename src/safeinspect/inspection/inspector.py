@@ -123,6 +123,7 @@ class Inspector:
             self._origins.note_change()
         if self._commands != answers.commands_anywhere():
             self._commands = answers.commands_anywhere()
+            self._kept.items.clear()
             self.drop_copies()
         self._origins.check_listings()
         request = self._request = Request(self._formatter, self._kept, self._origins)
@@ -327,6 +328,8 @@ class Inspector:
         """Gives the node's value there, or `static.ABSENT`. Raises ItemMissing."""
         with self.request() as request:
             look_alikes = reopening.look_alikes_on_the_way(request, node)
+            self.drop_copies()
+            reopening.take_samples(request, node)
             self.drop_copies()
             try:
                 for item, shown in look_alikes:

@@ -65,6 +65,7 @@ class Page(NamedTuple):
     marks: frozenset[frozenset[int]]  # of each of them
     places: frozenset[int]  # a hash of each one's position and marks
     sightings: frozenset[int]  # a hash of the address and marks of each that seems to be the program's own
+    keys: frozenset[int]  # each one's `Fingerprint.key`
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then
@@ -86,6 +87,7 @@ class Fingerprint(NamedTuple):
 
     marks: frozenset[int]
     page: Page
+    key: int | None  # the hash of its key in a mapping, if that is a number or a text
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell

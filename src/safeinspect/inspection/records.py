@@ -19,6 +19,7 @@ class Action(enum.IntEnum):
     SKETCH = enum.auto()  # what can be said of it without its own text
     LINES = enum.auto()  # the host's listing of its children
     STORED_LINES = enum.auto()  # a listing that runs none of its code
+    SAMPLE = enum.auto()  # what its items store; see `fingerprints.sample_of`
 
 
 class Task(NamedTuple):

@@ -69,6 +69,20 @@ def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row
     return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
 
 
+def take_samples(request: Request, node: Node) -> None:
+    """The program is about to make the new items on the way here. Their collections are first made in fresh copies."""
+    for item in node.way_up():
+        wanted, collection = item.fingerprint, item.parent
+        if not (collection and wanted and wanted.would_last) or wanted.address is not None or wanted.is_programs_own:
+            continue
+        is_slow = any(each.is_extended for each in collection.way_up())
+        if not is_slow and live_value(request, collection) is static.ABSENT:
+            (sample,) = request.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
+            request.retire_copy()
+            if type(sample) is frozenset:
+                request.evaluator.answers.samples[collection] = sample
+
+
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
     """For a look-alike that the program has just made."""
     if not has_its_marks(request, item):

@@ -23,7 +23,7 @@ from safeinspect.base import wording
 from safeinspect.base.causes import Error, Reason
 from safeinspect.failures import Blocked, Failure, Member, Patience, Purpose
 from safeinspect.guard import runner
-from safeinspect.inspection import nodes
+from safeinspect.inspection import holders, nodes
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept, Raised
 from safeinspect.inspection.fingerprints import Items
@@ -37,8 +37,6 @@ from safeinspect.static import blame, expressions, layouts, text
 T = TypeVar("T")
 
 _INDEXED = static.ids_of(list, tuple, str, bytes, bytearray, range, collections.deque)
-_OWN_REFERENCES = 3  # while they are counted: the argument, and two variables or containers
-MOST_COUNTED = 500  # items whose references are counted
 _CLICKED_TEXT = 1_000_000  # characters
 _KEY_TEXT = text.Reach(10_000)
 _REPR = nodes.Builtin("repr")
@@ -52,7 +50,7 @@ class Values:
         self._answers = answers
         self._known = answers.known
         self._kept = kept
-        # Only a pane's listings can have an origin.
+        # Only a pane's listings keep their items.
         self._notes_throwaways = formatter.has_pane and not formatter.holds_values
 
     def reached(self, node: Node) -> Any:
@@ -84,8 +82,8 @@ class Values:
             elif type(each.step) is nodes.ErrorOf:
                 value = value.error
             self._answers.add(each, value, overlay.last)
-            if access.gate.is_copy and self._notes_throwaways and self._is_throwaway(each):
-                self._answers.throwaways[each] = shared_items(value)
+            if self._notes_throwaways and (access.gate.is_copy or overlay.journals) and self._is_throwaway(each):
+                self._answers.throwaways[each] = holders.shared_items(value)
         access.patience = Patience.EXTENDED if node.is_extended else patience
         return value
 
@@ -93,7 +91,7 @@ class Values:
         """Whether the getters have not stored this new value, so that the next call makes another."""
         if node.parent in self._answers.throwaways:
             return id(self._known[node]) not in self._answers.throwaways[node.parent]
-        return sys.getrefcount(self._known[node]) <= _OWN_REFERENCES
+        return sys.getrefcount(self._known[node]) <= holders.OWN_REFERENCES
 
     def outline(self, node: Node, value: object, limit: int) -> text.Outline:
         return self._once((node, limit), lambda: text.Outline(value, limit, self._traits))
@@ -263,7 +261,13 @@ class Values:
             return lines[0].value
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
-        item = items.find(wanted, in_its_place, has_its_name=has_its_name, has_reserve=self._answers.has_reserve)
+        if wanted.key is not None and not (has_its_name or is_made_again or wanted.would_last):
+            in_its_place = static.ABSENT  # The debugger by itself would not go by position in a mapping.
+        held, sample = self._kept.items.get((parent, wanted.address), static.ABSENT), self._answers.samples.get(parent)
+        has_reserve = self._answers.has_reserve or held is not static.ABSENT
+        item = items.find(wanted, in_its_place, sample, has_its_name=has_its_name, has_reserve=has_reserve)
+        if item is static.ABSENT and not self._access.gate.is_open:
+            item = held  # It is only to be looked at, since the program may have dropped it.
         if item is static.ABSENT:
             raise Blocked(failures.item_missing())
         return item
@@ -380,13 +384,6 @@ _TAKE: dict[type, Callable[..., Any]] = {
     nodes.Leaf: Values._leaf,
     nodes.ErrorOf: Values._error,
 }
-
-
-def shared_items(collection: object) -> set[int]:
-    """The addresses of its first items that something else holds too. A listing that has been made would count."""
-    items = layouts.stored_objects(collection, MOST_COUNTED)
-    counts = list(map(sys.getrefcount, items))
-    return {id(item) for item, count in zip(items, counts) if count > _OWN_REFERENCES}
 
 
 def _stored_items(owner: object, most: int) -> Sequence[Any]:

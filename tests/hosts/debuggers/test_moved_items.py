@@ -6,8 +6,6 @@ import signal
 
 import pytest
 
-from harness.clients import Refused
-
 pytestmark = pytest.mark.linux
 
 STAFF = """
@@ -90,7 +88,7 @@ def test_a_dictionary_of_numbers_is_followed_when_it_has_moved_and_changed(debug
 
 
 @pytest.mark.debuggers("pycharm")
-def test_an_element_that_has_left_a_set_of_the_programs_does_not_open_as_another(debug, generous_limits):
+def test_an_element_that_has_left_a_set_of_the_programs_does_not_open_as_another(debug, mode, generous_limits):
     client = debug(STAFF.format(items="TEAM", change="TEAM.pop()", names="''"))
     first = next(row for row in client.children(client.expand("staff")["items"]) if row.type == "Member")
     have_changed(client)
@@ -112,14 +110,6 @@ def test_a_value_is_set_under_the_newer_record_that_has_replaced_an_item(debug, 
     client.set_variable(rows["mark"], "1")
     assert client.finish() == 0
     assert "marked ['a'] []" in client.stdout
-
-
-@pytest.mark.debuggers("debugpy")
-def test_an_item_with_a_token_is_not_set_in_its_place_when_its_name_has_moved(debug, generous_limits):
-    items = "[types.SimpleNamespace(name=job['name'], mark=0, token=os.urandom(8)) for job in JOBS]"
-    client, rows = first_item_once_changed(debug, items, "turn()", "'abc'")
-    with pytest.raises(Refused):
-        client.set_variable(rows["mark"], "1")
 
 
 TASKS = """

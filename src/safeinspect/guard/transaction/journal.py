@@ -85,6 +85,16 @@ class Overlay:
         """Whether there are writes in force that another thread would see if it got the chance."""
         return bool(self.journals) and self._solitude is not None and self._solitude.has_company
 
+    def new_addresses(self) -> set[int]:
+        """Of what the looks have made, as far as the collector tracks it. The journals are among it."""
+        return self._solitude.new_addresses() if self._solitude else set()
+
+    def new_objects(self) -> list[object]:
+        return self._solitude.new_objects() if self._solitude else []
+
+    def has_written_to(self, owner: object) -> bool:
+        return any(key[1] == id(owner) for journal in self.journals for key in journal.places)
+
     def begin_look(self, *, is_alone: bool = False) -> Solitude:
         """`is_alone` is for a process that is known to have no other thread."""
         if self._solitude is not None and self._solitude.intrusions() != self._intrusions:

@@ -17,9 +17,10 @@ import _thread
 import collections
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, compress, repeat
+from itertools import chain, compress, repeat, tee
 from operator import methodcaller
 
+from safeinspect.cpython.objects import ids_between
 from safeinspect.cpython.threads import GIL, Gil
 from safeinspect.guard import threads
 
@@ -54,6 +55,7 @@ class Solitude:
 
     def __init__(self, is_alone: bool) -> None:
         _Collector.hold()
+        self._first_object: list[object] = []
         gil = self._gil = GIL.require() if GIL else Gil()  # With no real one, no look is undoable.
         # These are built-ins only, so that the GIL cannot change hands between reading the count and using it.
         self._counts: Iterator[int] = map(getattr, repeat(gil), repeat("switches"))
@@ -69,6 +71,15 @@ class Solitude:
     @property
     def has_company(self) -> bool:
         return bool(self._others)
+
+    def new_addresses(self) -> set[int]:
+        """Of the objects that the collector has begun to track meanwhile."""
+        return set(ids_between(self._first_object, []))
+
+    def new_objects(self) -> list[object]:
+        """They are picked in one native call, since another thread fails if we hold a tuple that it is filling."""
+        young, same = tee(chain.from_iterable(map(gc.get_objects, [0])))
+        return list(compress(young, map(self.new_addresses().__contains__, map(id, same))))
 
     def close(self) -> None:
         self.let_go()

@@ -57,7 +57,7 @@ def refuse_audited_effects(stop: Stop) -> None:
             if effect:
                 stop(Refusal(effect))
         elif event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames", "sys._current_exceptions"):
-            if sys._getframe(1).f_code is not copies.new_objects.__code__:
+            if sys._getframe(1).f_code is not copies.unfrozen_objects.__code__:
                 stop(Refusal(Reason.PROCESS_STATE))  # The program's objects and threads are hidden here.
         elif event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
             # These block every signal first, so that a filter's handler would never hear of it.
