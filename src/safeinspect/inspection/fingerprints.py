@@ -27,7 +27,7 @@ from typing import Any
 from safeinspect import static
 from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.holders import Holders
-from safeinspect.inspection.nodes import Doubt, Fingerprint, Page
+from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
 from safeinspect.static import layouts
 from safeinspect.static.traits import TraitsCache
 
@@ -89,7 +89,7 @@ def fingerprints_of(
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
     is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
-    commands, keys = commands_anywhere(), frozenset(items.keys[each] for each in page_items.keys() & items.keys)
+    commands, keys = commands_anywhere(), frozenset(map(items.key_of, page_items.values()))
     page = Page(frozenset(alike), places, sightings, keys, known_old, items.order, commands, is_set, is_shuffled)
 
     def fingerprint(item: object) -> Fingerprint:
@@ -110,7 +110,7 @@ def fingerprints_of(
         unique = contents.get(id(item)) if address or old_marks - common else None
         if unique and made is None:  # It may well be new, and a later call may give a neighbour its time and address.
             unique = frozenset(filter(items.is_steady, unique))
-        key = items.keys.get(id(item))
+        key = items.key_of(item)
         return Fingerprint(
             marks, page, key, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin
         )
@@ -119,9 +119,16 @@ def fingerprints_of(
 
 
 def sample_of(collection: object, traits: TraitsCache) -> Marks:
-    """The marks of all its items. One that the very next call gives too is no token, whatever it looks like."""
+    """For `Sample.marks`."""
     items = Items(collection, traits, lambda _: False)
-    return frozenset(chain.from_iterable(map(items.marks_of, items.stored)))
+    keys = (hash(key) for key in items.keys.values() if not _is_stamp(key))
+    return frozenset(chain(keys, *map(items.marks_of, items.stored)))
+
+
+def _is_stamp(content: object) -> bool:
+    if type(content) is int:
+        return abs(content) >= _SMALLEST_STAMP
+    return type(content) is str and bool(_STAMP.search(content))
 
 
 def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
@@ -141,14 +148,14 @@ class Items:
         self.stored = stored.values[stored.paired :: 1 + stored.paired] if stored else ()
         self._has_keys = bool(stored and stored.paired)
         pairs = zip(stored.values[::2], self.stored) if stored and stored.paired else ()
-        self.keys = {id(item): hash(key) for key, item in pairs if id(type(key)) in static.SCALARS}  # by address
+        self.keys = {id(item): key for key, item in pairs if id(type(key)) in static.SCALARS}  # by address
         self._most_marks = min(_MOST_MARKS, 1 + _MOST_MARKS_IN_ALL // (len(self.stored) + 1))
         self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
         self._contents: dict[int, object] = {_UNREAD: None}  # by mark
         self.old_marks: set[int] = set()
 
     def find(
-        self, wanted: Fingerprint, in_its_place: object, sample: Marks | None, *, has_its_name: bool, has_reserve: bool
+        self, wanted: Fingerprint, in_its_place: object, sample: Sample, *, has_its_name: bool, has_reserve: bool
     ) -> object:
         """The item that the fingerprint was taken of, or `static.ABSENT`.
 
@@ -160,7 +167,7 @@ class Items:
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
         if wanted.key is not None and not has_its_name:
-            in_its_place, has_its_name = self._under_its_key(wanted, in_its_place)
+            in_its_place, has_its_name = self._under_its_key(wanted, in_its_place, sample)
         found, page = self._likeliest(wanted, in_its_place, has_its_name), wanted.page
         if wanted.address is not None and wanted.would_last:
             there = next((item for item in self.stored if id(item) == wanted.address), found)
@@ -177,17 +184,20 @@ class Items:
             return in_its_place  # The program has replaced the record by a newer one.
         if has_reserve or wanted.address is not None:
             return static.ABSENT
-        if self._has_kept_its_place(wanted, in_its_place, has_its_name, sample or frozenset()):
+        if self._has_kept_its_place(wanted, in_its_place, has_its_name, sample):
             return in_its_place
-        moved = [item for item in self._namesakes(wanted) if sample and self._is_alike(wanted, item, sample)]
+        moved = [item for item in self._namesakes(wanted) if sample.marks and self._is_alike(wanted, item, sample)]
         return moved[0] if len(moved) == 1 else static.ABSENT
 
-    def _under_its_key(self, wanted: Fingerprint, in_its_place: object) -> tuple[object, bool]:
-        """Gives also whether that is still there. Position counts only if no listed key is, as with random keys."""
-        by_key = {self.keys.get(id(item)): item for item in (*self.stored, in_its_place)}
-        if wanted.key in by_key:
-            return by_key[wanted.key], True
-        return in_its_place if wanted.page.keys.isdisjoint(by_key) else static.ABSENT, False
+    def _under_its_key(self, wanted: Fingerprint, in_its_place: object, sample: Sample) -> tuple[object, bool]:
+        """Gives also whether the key is still there. If not, its place will do if the key there may be a new draw."""
+        for item in self.stored:
+            if self.key_of(item) == wanted.key:
+                return item, True
+        key = self.key_of(in_its_place)
+        is_anothers = key is not None and (key in wanted.page.keys or key in sample.marks)
+        may_be_new = wanted.would_last and wanted.address is None
+        return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> object:
         """The item that is most like the fingerprint. The one in its place wins a tie.
@@ -252,7 +262,9 @@ class Items:
         is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
         return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
 
-    def _has_kept_its_place(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Marks) -> bool:
+    def _has_kept_its_place(
+        self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Sample
+    ) -> bool:
         """Whether nothing suggests that this is another item. `has_its_name` is about the line that it is on."""
         page = wanted.page
         if page.is_of_a_set or page.is_shuffled or not wanted.old_marks <= self.marks_of(in_its_place):
@@ -266,15 +278,24 @@ class Items:
         unchanged = (place for place in enumerate(map(self.marks_of, self.stored)) if place[1] in page.marks)
         return page.places.issuperset(map(hash, unchanged))
 
-    def _is_alike(self, wanted: Fingerprint, item: object, sample: Marks) -> bool:
-        """Whether it differs only in stamps, and in what the sample shows to be made afresh at each call."""
+    def _is_alike(self, wanted: Fingerprint, item: object, sample: Sample) -> bool:
+        """Whether it differs only in stamps, and in what the sample shows to be made afresh at each call.
+
+        A number may also be a countdown, if every item has changed although nothing in the program has run.
+        """
         marks = self.marks_of(item)
-        return wanted.old_marks <= marks and not any(map(self.is_steady, (marks & sample) - wanted.marks))
+        differences = list(filter(self.is_steady, (marks & sample.marks) - wanted.marks))
+        if not (sample.has_company or any(map(self._has_item_with, wanted.page.marks))):
+            differences = list(filter(self._is_word, differences))
+        return wanted.old_marks <= marks and not differences
+
+    def _is_word(self, mark: int) -> bool:
+        content = self._contents.get(mark)
+        return type(content) is str and content[:1].isalpha()
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
         """The items that alone have one of its words. A number, unlike a word, often passes to a neighbour."""
-        texts = ((mark, self._contents.get(mark)) for mark in wanted.names & self._holders.keys())
-        return self._singled_out_by(mark for mark, text in texts if type(text) is str and text[:1].isalpha())
+        return self._singled_out_by(filter(self._is_word, wanted.names & self._holders.keys()))
 
     def _has_item_with(self, marks: Marks) -> bool:
         return hash(marks) in self._holders
@@ -304,6 +325,9 @@ class Items:
             self._marks[id(item)] = item, self._read(item, self._is_old)
         return self._marks[id(item)][1]
 
+    def key_of(self, item: object) -> int | None:
+        return hash(self.keys[id(item)]) if id(item) in self.keys else None
+
     def contents_of(self, item: object) -> Marks:
         """The marks that it would have if no object were known by its address."""
         marks = self.marks_of(item)
@@ -328,10 +352,7 @@ class Items:
         return frozenset(marks)
 
     def is_steady(self, mark: int) -> bool:
-        content = self._contents[mark]
-        if type(content) is int:
-            return abs(content) < _SMALLEST_STAMP
-        return not (type(content) is str and _STAMP.search(content))
+        return not _is_stamp(self._contents[mark])
 
     def _content(self, value: Any) -> object:
         cls = type(value)

@@ -2,12 +2,13 @@
 
 The getter runs again when an item is opened, and by then it may give other items. So each gets a fingerprint, by which
 it is looked for. One that is not found has to come from somewhere else. In snapshot mode that is the copy which listed
-it (see `origins`). The guard has no copy. It holds on to the program's own items instead, and if the items are new it
-keeps the getter's writes, which leaves the program as a stock debugger would.
+it (see `origins`). The guard has no copy. It holds on to the program's own items instead, and if new items may come
+differently it keeps the getter's writes, which leaves the program as a stock debugger would.
 """
 
 from __future__ import annotations
 
+import gc
 from functools import partial
 
 from safeinspect.cpython.copies import new_objects, unfrozen_objects
@@ -40,12 +41,15 @@ class ListedItems:
         items = [each.value for each in listing if not (each.attribute or formatter.is_own(each.value))]
         take = partial(fingerprints_of, self._collection, items, self._access.traits, made, others or Holders())
         if others is None:
-            return take(is_held=False, is_stored=False)
+            taken = take(is_held=False, is_stored=False)
+            # A call that is undone comes again in the same order, even if its keys are times.
+            is_undone = bool(self._answers.overlay.journals)
+            return {address: each._replace(key=None) for address, each in taken.items()} if is_undone else taken
         if self._access.gate.is_copy:
             return take(is_held=formatter.holds_values, is_stored=not self._is_throwaway)
         if formatter.has_pane:
             # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
-            all_last = formatter.holds_values or self._has_been_stored()
+            all_last = formatter.holds_values or not (self._is_throwaway or self._is_programs_own_and_unchanged())
             kept.items.update(((self._node, id(item)), item) for item in items if all_last or id(item) in others.new)
         return take(is_held=formatter.holds_values, is_stored=True)
 
@@ -53,11 +57,11 @@ class ListedItems:
     def _is_throwaway(self) -> bool:
         return self._node in self._answers.throwaways
 
-    def _has_been_stored(self) -> bool:
-        """Whether the look that is to be undone has stored the collection, or has filled one of the program's."""
-        overlay = self._answers.overlay
-        is_new = id(self._collection) in overlay.new_addresses()
-        return not self._is_throwaway if is_new else overlay.has_written_to(self._collection)
+    def _is_programs_own_and_unchanged(self) -> bool:
+        """Under the guard, of the collection."""
+        collection, overlay = self._collection, self._answers.overlay
+        is_old = gc.is_tracked(collection) and id(collection) not in overlay.new_addresses()
+        return is_old and not overlay.has_written_to(collection)
 
     def _may_change_after_undo(self) -> bool:
         """Whether the guard will undo this call, and a thread or a signal handler could run before the next."""
@@ -67,7 +71,8 @@ class ListedItems:
     def _keep_writes_if_items_would_differ(self, value: object) -> None:
         overlay = self._answers.overlay
         may_differ = overlay.is_unrepeatable or bool(overlay.journals and layouts.is_set(value))
-        if not may_differ and self._may_change_after_undo():
+        new_items_may_differ = overlay.has_made_tokens or self._may_change_after_undo()
+        if new_items_may_differ and not (may_differ or self._is_programs_own_and_unchanged()):
             may_differ = holders.has_new_items(value, overlay.new_addresses())
         if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):
             overlay.keep()
@@ -80,5 +85,5 @@ class ListedItems:
         if not self._may_change_after_undo():
             return None
         found = holders.holders_of(collection, self._answers.overlay.new_objects) if self._is_throwaway else Holders()
-        # A journal is new, but an item that it alone holds is one that the look has taken from the program.
-        return found._replace(old=holders.shared_items(collection).keys())
+        # With any new item, the call would have been kept.
+        return found._replace(old=set(map(id, layouts.stored_objects(collection, _ITEMS_TRIED))))

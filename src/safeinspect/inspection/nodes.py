@@ -65,7 +65,7 @@ class Page(NamedTuple):
     marks: frozenset[frozenset[int]]  # of each of them
     places: frozenset[int]  # a hash of each one's position and marks
     sightings: frozenset[int]  # a hash of the address and marks of each that seems to be the program's own
-    keys: frozenset[int]  # each one's `Fingerprint.key`
+    keys: frozenset[int | None]  # each one's `Fingerprint.key`
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then
@@ -100,6 +100,13 @@ class Fingerprint(NamedTuple):
     @property
     def is_programs_own(self) -> bool:
         return self.marks == self.old_marks
+
+
+class Sample(NamedTuple):
+    """What a call has given just before the program's own. What both give is no token, whatever it looks like."""
+
+    marks: frozenset[int] = frozenset()  # of all the items, and their keys
+    has_company: bool = False  # a thread or a signal handler may have run since the listing
 
 
 class Listed(NamedTuple):

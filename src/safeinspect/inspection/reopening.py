@@ -20,10 +20,12 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from safeinspect import static
-from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
+from safeinspect.guard import threads
+from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved, Sample
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
+from safeinspect.static import blame
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 _WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
@@ -77,10 +79,11 @@ def take_samples(request: Request, node: Node) -> None:
             continue
         is_slow = any(each.is_extended for each in collection.way_up())
         if not is_slow and live_value(request, collection) is static.ABSENT:
-            (sample,) = request.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
+            (marks,) = request.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
             request.retire_copy()
-            if type(sample) is frozenset:
-                request.evaluator.answers.samples[collection] = sample
+            if type(marks) is frozenset:
+                has_company = bool(blame.signal_handlers() or threads.free_threads())
+                request.evaluator.answers.samples[collection] = Sample(marks, has_company)
 
 
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:

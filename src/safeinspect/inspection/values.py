@@ -261,9 +261,8 @@ class Values:
             return lines[0].value
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
-        if wanted.key is not None and not (has_its_name or is_made_again or wanted.would_last):
-            in_its_place = static.ABSENT  # The debugger by itself would not go by position in a mapping.
-        held, sample = self._kept.items.get((parent, wanted.address), static.ABSENT), self._answers.samples.get(parent)
+        held = self._kept.items.get((parent, wanted.address), static.ABSENT)
+        sample = self._answers.samples.get(parent, nodes.Sample())
         has_reserve = self._answers.has_reserve or held is not static.ABSENT
         item = items.find(wanted, in_its_place, sample, has_its_name=has_its_name, has_reserve=has_reserve)
         if item is static.ABSENT and not self._access.gate.is_open:

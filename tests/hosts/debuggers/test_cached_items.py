@@ -35,14 +35,15 @@ class Plan:
 def stop_with(plan):
     pass  # BREAK
 
-signal.signal(signal.SIGUSR1, lambda *_: print("changed", number, exec(change), flush=True))
+signal.signal(signal.SIGUSR1, lambda *_: exec(change) or print(f"changed {{number}} ", flush=True))
 print(os.getpid(), flush=True)
 for number, (items, change) in enumerate({cases}):
     tasks = [Task(name) for name in "abc"]
     stop_with(plan := Plan(eval("lambda: " + items)))
     now = [*tasks, *(plan.items.values() if type(plan.items) is dict else plan.items)]
     now = [each if type(each) is dict else vars(each) for each in now]
-    print("marked", number, "".join({{each["name"] for each in now if each["mark"]}}), "end", flush=True)
+    marked = "".join({{each["name"] for each in now if each["mark"]}})
+    print(f"marked {{number}} {{marked}} end", flush=True)  # in one write, since the debugger may be printing an error
 """
 GETTERS = {
     "cached": "items = functools.cached_property(lambda self: time.sleep(0) or self._make())",
@@ -117,3 +118,100 @@ def test_an_item_that_nothing_would_have_held_is_freed_during_the_pause(debug, m
     os.kill(int(client.wait_for_output(r"\d+")[0]), signal.SIGUSR1)
     client.wait_for_output("handled")
     assert "freed" in client.stdout
+
+
+STEADY = """
+import functools, os, time, types, uuid
+
+def age():
+    return len(os.listdir({folder!r}))
+
+class Plan:
+    @functools.cached_property
+    def items(self):
+        items = [types.SimpleNamespace(id=id, mark=0) for id in {ids}]
+        return {collection}
+
+def main(plan):
+    pass  # BREAK
+    print("marks", [item.mark for item in (plan.items.values() if type(plan.items) is dict else plan.items)])
+
+main(Plan())
+"""
+
+
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(
+    ("ids", "collection"),
+    [
+        ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", "{item.id: item for item in items}"),
+        ("[0, time.time_ns(), time.time_ns() + 1]", "{item.id: item for item in items}"),
+        ("range(600 - age(), 2000, 600)", "items"),
+    ],
+    ids=["drawn beside a fixed one", "times beside a fixed one", "counting down"],
+)
+def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(
+    debug, mode, generous_limits, tmp_path, ids, collection
+):
+    (folder := tmp_path / "ticks").mkdir()
+    client = debug(STEADY.format(folder=str(folder), ids=ids, collection=collection))
+    second = [row for row in client.children(client.expand("plan")["items"]) if row.type == "SimpleNamespace"][1]
+    mark = client.children(second)["mark"]
+    (folder / "tick").touch()
+    client.set_variable(mark, "1")
+    assert client.finish() == 0
+    assert "marks [0, 1, 0]" in client.stdout
+
+
+def test_under_the_guard_an_item_has_the_id_that_its_key_shows(debug, generous_limits):
+    ids, collection = "[uuid.uuid4().hex]", "{item.id: item for item in items}"
+    client = debug(STEADY.format(folder="", ids=ids, collection=collection), env={"SAFEINSPECT_MODE": "guard"})
+    (item,) = (row for row in client.expand("plan", "items") if row.type == "SimpleNamespace")
+    key = re.search(r"\w{32}", item.name)[0]
+    assert key in item.text
+    assert key in client.children(item)["id"].text
+
+
+SOURCE = """
+import gc, signal, weakref
+
+class Job:
+    def __init__(self, number): self.number = number
+
+class Source:
+    calls = 0
+    def __init__(self): self._jobs = [Job(0), Job(1)]
+
+    @property
+    def jobs(self):
+        self.calls += 1
+        return {jobs}
+
+def stop_with(source):
+    pass  # BREAK
+
+signal.signal(signal.SIGTERM, lambda *_: None)
+gc.disable()
+stop_with(source := Source())
+calls, first = source.calls, weakref.ref(source._jobs[0])
+del source
+print("calls", calls, "left", first())
+"""
+
+
+@pytest.mark.debuggers("debugpy")
+@pytest.mark.parametrize(("jobs", "calls"), [("[Job(self.calls)]", 1), ("self._jobs", 0)])
+def test_a_call_that_the_guard_has_kept_is_not_repeated_for_the_same_row(debug, generous_limits, jobs, calls):
+    client = debug(SOURCE.format(jobs=jobs), env={"SAFEINSPECT_MODE": "guard"})
+    row = client.expand("source")["jobs"]
+    assert len({client.children(client.children(row)["0"])["number"].text for _ in range(3)}) == 1
+    assert client.finish() == 0
+    assert f"calls {calls} " in client.stdout
+
+
+@pytest.mark.parametrize("jobs", ["list(self._jobs)", "vars(self).setdefault('cache', list(self._jobs))[:]"])
+def test_the_guard_holds_no_item_after_the_pause(debug, generous_limits, jobs):
+    client = debug(SOURCE.format(jobs=jobs), env={"SAFEINSPECT_MODE": "guard"})
+    assert client.expand("source", "jobs", "0")["number"].text.endswith("0")
+    assert client.finish() == 0
+    assert "calls 0 left None" in client.stdout

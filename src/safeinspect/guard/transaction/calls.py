@@ -257,6 +257,7 @@ class Judge:
         self._note_name(call)
         if call.name in _MAY_DRAW_BY_CHANCE:
             self._journal.is_unrepeatable |= _draws_by_chance(call, self.code)
+            self._journal.has_made_tokens |= call.name == "urandom"
         if call.home is None:
             self._function(call)
         elif call.name in ("__getattribute__", "__getattr__") and natives.is_contained(call.home):

@@ -33,6 +33,7 @@ class Journal:
         self.places: dict[tuple[Hashable, ...], Any] = {}
         self.is_undone = False
         self.is_unrepeatable = False  # The look has walked a set of new objects, or has chosen by chance.
+        self.has_made_tokens = False  # It has asked for random bytes, as for a UUID.
 
     def place(self, kind: Callable[..., P], owner: object, *details: Any) -> P:
         """`kind(owner, *details)`, made at the first write to it. Details are names or descriptors."""
@@ -81,6 +82,10 @@ class Overlay:
         return any(journal.is_unrepeatable for journal in self.journals)
 
     @property
+    def has_made_tokens(self) -> bool:
+        return any(journal.has_made_tokens for journal in self.journals)
+
+    @property
     def has_company(self) -> bool:
         """Whether there are writes in force that another thread would see if it got the chance."""
         return bool(self.journals) and self._solitude is not None and self._solitude.has_company
@@ -109,6 +114,7 @@ class Overlay:
         if not journal.has_changes():
             if self.journals:  # Its value goes when these are undone.
                 self.journals[-1].is_unrepeatable |= journal.is_unrepeatable
+                self.journals[-1].has_made_tokens |= journal.has_made_tokens
             journal.clear()
             return False
         self.journals.append(journal)

@@ -17,7 +17,7 @@ import _thread
 import collections
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, compress, repeat, tee
+from itertools import chain, compress, repeat
 from operator import methodcaller
 
 from safeinspect.cpython.objects import ids_between
@@ -78,8 +78,15 @@ class Solitude:
 
     def new_objects(self) -> list[object]:
         """They are picked in one native call, since another thread fails if we hold a tuple that it is filling."""
-        young, same = tee(chain.from_iterable(map(gc.get_objects, [0])))
-        return list(compress(young, map(self.new_addresses().__contains__, map(id, same))))
+        young: list[object] = []
+        new: list[object] = []
+        picked = compress(young, map(self.new_addresses().__contains__, map(id, young)))
+        steps = map(young.extend, map(gc.get_objects, [0])), map(new.extend, [picked]), map(list.clear, [young])
+        collections.deque(chain(*steps), 0)
+        try:
+            return new.copy()
+        finally:
+            new.clear()  # It is among the new objects itself.
 
     def close(self) -> None:
         self.let_go()

@@ -115,6 +115,8 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
         shown = [child for child in children if type(child.value) is Node]
         nodes = [child.value for child in shown]
         rows = inspector.rows([(node, listing.style_for(node)) for node in nodes])
+        if type(variable.value) is Node:
+            inspector.hold([variable.value])  # If its getter has now run for good, it is not to run again.
         # The debugger asks each child for its row next, when this request of ours has ended.
         for child, row, value in zip(shown, rows, inspector.hold(nodes)):
             child._safeinspect_listing, child._safeinspect_row = listing, (listing.style, row, value)
