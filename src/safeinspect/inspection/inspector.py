@@ -63,6 +63,7 @@ class Inspector:
         self._kept = Kept()
         self._origins = Origins(keeps_listings=formatter.has_pane and shown is None)
         self._request: Request | None = None
+        self._recalled: list[Node] = []  # in that request
         self._changes, self._commands = answers.changes_anywhere(), answers.commands_anywhere()
 
     @staticmethod
@@ -111,7 +112,7 @@ class Inspector:
             try:
                 yield self._begin()
             finally:
-                request, self._request = self._request, None
+                request, self._request, self._recalled = self._request, None, []
                 if request is not None:
                     request.close()
 
@@ -136,7 +137,9 @@ class Inspector:
         if request.changes == answers.changes_by_this_thread():
             return request
         request.close()
-        return self._begin()
+        request, recalled, self._recalled = self._begin(), self._recalled, []
+        self.recall(recalled)
+        return request
 
     def restart_clock(self) -> None:
         """Give the request that is under way its whole time again."""
@@ -209,10 +212,16 @@ class Inspector:
                 self._kept.held[node] = value
         return values
 
+    def hold_way_to(self, opened: Node) -> None:
+        """Opening it may have run the getters on the way for good, and then they are not to run again."""
+        with self.request() as request:
+            self.hold([node for node in opened.way_up() if reached_value(request, node) is not static.ABSENT])
+
     def recall(self, opened: Sequence[Node], *, let_go: bool = False) -> None:
         """The request that is under way is about these references, and starts from the values that `hold` has kept."""
         with self.request() as request:
             held = self._kept.held
+            self._recalled += opened
             for node in opened:
                 start = next(each for each in node.way_up() if each.parent is None or each in held)
                 if start.parent is not None:

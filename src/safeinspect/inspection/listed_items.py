@@ -11,6 +11,7 @@ from __future__ import annotations
 import gc
 from functools import partial
 
+from safeinspect import static
 from safeinspect.cpython.copies import new_objects, unfrozen_objects
 from safeinspect.inspection import holders
 from safeinspect.inspection.access import Access
@@ -71,7 +72,8 @@ class ListedItems:
     def _keep_writes_if_items_would_differ(self, value: object) -> None:
         overlay = self._answers.overlay
         may_differ = overlay.is_unrepeatable or bool(overlay.journals and layouts.is_set(value))
-        new_items_may_differ = overlay.has_made_tokens or self._may_change_after_undo()
+        # A mapping's keys are listed in one call and its rows made in the next, so an item would not match its key.
+        new_items_may_differ = (overlay.has_made_tokens and static.is_a(value, dict)) or self._may_change_after_undo()
         if new_items_may_differ and not (may_differ or self._is_programs_own_and_unchanged()):
             may_differ = holders.has_new_items(value, overlay.new_addresses())
         if may_differ and layouts.stored_objects(value, _ITEMS_TRIED):

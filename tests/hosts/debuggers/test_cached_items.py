@@ -215,3 +215,32 @@ def test_the_guard_holds_no_item_after_the_pause(debug, generous_limits, jobs):
     assert client.expand("source", "jobs", "0")["number"].text.endswith("0")
     assert client.finish() == 0
     assert "calls 0 left None" in client.stdout
+
+
+BATCHES = """
+import os, signal, types
+
+class Job:
+    def __init__(self, name): self.name = name
+    saved = property(lambda self: os.close(os.open(__file__ + ".out", os.O_CREAT | os.O_WRONLY)) or self.name)
+
+class Source:
+    todo = list("abcdef")
+    batch = property(lambda self: types.SimpleNamespace(x=[Job(self.todo.pop(0))], y=[Job(self.todo.pop(0))]))
+
+signal.signal(signal.SIGTERM, lambda *_: None)
+source = Source()
+pass  # BREAK
+print("left", "".join(source.todo))
+"""
+
+
+@pytest.mark.debuggers("debugpy")
+def test_a_kept_call_also_serves_a_sibling_and_a_click(debug, generous_limits):
+    client = debug(BATCHES, env={"SAFEINSPECT_MODE": "guard"})
+    batch = client.expand("source", "batch")
+    first, second = (client.children(client.children(batch[name])["0"]) for name in "xy")
+    shown = first["name"], second["name"], client.click(first["saved"])
+    assert [row.text.strip("'") for row in shown] == ["a", "b", "a"]
+    assert client.finish() == 0
+    assert "left cdef" in client.stdout

@@ -107,7 +107,7 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
         opened = (
             [entry[1] for entry in parent.contents_debug_adapter_protocol] if type(parent) is DAPGrouper else [parent]
         )
-        inspector.recall([node for node in opened if type(node) is Node])
+        inspector.recall([parent.node] if type(parent) is Click else [node for node in opened if type(node) is Node])
         if vars(variable).pop("_safeinspect_is_listed", False):
             variable.value = inspector.reopen(parent)
         listing = variable._safeinspect = _Listing(inspector, dap_style(fmt))
@@ -116,7 +116,7 @@ def _get_children(original: Callable[..., Any], variable: Any, fmt: Any = None, 
         nodes = [child.value for child in shown]
         rows = inspector.rows([(node, listing.style_for(node)) for node in nodes])
         if type(variable.value) is Node:
-            inspector.hold([variable.value])  # If its getter has now run for good, it is not to run again.
+            inspector.hold_way_to(variable.value)
         # The debugger asks each child for its row next, when this request of ours has ended.
         for child, row, value in zip(shown, rows, inspector.hold(nodes)):
             child._safeinspect_listing, child._safeinspect_row = listing, (listing.style, row, value)
