@@ -17,6 +17,7 @@ from safeinspect.failures import Failure
 from safeinspect.guard.transaction.journal import Journal, Overlay
 from safeinspect.inspection.nodes import Getters, Node, Sample
 from safeinspect.inspection.records import Row, Style
+from safeinspect.inspection.stores import Stores
 
 
 class Raised:
@@ -79,8 +80,8 @@ class Answers:
         self.raised: list[Raised] = []
         # The values that the tool by itself would make again, each with its `holders.shared_items`.
         self.throwaways: dict[Node, Container[int]] = {}
-        self.has_reserve = False  # in a copy, as `Job.has_reserve` of the one that is running
-        self.samples: dict[Node, Sample] = {}  # of the collections that the program is about to make
+        self.stores: dict[Node, Stores] = {}  # in a copy, by a getter's node, as they were before it ran
+        self.samples: dict[Node, Sample | None] = {}  # by collection; None if one could not be taken
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}

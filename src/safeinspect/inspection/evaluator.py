@@ -21,7 +21,7 @@ from safeinspect.guard import devices, runner
 from safeinspect.inspection import nodes
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept, Raised
-from safeinspect.inspection.fingerprints import Marks, sample_of
+from safeinspect.inspection.fingerprints import sample_of
 from safeinspect.inspection.formatter import Formatter, Found, is_expandable
 from safeinspect.inspection.gates import Gate, NeedsCode
 from safeinspect.inspection.listed_items import ListedItems
@@ -280,7 +280,7 @@ class Evaluator:
 
         return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
 
-    def _sample(self, value: object, node: Node, style: Style) -> Marks:
+    def _sample(self, value: object, node: Node, style: Style) -> nodes.Sample:
         return sample_of(self.formatter.listed_value(value), self._traits)
 
     def _stored_lines(self, value: object, node: Node, style: Style) -> list[Line]:

@@ -8,9 +8,9 @@ and put another object there, so an address leads to a new place only if what is
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
 and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
-then missing, and no other takes its place. But an item may also just hold a new token or a later count, so where a
-collection shows no sign of having been rearranged, the place that the user has pointed at is what counts. Before
-anything runs in the program, a sample from one more call tells such tokens from the values that name an item.
+then missing, and no other takes its place. But an item may also just hold a new token or a later time, and a token
+looks like an id. So a sample is taken from one more call. What differs between the last two calls is made afresh at
+each, and time explains a change only if the getter has read the clock. Any other change may mean another item.
 """
 
 from __future__ import annotations
@@ -19,12 +19,14 @@ import collections
 import functools
 import gc
 import re
+import time
 import types
 from collections.abc import Callable, Iterable
 from itertools import chain, count, islice, repeat
 from typing import Any
 
 from safeinspect import static
+from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
@@ -40,6 +42,8 @@ _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
 # A stamp is what looks like a time or a random draw, and so may well be another at the next call.
 _STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
+_TIME_AS_TEXT = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|^\d{10}\b")
+_YEAR = 365 * 86_400  # seconds
 _UNREAD = 0  # the mark of an item that holds native state, or more values than are read
 
 
@@ -50,6 +54,7 @@ def fingerprints_of(
     made: dict[int, bool] | None,
     others: Holders,
     *,
+    is_copy: bool,
     is_held: bool,
     is_stored: bool,
 ) -> dict[int, Fingerprint]:
@@ -90,7 +95,9 @@ def fingerprints_of(
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
     is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
     commands, keys = commands_anywhere(), frozenset(map(items.key_of, page_items.values()))
-    page = Page(frozenset(alike), places, sightings, keys, known_old, items.order, commands, is_set, is_shuffled)
+    page = Page(
+        frozenset(alike), places, sightings, keys, known_old, items.order, commands, is_copy, is_set, is_shuffled
+    )
 
     def fingerprint(item: object) -> Fingerprint:
         marks, is_own = items.marks_of(item), id(item) in old_objects
@@ -98,7 +105,7 @@ def fingerprints_of(
         has_no_age, is_shared, is_twin = not gc.is_tracked(item), id(item) in others.old, alike[marks] > 1
         is_new_and_stored = (is_shared or is_programs_collection) and not (is_own or has_no_age)
         can_be_opened = id(type(item)) not in static.SCALARS
-        would_last = can_be_opened and (all_would_last or is_new_and_stored or id(item) in others.new)
+        would_last = can_be_opened and (all_would_last or is_new_and_stored or id(item) in others.stored)
         wants_origin = would_last or (can_be_opened and is_programs_collection and has_no_age)
         if made is None or is_own or not would_last or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
@@ -110,19 +117,40 @@ def fingerprints_of(
         unique = contents.get(id(item)) if address or old_marks - common else None
         if unique and made is None:  # It may well be new, and a later call may give a neighbour its time and address.
             unique = frozenset(filter(items.is_steady, unique))
-        key = items.key_of(item)
+        key, is_older = items.key_of(item), address in others.earlier
         return Fingerprint(
-            marks, page, key, names, old_marks, address, unique, is_twin, doubt, would_last, wants_origin
+            marks, page, key, names, old_marks, address, is_older, unique, is_twin, doubt, would_last, wants_origin
         )
 
     return {address: fingerprint(item) for address, item in page_items.items()}
 
 
-def sample_of(collection: object, traits: TraitsCache) -> Marks:
-    """For `Sample.marks`."""
+def sample_of(collection: object, traits: TraitsCache) -> Sample:
     items = Items(collection, traits, lambda _: False)
-    keys = (hash(key) for key in items.keys.values() if not _is_stamp(key))
-    return frozenset(chain(keys, *map(items.marks_of, items.stored)))
+    return Sample(frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored))), Input.UNKNOWN)
+
+
+def _is_explained(mark: int, content: object, sample: Sample) -> bool:
+    """Whether chance or the passing of time accounts for this new value or key, so that the item may be the same."""
+    inputs = sample.inputs
+    if mark not in sample.marks:  # A busy thread, too, gives each call something else.
+        return inputs is not Input.OUTSIDE
+    if Input.CLOCK not in inputs:
+        return False
+    return _is_time(content, years=1) or not (
+        Input.OUTSIDE in inputs or _is_word(content)
+    )  # A number may be a countdown.
+
+
+def _is_time(content: object, years: int) -> bool:
+    """A number has to be within so many years of now, in seconds or in any unit down to nanoseconds."""
+    if type(content) is int:
+        return any(abs(content // 1000**power - int(time.time())) < years * _YEAR for power in range(4))
+    return type(content) is str and bool(_TIME_AS_TEXT.search(content))
+
+
+def _is_word(content: object) -> bool:
+    return type(content) is str and content[:1].isalpha() and not _is_stamp(content)
 
 
 def _is_stamp(content: object) -> bool:
@@ -155,17 +183,19 @@ class Items:
         self.old_marks: set[int] = set()
 
     def find(
-        self, wanted: Fingerprint, in_its_place: object, sample: Sample, *, has_its_name: bool, has_reserve: bool
+        self, wanted: Fingerprint, in_its_place: object, held: object, sample: Sample | None, *, has_its_name: bool
     ) -> object:
         """The item that the fingerprint was taken of, or `static.ABSENT`.
 
-        Its place is trusted only if there is no reserve, which has the very item: an origin, or the guard's hold.
-        The likeliest will do after a command, which may have changed any item beyond recognition. It does too where
-        the debugger by itself would go by position. If no item's age is known and there is no reserve, it will do
-        unless it is plainly another of those that were listed.
+        `held` is that very item, if the guard has held it. An item that has changed in its place counts only with a
+        sample. The likeliest will do after a command, which may have changed any item beyond recognition. It does too
+        where the debugger by itself would go by position. For an item that the guard has listed but not held, it will
+        do unless it is plainly another of those that were listed.
         """
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
+        if held is not static.ABSENT and id(held) in map(id, self.stored):
+            return held
         if wanted.key is not None and not has_its_name:
             in_its_place, has_its_name = self._under_its_key(wanted, in_its_place, sample)
         found, page = self._likeliest(wanted, in_its_place, has_its_name), wanted.page
@@ -175,27 +205,29 @@ class Items:
         elif wanted.old_marks and not self._bears_out(wanted, found, in_its_place):
             found = in_its_place
         must_be_sure = wanted.would_last and page.commands == commands_anywhere()
-        if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found):
+        if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found, sample):
             return found
-        if page.old_objects is None and not has_reserve:
+        if not page.is_of_a_copy and held is static.ABSENT:
             is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
             return static.ABSENT if is_another else found
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
-        if has_reserve or wanted.address is not None:
+        if sample is None or wanted.address is not None:
             return static.ABSENT
         if self._has_kept_its_place(wanted, in_its_place, has_its_name, sample):
             return in_its_place
-        moved = [item for item in self._namesakes(wanted) if sample.marks and self._is_alike(wanted, item, sample)]
+        moved = [item for item in self._namesakes(wanted) if self._is_alike(wanted, item, sample)]
         return moved[0] if len(moved) == 1 else static.ABSENT
 
-    def _under_its_key(self, wanted: Fingerprint, in_its_place: object, sample: Sample) -> tuple[object, bool]:
+    def _under_its_key(self, wanted: Fingerprint, in_its_place: object, sample: Sample | None) -> tuple[object, bool]:
         """Gives also whether the key is still there. If not, its place will do if the key there may be a new draw."""
         for item in self.stored:
             if self.key_of(item) == wanted.key:
                 return item, True
-        key = self.key_of(in_its_place)
-        is_anothers = key is not None and (key in wanted.page.keys or key in sample.marks)
+        key, content = self.key_of(in_its_place), self.keys.get(id(in_its_place))
+        is_anothers = key is not None and (
+            key in wanted.page.keys or (sample and not _is_explained(key, content, sample))
+        )
         may_be_new = wanted.would_last and wanted.address is None
         return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 
@@ -249,18 +281,21 @@ class Items:
         if wanted.unique_contents is None or at_its_address is rival:
             return True
         kept, rivals = (wanted.unique_contents & self.contents_of(item) for item in (at_its_address, rival))
-        return kept > rivals or (kept == wanted.unique_contents and wanted.would_last and wanted.address is None)
+        is_older = wanted.address is None or wanted.is_surely_older
+        return kept > rivals or (kept == wanted.unique_contents and wanted.would_last and is_older)
 
-    def _is_the_same(self, wanted: Fingerprint, item: object) -> bool:
-        """Whether it has changed at most in its stamps, or in its state while all that were listed are still there."""
+    def _is_the_same(self, wanted: Fingerprint, item: object, sample: Sample | None) -> bool:
+        """Whether it has changed at most in its state, while all that were listed are still there."""
         marks, page = self.marks_of(item), wanted.page.marks
         if marks == wanted.marks:
             return True
-        # What one listed item has kept is not made afresh at each call, whatever it looks like.
-        if wanted.names <= marks and (len(page) == 1 or not any(map(self._has_item_with, page))):
-            return True
-        is_singled_out = id(item) in map(id, self._singled_out_by(wanted.marks))
-        return is_singled_out and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)
+        kept = self._own_among(item, marks & wanted.marks if len(page) > 1 else wanted.old_marks)
+        if not (kept and all(self._has_item_with(each) or self._singled_out_by(each) for each in page)):
+            return False
+        # A number may only count the lines, so it does not outweigh a new name or id.
+        changes = map(self._contents.get, self._changes(wanted, item, sample))
+        is_named = any(mark in self.old_marks or self._is_name(mark) for mark in kept)
+        return is_named or not any(_is_word(each) or _is_stamp(each) for each in changes)
 
     def _has_kept_its_place(
         self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Sample
@@ -279,23 +314,25 @@ class Items:
         return page.places.issuperset(map(hash, unchanged))
 
     def _is_alike(self, wanted: Fingerprint, item: object, sample: Sample) -> bool:
-        """Whether it differs only in stamps, and in what the sample shows to be made afresh at each call.
+        return wanted.old_marks <= self.marks_of(item) and not self._changes(wanted, item, sample)
 
-        A number may also be a countdown, if every item has changed although nothing in the program has run.
-        """
-        marks = self.marks_of(item)
-        differences = list(filter(self.is_steady, (marks & sample.marks) - wanted.marks))
-        if not (sample.has_company or any(map(self._has_item_with, wanted.page.marks))):
-            differences = list(filter(self._is_word, differences))
-        return wanted.old_marks <= marks and not differences
+    def _changes(self, wanted: Fingerprint, item: object, sample: Sample | None) -> list[int]:
+        """The item's new marks that neither chance nor time explains."""
+        new = self.marks_of(item) - wanted.marks
+        return [mark for mark in new if not (sample and _is_explained(mark, self._contents[mark], sample))]
 
-    def _is_word(self, mark: int) -> bool:
+    def _own_among(self, item: object, marks: Marks) -> list[int]:
+        """Those that no other item has."""
+        return [mark for mark in marks if list(map(id, self._holders.get(mark, ()))) == [id(item)]]
+
+    def _is_name(self, mark: int) -> bool:
+        """Whether it is a word or an id, as against a count or a time."""
         content = self._contents.get(mark)
-        return type(content) is str and content[:1].isalpha()
+        return _is_word(content) or (_is_stamp(content) and not _is_time(content, years=30))
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
-        """The items that alone have one of its words. A number, unlike a word, often passes to a neighbour."""
-        return self._singled_out_by(filter(self._is_word, wanted.names & self._holders.keys()))
+        """The items that alone have one of its names. A count or a time, unlike a name, often passes to a neighbour."""
+        return self._singled_out_by(filter(self._is_name, wanted.marks & self._holders.keys()))
 
     def _has_item_with(self, marks: Marks) -> bool:
         return hash(marks) in self._holders

@@ -11,7 +11,7 @@ from __future__ import annotations
 import collections
 import gc
 import sys
-from collections.abc import Callable, Set
+from collections.abc import Container, Iterable, Set
 from typing import NamedTuple
 
 from safeinspect.static import layouts
@@ -24,14 +24,8 @@ class Holders(NamedTuple):
     """The addresses of a collection's first items, by what else holds them."""
 
     old: Set[int] = frozenset()  # something that was there before the call
-    new: Set[int] = frozenset()  # something that the call has made
-
-
-def holders_of(collection: object, new_objects: Callable[[], list[object]]) -> Holders:
-    shared = shared_items(collection)
-    held = gc.get_referents(*(each for each in new_objects() if each is not collection)) if shared else ()
-    by_new = collections.Counter(filter(shared.__contains__, map(id, held)))
-    return Holders({address for address, count in shared.items() if count > by_new[address]}, set(by_new))
+    stored: Set[int] = frozenset()  # something that the call has made, or has put them into
+    earlier: Set[int] = frozenset()  # something that is known to have held them before the call
 
 
 def shared_items(collection: object) -> dict[int, int]:
@@ -39,6 +33,12 @@ def shared_items(collection: object) -> dict[int, int]:
     items = layouts.stored_objects(collection, _MOST_COUNTED)
     counts = list(map(sys.getrefcount, items))
     return {id(item): count - OWN_REFERENCES for item, count in zip(items, counts) if count > OWN_REFERENCES}
+
+
+def references_from(holders: Iterable[object], collection: object, items: Container[int]) -> collections.Counter[int]:
+    """By address, how many references these objects have to each of the items. The collection is left out."""
+    held = gc.get_referents(*(each for each in holders if each is not collection))
+    return collections.Counter(filter(items.__contains__, map(id, held)))
 
 
 def has_new_items(collection: object, made: set[int]) -> bool:

@@ -338,8 +338,9 @@ class Inspector:
         with self.request() as request:
             look_alikes = reopening.look_alikes_on_the_way(request, node)
             self.drop_copies()
-            reopening.take_samples(request, node)
-            self.drop_copies()
+            request.evaluator.answers.samples.clear()  # One may have come from an origin.
+            if request.take_samples(node):
+                self.drop_copies()
             try:
                 for item, shown in look_alikes:
                     request.behind(gate, Action.REACH, item, style)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,10 +16,11 @@ from safeinspect import static, timing
 from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
+from safeinspect.guard.transaction.inputs import Watch
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
-from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node
+from safeinspect.inspection.nodes import Attribute, EmptySlot, Line, Node, Sample
 from safeinspect.inspection.records import Action, Outlined, Row, Style
 from safeinspect.snapshot import NEEDS_A_FRESH_COPY
 from safeinspect.static import text
@@ -32,7 +34,6 @@ class Job:
         "action",
         "defers_text",
         "evaluator",
-        "has_reserve",
         "member",
         "node",
         "only_reads",
@@ -45,7 +46,6 @@ class Job:
         self.patience = Patience.USUAL
         self.only_reads = False  # whether it is known to leave a copy fit for the getters that follow
         self.defers_text = False  # whether a copy is to run only its getter, and leave the text for a later turn
-        self.has_reserve = False  # whether an origin can answer it, if an item on its way is missing
         self.evaluator = evaluator  # of its request
 
     def with_action(self, action: Action) -> Job:
@@ -139,14 +139,14 @@ class Courier:
         """None if the copy is too old for one of them."""
         described = []
         for job in jobs:
-            node, steps = job.node, []
+            node, steps, samples = job.node, [], job.evaluator.answers.samples
             while (address := self._address_of(node, job.evaluator.values.reached(node))) is None:
                 if node.parent is None:
                     return None
-                steps.append((node.step, node.is_extended))
+                steps.append((node.step, node.is_extended, samples.get(node.parent)))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
-            question = job.action, address, steps, job.style, patience, job.has_reserve
+            question = job.action, address, steps, job.style, patience
             is_later_request = self._last_asker not in (None, job.evaluator)
             self._last_asker = job.evaluator
             described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
@@ -173,35 +173,43 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, has_reserve, is_computed, only_reads, defers_text, is_later = described
-        evaluator, roots = self._evaluator, self._kept.roots
+        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later = described
+        evaluator, answers, roots = self._evaluator, self._evaluator.answers, self._kept.roots
         if is_later:
-            self._has_made_text, self._read_earlier = False, set(evaluator.answers.known)
+            self._has_made_text, self._read_earlier = False, set(answers.known)
         node = roots.get(address)
         if node is None:
             node = roots[address] = Node()
             self._kept.held[node] = self._inherited[address]
         node.is_extended = False
-        for step, is_extended in reversed(steps):
+        for step, is_extended, sample in reversed(steps):
+            answers.samples[node] = sample
             node = node.child(step)
             node.is_extended = is_extended
         # Only a new listing replaces a value that the editor may still open.
         is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
         if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
             node = node.renewed()
-        answers = evaluator.answers
-        answers.has_reserve = has_reserve
-        if not is_computed or (action is Action.ROW and not style.trial):
-            answers.made_in_copy = None  # No listing of a getter's items follows these, so they are spared the cost.
+        may_be_listed = action is Action.LINES or style.trial or (action is Action.REACH and node.is_extended)
+        if not (is_computed and may_be_listed) or action is Action.SAMPLE:
+            answers.made_in_copy = None  # No listing of a getter's items follows, so this copy is spared the cost.
         result = NEEDS_A_FRESH_COPY if action is Action.LINES and self._has_made_text else None
         if action is Action.ROW and is_computed:
             result = self._row_before_any_text(node, style, patience, defers_text)
+        elif action is Action.SAMPLE:
+            result = self._sample(node, style, patience)
         if result is None:
             self._has_made_text |= action is Action.ROW and not only_reads
             result = evaluator.answer(action, node, style, patience)
         if answers.made_in_copy is not None:
             answers.made_in_copy.update(new_objects())
         return _in_built_in_form(action, result)
+
+    def _sample(self, node: Node, style: Style, patience: Patience) -> Any:
+        answer, watch = self._evaluator.answer, Watch()
+        failure = watch.call(partial(answer, Action.REACH, node, style, patience))
+        sample = failure or answer(Action.SAMPLE, node, style, patience)
+        return sample._replace(inputs=watch.inputs) if type(sample) is Sample else sample
 
     def _row_before_any_text(self, node: Node, style: Style, patience: Patience, defers_text: bool) -> Any:
         """Run the row's getter. Gives what the job comes to without its text, or None if that is to be made now."""

@@ -13,6 +13,7 @@ import enum
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Union, cast
 
+from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.records import Row, Style
 
 
@@ -69,6 +70,7 @@ class Page(NamedTuple):
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then
+    is_of_a_copy: bool  # as against a call under the guard
     is_of_a_set: bool
     is_shuffled: bool  # the getter has made them, and in another order
 
@@ -91,6 +93,7 @@ class Fingerprint(NamedTuple):
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
+    is_surely_older: bool  # a container of the program's had that address before the call
     unique_contents: frozenset[int] | None  # if an address tells it from the others, what else does
     is_twin: bool  # another item has just the same marks
     doubt: Doubt
@@ -101,12 +104,17 @@ class Fingerprint(NamedTuple):
     def is_programs_own(self) -> bool:
         return self.marks == self.old_marks
 
+    @property
+    def needs_sample(self) -> bool:
+        """Whether a later call may make it anew, with other tokens."""
+        return self.would_last and self.page.is_of_a_copy and self.address is None and not self.is_programs_own
+
 
 class Sample(NamedTuple):
-    """What a call has given just before the program's own. What both give is no token, whatever it looks like."""
+    """What one more call has given, just before that in which an item is looked for."""
 
-    marks: frozenset[int] = frozenset()  # of all the items, and their keys
-    has_company: bool = False  # a thread or a signal handler may have run since the listing
+    marks: frozenset[int]  # of all the items, and their keys
+    inputs: Input  # A thread or a signal handler that may have run since the listing counts as outside.
 
 
 class Listed(NamedTuple):

@@ -154,8 +154,6 @@ class Origins:
         origins = self._on_the_way(jobs[0].node)
         if self._of_clicks or self._of_items:
             jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
-        for job in jobs:
-            job.has_reserve = self._item_in_reserve(job.node) is not None
         with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
             for index, result in enumerate(results):
                 is_missing = type(result) is Failure and result.reason is Reason.ITEM_MISSING

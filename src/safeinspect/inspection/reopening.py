@@ -20,12 +20,10 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from safeinspect import static
-from safeinspect.guard import threads
-from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved, Sample
+from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
-from safeinspect.static import blame
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 _WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
@@ -69,21 +67,6 @@ def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row
     """From the top down, the items that only their text tells from others, and that the program does not have yet."""
     items = [each for each in node.way_up() if each.doubt is Doubt.LOOK_ALIKE]
     return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
-
-
-def take_samples(request: Request, node: Node) -> None:
-    """The program is about to make the new items on the way here. Their collections are first made in fresh copies."""
-    for item in node.way_up():
-        wanted, collection = item.fingerprint, item.parent
-        if not (collection and wanted and wanted.would_last) or wanted.address is not None or wanted.is_programs_own:
-            continue
-        is_slow = any(each.is_extended for each in collection.way_up())
-        if not is_slow and live_value(request, collection) is static.ABSENT:
-            (marks,) = request.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
-            request.retire_copy()
-            if type(marks) is frozenset:
-                has_company = bool(blame.signal_handlers() or threads.free_threads())
-                request.evaluator.answers.samples[collection] = Sample(marks, has_company)
 
 
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:

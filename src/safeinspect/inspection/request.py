@@ -20,8 +20,9 @@ from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.cpython import support
 from safeinspect.failures import UNKNOWN_MEMBER, Failure, Member, Purpose
-from safeinspect.guard import devices
+from safeinspect.guard import devices, threads
 from safeinspect.guard.crashes import record as crash_record
+from safeinspect.guard.transaction.inputs import Input
 from safeinspect.guard.transaction.terms import Batch
 from safeinspect.inspection import answers
 from safeinspect.inspection.answers import Kept
@@ -29,13 +30,14 @@ from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
 from safeinspect.inspection.jobs import Courier, Job
-from safeinspect.inspection.nodes import Node
+from safeinspect.inspection.nodes import Node, Sample
 from safeinspect.inspection.origins import Origins
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
 from safeinspect.inspection.repeats import Repeats
 from safeinspect.inspection.sharing import Sharing, in_order
 from safeinspect.snapshot import NoSnapshot
+from safeinspect.static import blame
 from safeinspect.static.interruptions import is_interruption
 
 Question = tuple[Node, Style]
@@ -78,6 +80,9 @@ class Request:
     def ask(self, action: Action, wanted: Sequence[Question]) -> list[Any]:
         """A result or a Failure for each question."""
         results = self._look(action, wanted)
+        missing = [node for (node, _), each in zip(wanted, results) if type(each) is Failure and _is_missing(each)]
+        if sum(map(self.take_samples, missing)):
+            results = self._look(action, wanted)
         for index, result in enumerate(results):
             if type(result) is not Failure:
                 continue
@@ -97,6 +102,25 @@ class Request:
                 self.formatter.tell_user(line)
             results[index] = result
         return results
+
+    def take_samples(self, node: Node) -> bool:
+        """Make the collections on the way here in fresh copies, if they have new items. True if any was made now."""
+        samples, is_any_new = self.evaluator.answers.samples, False
+        for item in node.way_up():
+            wanted, collection = item.fingerprint, item.parent
+            if not (collection and wanted and wanted.needs_sample) or collection in samples:
+                continue
+            samples[collection] = None
+            if self.behind(Gate(), Action.REACH, collection, BARE) is None:  # The program has it.
+                continue
+            self.retire_copy()
+            (sample,) = self.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
+            self.retire_copy()
+            self.restart_clock()
+            if type(sample) is Sample:
+                others = Input.OUTSIDE if blame.signal_handlers() or threads.free_threads() else Input.NONE
+                samples[collection], is_any_new = sample._replace(inputs=sample.inputs | others), True
+        return is_any_new
 
     def behind(self, gate: Gate, action: Action, node: Node, style: Style) -> Any:
         """Answer in the program, with this gate in place."""
@@ -150,7 +174,7 @@ class Request:
         failures.report(failure)
         # A look that leads to a run in the program is that run's rehearsal, and is needed each time.
         # And a missing item may be there in the next call.
-        if not _may_run_live(failure, job.node, job.style) and failure.reason is not Reason.ITEM_MISSING:
+        if not _may_run_live(failure, job.node, job.style) and not _is_missing(failure):
             self.kept.failures[_key(job, failure.member.purpose)] = job.subject, failure
 
     # Running jobs
@@ -249,6 +273,10 @@ def _key(job: Job, purpose: Purpose) -> tuple[object, ...]:
     if purpose is Purpose.VALUE:
         return job.node, style.asked, is_extended
     return job.node, style.asked, is_extended, job.action, style.options, style.whole, style.bare, style.offset
+
+
+def _is_missing(failure: Failure) -> bool:
+    return failure.reason is Reason.ITEM_MISSING
 
 
 def _may_run_live(failure: Failure, node: Node, style: Style) -> bool:

@@ -31,6 +31,7 @@ from safeinspect.inspection.formatter import Formatter, Found, ListingKind
 from safeinspect.inspection.gates import NeedsCode
 from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.records import Style
+from safeinspect.inspection.stores import Stores
 from safeinspect.inspection.twins import with_twins
 from safeinspect.static import blame, expressions, layouts, text
 
@@ -75,6 +76,8 @@ class Values:
         for each in ahead:
             access.patience = Patience.EXTENDED if each.is_extended else patience
             if type(value) is not Raised:
+                if self._answers.made_in_copy is not None and (name := each.member_name or each.attribute_name):
+                    self._answers.stores[each] = Stores(value, name)
                 try:
                     value = _TAKE[type(each.step)](self, value, each.step, each.parent)
                 except LookupError as error:
@@ -262,9 +265,7 @@ class Values:
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
         held = self._kept.items.get((parent, wanted.address), static.ABSENT)
-        sample = self._answers.samples.get(parent, nodes.Sample())
-        has_reserve = self._answers.has_reserve or held is not static.ABSENT
-        item = items.find(wanted, in_its_place, sample, has_its_name=has_its_name, has_reserve=has_reserve)
+        item = items.find(wanted, in_its_place, held, self._answers.samples.get(parent), has_its_name=has_its_name)
         if item is static.ABSENT and not self._access.gate.is_open:
             item = held  # It is only to be looked at, since the program may have dropped it.
         if item is static.ABSENT:

@@ -1,4 +1,4 @@
-"""The functions and classes that have an outside effect, or that wait."""
+"""The functions and classes that have an outside effect, that wait, or whose results come from outside."""
 
 from __future__ import annotations
 
@@ -11,6 +11,25 @@ HARMLESS_OS = frozenset(
         *("confstr", "listdrives", "major", "minor", "ttyname", "waitstatus_to_exitcode"),
     }
 )
+_ASKING_THE_FILES = (
+    *("access", "fstat", "listdir", "lstat", "open", "pread", "read", "readlink", "scandir", "stat", "statvfs"),
+    *("_path_exists", "_path_isdir", "_path_isfile", "_path_islink", "_path_lexists"),
+)
+# Native functions and methods by module, whose next call may give something else although the program is as it was.
+OUTSIDE_READS = {
+    **dict.fromkeys(("posix", "nt"), _ASKING_THE_FILES),
+    **dict.fromkeys(("io", "_io"), ("FileIO", "open", "open_code", "read", "readline", "readlines", "seek")),
+    "sqlite3": ("execute",),
+    "mmap": ("read", "readline"),
+}
+RANDOM_DRAWS = {"posix": ("urandom", "getrandom"), "nt": ("urandom",), "_random": ("seed",)}
+CLOCKS = {
+    "time": (
+        *(name + unit for name in ("time", "monotonic", "perf_counter", "clock_gettime") for unit in ("", "_ns")),
+        *("asctime", "ctime", "gmtime", "localtime", "strftime"),
+    ),
+    "datetime": ("now", "today", "utcnow"),
+}
 OS_EFFECTS = {
     **dict.fromkeys(
         ("fork", "forkpty", "system", "posix_spawn", "posix_spawnp", "spawnv", "startfile"), Reason.PROCESS

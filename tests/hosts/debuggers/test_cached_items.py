@@ -9,6 +9,7 @@ import itertools
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -29,7 +30,8 @@ def in_a_cycle(task):
 
 class Plan:
     _cache = None
-    def __init__(self, make): self._make = make
+    def __init__(self, make): self._make, self._filled = make, []
+    def _fill(self): self._filled.extend(() if self._filled else self._make())
     {getter}
 
 def stop_with(plan):
@@ -60,7 +62,7 @@ ITEMS = (
     "{task.name: Task(task.name, token=os.urandom(8)) for task in tasks}",
     "[dict(name=task.name, mark=0) for task in tasks]",
 )
-MOVING = "del tasks[0]"
+MOVING = ("del tasks[0]", "tasks.append(tasks.pop(0))")
 REMOVING = ("del tasks[1]", "tasks[1] = Task('z')", "tasks[:] = map(Task, 'xyz')")
 
 
@@ -70,7 +72,17 @@ def rows_under(client, row):
 
 @pytest.mark.parametrize("getter", GETTERS.values(), ids=GETTERS)
 def test_an_item_opens_as_its_row_and_no_other_is_set(debug, mode, generous_limits, getter):
-    cases = list(itertools.product(ITEMS, (MOVING, *REMOVING)))
+    check_each(debug, getter, [*itertools.product(ITEMS, (MOVING[0], *REMOVING)), (ITEMS[3], MOVING[1])])
+
+
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize("result", ["self._filled", "self._filled[:]"])
+def test_an_item_opens_as_its_row_when_the_getter_fills_a_list_that_was_there(debug, mode, generous_limits, result):
+    cases = list(itertools.product((ITEMS[0], ITEMS[-1]), (MOVING[1], *REMOVING[:2])))
+    check_each(debug, f"items = property(lambda self: self._fill() or {result})", cases)
+
+
+def check_each(debug, getter, cases):
     client = debug(PROGRAM.format(getter=getter, cases=cases))
     pid = int(client.wait_for_output(r"\d+")[0])
     for number, case in enumerate(cases):
@@ -86,6 +98,88 @@ def test_an_item_opens_as_its_row_and_no_other_is_set(debug, mode, generous_limi
         client.resume()
         marked = client.wait_for_output(rf"marked {number} (\w*) end")[1]
         assert marked == "b" or (marked == "" and case[1] in REMOVING), case
+
+
+FROM_A_FILE = """
+import functools, pathlib, time, types, uuid
+
+Item = types.SimpleNamespace
+as_uuid = lambda number: str(uuid.uuid5(uuid.NAMESPACE_DNS, str(number)))
+
+class Plan:
+    @functools.cached_property
+    def items(self):
+        return make([as_id(int(word)) for word in source.read_text().split()])
+
+def stop_with(plan):
+    pass  # BREAK
+
+source = pathlib.Path({source!r})
+for number, (kind, items, _) in enumerate({cases}):
+    as_id, make = eval(kind), eval("lambda ids: " + items)
+    own = {{as_id(each): Item(id=as_id(each), mark=0) for each in range(10)}}
+    source.write_text("1 2 3")
+    stop_with(plan := Plan())
+    now = [*own.values(), *(plan.items.values() if type(plan.items) is dict else plan.items)]
+    marked = {{each for each in range(10) for item in now if item.mark and item.id == as_id(each)}}
+    print(f"marked {{number}} {{list(marked)}} end", flush=True)
+"""
+
+
+def test_an_item_that_only_an_id_names_is_not_mistaken_once_its_file_has_changed(
+    debug, mode, generous_limits, tmp_path
+):
+    ids = "int", "as_uuid"
+    shapes = (
+        "[Item(id=id, mark=0) for id in ids]",
+        "[Item(id=id, mark=0, at=time.time()) for id in ids]",
+        "{id: Item(id=id, mark=0) for id in ids}",
+        "[own[id] for id in ids]",
+    )
+    cases = [
+        *itertools.product(ids, shapes, ["7 8 9"]),
+        *itertools.product(ids[1:], shapes, ["2 3"]),
+        ("as_uuid", "[Item(line=line, id=id, mark=0) for line, id in enumerate(ids, 1)]", "1 9 3"),
+    ]
+    client = debug(FROM_A_FILE.format(source=str(source := tmp_path / "ids"), cases=cases))
+    for number, case in enumerate(cases):
+        if number:
+            client.wait_for_stop()
+        item = [row for row in client.children(client.expand("plan")["items"]) if row.type == "SimpleNamespace"][1]
+        source.write_text(case[2])
+        rows = rows_under(client, item)
+        assert f"id={rows['id'].text.split()[-1]}".replace("'", "") in item.text.replace("'", ""), case
+        with contextlib.suppress(Refused):
+            client.set_variable(rows["mark"], "1")
+        client.resume()
+        marked = client.wait_for_output(rf"marked {number} (.*) end")[1]
+        assert marked == "[2]" or (marked == "[]" and "2" not in case[2]), case
+
+
+@pytest.mark.parametrize("twin", ["dict(limit=10)", "types.SimpleNamespace(limit=10)"])
+def test_one_of_the_programs_identical_items_is_followed(debug, mode, generous_limits, twin):
+    client = debug(f"""
+        import functools, os, signal, time, types
+
+        class Limiter:
+            quotas = functools.cached_property(lambda self: time.sleep(0) or list(ACTIVE))
+
+        def main(limiter):
+            pass  # BREAK
+            print("limits", *((each if type(each) is dict else vars(each))["limit"] for each in ALL))
+
+        ALL = [{twin} for _ in range(3)]
+        ACTIVE = ALL[:]
+        signal.signal(signal.SIGUSR1, lambda *_: print("changed", ACTIVE.append(ACTIVE.pop(0)), flush=True))
+        print(os.getpid(), flush=True)
+        main(Limiter())
+    """)
+    limit = rows_under(client, client.children(client.expand("limiter")["quotas"])["1"])["limit"]
+    os.kill(int(client.wait_for_output(r"\d+")[0]), signal.SIGUSR1)
+    client.wait_for_output("changed")
+    client.set_variable(limit, "99")
+    assert client.finish() == 0
+    assert "limits 10 99 10" in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")
@@ -123,9 +217,6 @@ def test_an_item_that_nothing_would_have_held_is_freed_during_the_pause(debug, m
 STEADY = """
 import functools, os, time, types, uuid
 
-def age():
-    return len(os.listdir({folder!r}))
-
 class Plan:
     @functools.cached_property
     def items(self):
@@ -146,18 +237,16 @@ main(Plan())
     [
         ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", "{item.id: item for item in items}"),
         ("[0, time.time_ns(), time.time_ns() + 1]", "{item.id: item for item in items}"),
-        ("range(600 - age(), 2000, 600)", "items"),
+        ("range(600 - int(time.time()) % 500, 2000, 600)", "items"),
+        ("os.listdir('/') and [int(time.time())] * 3", "items"),
     ],
-    ids=["drawn beside a fixed one", "times beside a fixed one", "counting down"],
+    ids=["drawn beside a fixed one", "times beside a fixed one", "counting down", "the second, beside a file"],
 )
-def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(
-    debug, mode, generous_limits, tmp_path, ids, collection
-):
-    (folder := tmp_path / "ticks").mkdir()
-    client = debug(STEADY.format(folder=str(folder), ids=ids, collection=collection))
+def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, mode, generous_limits, ids, collection):
+    client = debug(STEADY.format(ids=ids, collection=collection))
     second = [row for row in client.children(client.expand("plan")["items"]) if row.type == "SimpleNamespace"][1]
     mark = client.children(second)["mark"]
-    (folder / "tick").touch()
+    time.sleep(1 - time.time() % 1)
     client.set_variable(mark, "1")
     assert client.finish() == 0
     assert "marks [0, 1, 0]" in client.stdout
@@ -165,7 +254,7 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(
 
 def test_under_the_guard_an_item_has_the_id_that_its_key_shows(debug, generous_limits):
     ids, collection = "[uuid.uuid4().hex]", "{item.id: item for item in items}"
-    client = debug(STEADY.format(folder="", ids=ids, collection=collection), env={"SAFEINSPECT_MODE": "guard"})
+    client = debug(STEADY.format(ids=ids, collection=collection), env={"SAFEINSPECT_MODE": "guard"})
     (item,) = (row for row in client.expand("plan", "items") if row.type == "SimpleNamespace")
     key = re.search(r"\w{32}", item.name)[0]
     assert key in item.text

@@ -640,8 +640,9 @@ main(Deck())
 
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy")
-def test_an_item_whose_copy_has_gone_says_that_it_is_missing(replaceable):
-    client, rows, replace = replaceable("OLDER[first() :][:3]")
+@pytest.mark.parametrize("items", ["OLDER[first() :][:3]", "[Card(1000 + first() + each) for each in range(3)]"])
+def test_an_item_whose_copy_has_gone_says_that_it_is_missing(replaceable, items):
+    client, rows, replace = replaceable(items)
     replace()
     for _ in range(16):
         cards_of(client)
@@ -724,12 +725,12 @@ def test_an_item_is_known_by_its_date(debug, generous_limits):
 
 @pytest.mark.linux
 @pytest.mark.debuggers("debugpy")
-def test_an_item_whose_numbers_have_changed_opens_in_its_place_once_its_copy_has_gone(replaceable):
-    client, rows, replace = replaceable("[Card(1000 + first() + each) for each in range(3)]")
-    replace()
+def test_an_item_with_a_new_token_opens_in_its_place_once_its_copy_has_gone(debug, generous_limits):
+    client = debug(SEATS.format(seats="[Seat(secrets.token_urlsafe(8)) for _ in 'abc']"))
+    seat = seats_of(client)[1]
     for _ in range(16):
-        client.children(client.evaluate("deck.cards[:]"))
-    assert client.children(rows[1])["rank"].text.endswith("1051")
+        client.children(client.evaluate("row.seats[:]"))
+    assert client.children(seat)["mark"].text == "0"
 
 
 @pytest.mark.linux

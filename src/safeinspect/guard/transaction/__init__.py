@@ -21,6 +21,7 @@ Start with `state`. `cpython.plans` says which instructions matter, and `cpython
 | `natives`      | telling which native function a callable is                                |
 | `writes`       | saving the place that an operation is about to write to                    |
 | `outside`      | which native calls have an outside effect                                  |
+| `inputs`       | which ones may give something else at the next call                        |
 | `ages`         | telling the look's own objects from older ones                             |
 | `solitude`     | knowing whether another thread has run, and keeping them from running      |
 | `places`       | saving and putting back what one place in memory holds                     |

@@ -31,6 +31,7 @@ from safeinspect.cpython import plans
 from safeinspect.guard import lazy, waits
 from safeinspect.guard.transaction import InDoubt, Refused, effort, memos, natives, outside, places, sqlite, writes
 from safeinspect.guard.transaction.ages import Ages
+from safeinspect.guard.transaction.inputs import Input, input_of
 from safeinspect.guard.transaction.journal import Journal
 from safeinspect.guard.transaction.memos import MEMOISED
 from safeinspect.guard.transaction.natives import Native
@@ -48,14 +49,12 @@ COLLECTIONS = static.ids_of(list, tuple, set, frozenset, collections.deque, type
 _ASKING = {"repr": "__repr__", "ascii": "__repr__", "str": "__str__", "format": "__format__", "len": "__len__"}
 _ASKING |= {"bool": "__bool__", "hash": "__hash__", "dir": "__dir__", "isinstance": "__class__"}
 _REFERRING_WEAKLY = (static.name_of(weakref.ref), "proxy")
-_MAY_DRAW_BY_CHANCE = ("seed", "urandom")
 # The verdict on these depends on what their arguments are, and not only on their classes.
 _JUDGED_BY_VALUE = frozenset(
     {
         *("getattr", "hasattr", "setattr", "delattr", "vars", "print", "object", "sleep", "__getattribute__"),
         *("__getattr__", "__setattr__", "__delattr__", "__get__", "__set__", "__delete__", "__call__"),
         *_REFERRING_WEAKLY,
-        *_MAY_DRAW_BY_CHANCE,
         *known.INDIRECT,
         *known.ITERATING_ITEMS,
     }
@@ -216,7 +215,8 @@ class Judge:
         """The value is about to give its items. New objects have other addresses at the next call of the getter."""
         if layouts.is_set(value):
             self.relies_on = None
-            self._journal.is_unrepeatable |= self._holds_new_address(value)
+            if self._holds_new_address(value):
+                self._journal.inputs |= Input.ORDER
 
     def _holds_new_address(self, collection: object) -> bool:
         """Whether the hash of one of its first items rests on the address of an object that the look has made."""
@@ -252,12 +252,12 @@ class Judge:
     def _note_name(self, call: Native) -> None:
         if call.name in _JUDGED_BY_VALUE or call.module in _MODULES_JUDGED_BY_VALUE:
             self.relies_on = None
+        if (drawn := input_of(call)) not in Input.CLOCK:  # Time alone leaves each item in its place.
+            self.relies_on = None
+            self._journal.inputs |= _use_of_chance(call, self.code) if drawn is Input.TOKENS else drawn
 
     def _native(self, call: Native) -> None:
         self._note_name(call)
-        if call.name in _MAY_DRAW_BY_CHANCE:
-            self._journal.is_unrepeatable |= _draws_by_chance(call, self.code)
-            self._journal.has_made_tokens |= call.name == "urandom"
         if call.home is None:
             self._function(call)
         elif call.name in ("__getattribute__", "__getattr__") and natives.is_contained(call.home):
@@ -425,11 +425,11 @@ class Judge:
             raise InDoubt
 
 
-def _draws_by_chance(call: Native, caller: types.CodeType | None) -> bool:
-    """As a generator with no seed does, and `SystemRandom`. The bytes for an id or a token choose no items."""
+def _use_of_chance(call: Native, caller: types.CodeType | None) -> Input:
+    """A generator with no seed may choose items, and so may `SystemRandom`. The bytes for an id or a token do not."""
     if call.name == "seed":
-        return all(argument is None for argument in call.arguments[1:])
-    return caller is not None and caller.co_name in ("random", "getrandbits")
+        return Input.ORDER if all(argument is None for argument in call.arguments[1:]) else Input.NONE
+    return Input.ORDER if caller is not None and caller.co_name in ("random", "getrandbits") else Input.TOKENS
 
 
 def _is_callback_of_the_programs(arguments: list[Any]) -> bool:

@@ -15,7 +15,7 @@ import collections
 import gc
 import sys
 import types
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import islice
 from operator import is_
@@ -26,9 +26,9 @@ from safeinspect.base.causes import Reason
 from safeinspect.cpython.objects import NativeCall, gaps_in, restoring_next_pop
 from safeinspect.guard.transaction import InDoubt, Refused
 from safeinspect.guard.transaction.places import Place, check_deaths, holding
-from safeinspect.static import ABSENT
+from safeinspect.static import ABSENT, layouts
 
-_MOST_SAVED = 100_000  # items
+_MOST_SAVED, _MOST_READ = 100_000, 1000  # items
 _MOST_BLOCKS_SEARCHED = 2_000_000  # Searching a heap of this size for iterators takes some tens of milliseconds.
 _SAMPLES: tuple[Any, ...] = ({}, {}.values(), {}.items(), collections.OrderedDict(), collections.deque())
 _ITERATORS = static.ids_of(type(iter(set())), *(type(walk(each)) for walk in (iter, reversed) for each in _SAMPLES))
@@ -37,7 +37,14 @@ _ITERATORS = static.ids_of(type(iter(set())), *(type(walk(each)) for walk in (it
 class _Container(Place):
     def __init__(self, container: Any) -> None:
         self._container = container
+        self._length = _length_of(container)
         self._is_walked: bool | None = None
+
+    def added(self) -> Sequence[object]:
+        has_grown = self._length < _length_of(self._container) and self._length < _MOST_READ
+        items = layouts.stored_items(self._container, _MOST_READ) if has_grown else None
+        start = 0 if items is None or layouts.is_set(self._container) else self._length * (1 + items.paired)
+        return items.values[start:] if items else ()
 
     def save_all(self, *, only_adds: bool = False) -> None:
         """Before an operation that may change any part of it."""
@@ -66,7 +73,7 @@ class Mapping(_Container):
 
     def __init__(self, container: dict[Any, Any]) -> None:
         super().__init__(container)
-        self._length, self._gaps = dict.__len__(container), gaps_in(container)
+        self._gaps = gaps_in(container)
         self._last_key = next(dict.__reversed__(container), ABSENT)
         self._replaced: dict[object, object] = {}
         self._saved: dict[Any, Any] | None = None
@@ -126,7 +133,7 @@ class List(_Container):
     def __init__(self, container: Any) -> None:
         super().__init__(container)
         self._base: Any = list if static.is_a(container, list) else bytearray
-        self._start: int = self._base.__len__(container)
+        self._start = self._length
         self._tail: list[object] = []  # what it held from `_start` on
         self._replaced: dict[int, object] = {}  # by index
 
@@ -255,7 +262,7 @@ def _copy_of_set(original: Any) -> set[object]:
 
 
 def _length_of(container: Any) -> int:
-    base: Any = next(base for base in (dict, set, collections.deque) if static.is_a(container, base))
+    base: Any = next(base for base in (dict, list, set, collections.deque, bytearray) if static.is_a(container, base))
     return int(base.__len__(container))
 
 

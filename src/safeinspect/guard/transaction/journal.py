@@ -13,11 +13,14 @@ A look that ends well is not undone straight away, because its value is still to
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from safeinspect.cpython.objects import NativeCall
 from safeinspect.guard.transaction import InDoubt
+from safeinspect.guard.transaction.inputs import Input
 from safeinspect.guard.transaction.places import Place
 from safeinspect.guard.transaction.solitude import Solitude
 
@@ -32,8 +35,7 @@ class Journal:
     def __init__(self) -> None:
         self.places: dict[tuple[Hashable, ...], Any] = {}
         self.is_undone = False
-        self.is_unrepeatable = False  # The look has walked a set of new objects, or has chosen by chance.
-        self.has_made_tokens = False  # It has asked for random bytes, as for a UUID.
+        self.inputs = Input.NONE
 
     def place(self, kind: Callable[..., P], owner: object, *details: Any) -> P:
         """`kind(owner, *details)`, made at the first write to it. Details are names or descriptors."""
@@ -78,12 +80,8 @@ class Overlay:
         return self.journals[-1] if self.journals else None
 
     @property
-    def is_unrepeatable(self) -> bool:
-        return any(journal.is_unrepeatable for journal in self.journals)
-
-    @property
-    def has_made_tokens(self) -> bool:
-        return any(journal.has_made_tokens for journal in self.journals)
+    def inputs(self) -> Input:
+        return functools.reduce(operator.or_, (journal.inputs for journal in self.journals), Input.NONE)
 
     @property
     def has_company(self) -> bool:
@@ -94,11 +92,15 @@ class Overlay:
         """Of what the looks have made, as far as the collector tracks it. The journals are among it."""
         return self._solitude.new_addresses() if self._solitude else set()
 
-    def new_objects(self) -> list[object]:
-        return self._solitude.new_objects() if self._solitude else []
+    def objects_at(self, new_addresses: set[int]) -> list[object]:
+        return self._solitude.objects_at(new_addresses) if self._solitude else []
 
     def has_written_to(self, owner: object) -> bool:
         return any(key[1] == id(owner) for journal in self.journals for key in journal.places)
+
+    def added_objects(self) -> list[object]:
+        """What the looks have added to older containers."""
+        return [each for journal in self.journals for place in journal.places.values() for each in place.added()]
 
     def begin_look(self, *, is_alone: bool = False) -> Solitude:
         """`is_alone` is for a process that is known to have no other thread."""
@@ -113,8 +115,7 @@ class Overlay:
         self._intrusions = intrusions
         if not journal.has_changes():
             if self.journals:  # Its value goes when these are undone.
-                self.journals[-1].is_unrepeatable |= journal.is_unrepeatable
-                self.journals[-1].has_made_tokens |= journal.has_made_tokens
+                self.journals[-1].inputs |= journal.inputs
             journal.clear()
             return False
         self.journals.append(journal)

@@ -40,6 +40,10 @@ class Place:
     def has_changed(self) -> bool:
         raise NotImplementedError
 
+    def added(self) -> Sequence[object]:
+        """The items by which a small container has grown. For a set, all that it has."""
+        return ()
+
     def way_back(self) -> list[NativeCall]:
         """The calls that would put it back now. Raises InDoubt if the program could tell that from never writing."""
         raise NotImplementedError

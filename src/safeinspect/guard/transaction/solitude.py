@@ -76,11 +76,11 @@ class Solitude:
         """Of the objects that the collector has begun to track meanwhile."""
         return set(ids_between(self._first_object, []))
 
-    def new_objects(self) -> list[object]:
+    def objects_at(self, new_addresses: set[int]) -> list[object]:
         """They are picked in one native call, since another thread fails if we hold a tuple that it is filling."""
         young: list[object] = []
         new: list[object] = []
-        picked = compress(young, map(self.new_addresses().__contains__, map(id, young)))
+        picked = compress(young, map(new_addresses.__contains__, map(id, young)))
         steps = map(young.extend, map(gc.get_objects, [0])), map(new.extend, [picked]), map(list.clear, [young])
         collections.deque(chain(*steps), 0)
         try:

@@ -1,0 +1,72 @@
+"""What a getter has drawn on beside the program's memory. Any of it can make a second call give other items.
+
+The guard learns this while it judges each native call. A copy judges nothing, so there a `Watch` has to listen.
+"""
+
+from __future__ import annotations
+
+import enum
+import io
+import sys
+import types
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from safeinspect.cpython.hooks import call_without_hooks
+from safeinspect.guard.transaction import natives
+from safeinspect.libraries import effects as known
+from safeinspect.static import blame
+
+T = TypeVar("T")
+
+_MOST_EVENTS = 50_000  # Each takes about a microsecond, out of the getter's time.
+
+
+class Input(enum.Flag):
+    NONE = 0
+    CLOCK = enum.auto()
+    TOKENS = enum.auto()  # random bytes, as for a UUID
+    ORDER = enum.auto()  # It has chosen by chance, or walked a set of new objects. Only the guard can tell.
+    OUTSIDE = enum.auto()  # what somebody else may change at any time, such as a file or a database
+    UNKNOWN = TOKENS | OUTSIDE
+
+
+def input_of(call: natives.Native) -> Input:
+    if call.name in known.OUTSIDE_READS.get(call.module, ()):
+        return Input.NONE if call.home is io.BytesIO or call.home is io.StringIO else Input.OUTSIDE
+    if call.name in known.RANDOM_DRAWS.get(call.module, ()):
+        return Input.TOKENS
+    return Input.CLOCK if call.name in known.CLOCKS.get(call.module, ()) else Input.NONE
+
+
+class Watch:
+    """A profile hook, which hears of the built-in functions that Python code calls."""
+
+    def __init__(self) -> None:
+        self._called: dict[str, object] = {}  # by qualified name
+        self._events = 0
+
+    def call(self, function: Callable[[], T]) -> T:
+        return call_without_hooks(partial(self._listen_to, function))
+
+    def _listen_to(self, function: Callable[[], T]) -> T:
+        sys.setprofile(self._on_event)
+        return function()
+
+    def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
+        if event.startswith("c") and not blame.is_own_file(frame.f_code.co_filename):
+            self._events += 1
+            if self._events == _MOST_EVENTS:
+                sys.setprofile(None)
+            elif event == "c_call":
+                self._called[called.__qualname__] = called
+
+    @property
+    def inputs(self) -> Input:
+        """A getter that was native, long or under the guard's own hooks may have drawn on anything."""
+        inputs = Input.NONE if 0 < self._events < _MOST_EVENTS else Input.UNKNOWN
+        for function in self._called.values():
+            if call := natives.identify(function, [], {}):
+                inputs |= input_of(call)
+        return inputs
