@@ -9,22 +9,18 @@ differently it keeps the getter's writes, which leaves the program as a stock de
 from __future__ import annotations
 
 import gc
-from collections import Counter
-from functools import cached_property, partial
+from functools import partial
 
 from safeinspect import static
 from safeinspect.cpython.copies import new_objects, unfrozen_objects
 from safeinspect.guard.transaction.inputs import Input
-from safeinspect.inspection import holders
 from safeinspect.inspection.access import Access
 from safeinspect.inspection.answers import Answers, Kept
 from safeinspect.inspection.fingerprints import fingerprints_of
 from safeinspect.inspection.formatter import Formatter, Found
-from safeinspect.inspection.holders import Holders
+from safeinspect.inspection.holders import MOST_COUNTED, Holders, holders_of
 from safeinspect.inspection.nodes import Fingerprint, Node
 from safeinspect.static import blame, layouts
-
-_ITEMS_TRIED = 1000
 
 
 class ListedItems:
@@ -33,14 +29,11 @@ class ListedItems:
     def __init__(self, value: object, node: Node, formatter: Formatter, access: Access, answers: Answers) -> None:
         self._node, self._formatter, self._access, self._answers = node, formatter, access, answers
         self._collection = formatter.listed_value(value)
-        self._holders: Holders | None = None  # if no item can move before it is opened
-        self._keep_writes_if_items_would_differ(value)
-        if access.gate.is_copy:
-            self._holders = self._holders_in_copy()
-            if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
-                answers.made_in_copy.update(new_objects())
-        elif self._may_change_after_undo():
-            self._holders = self._holders_under_guard()
+        self._is_programs_own = False  # Under the guard, whether the collection is older than the call, and unchanged.
+        # There are none if no item can move before it is opened.
+        self._holders = self._holders_in_copy() if access.gate.is_copy else self._holders_under_guard()
+        if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
+            answers.made_in_copy.update(new_objects())
 
     def fingerprints(self, listing: list[Found], kept: Kept) -> dict[int, Fingerprint]:
         """By address. The guard's hold on the items goes into `kept`."""
@@ -57,7 +50,7 @@ class ListedItems:
             return take(is_held=formatter.holds_values, is_stored=not self._is_throwaway)
         if formatter.has_pane:
             # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
-            all_last = formatter.holds_values or not (self._is_throwaway or self._is_programs_own_and_unchanged)
+            all_last = formatter.holds_values or not (self._is_throwaway or self._is_programs_own)
             kept.items.update(((self._node, id(item)), item) for item in items if all_last or id(item) in others.stored)
         return take(is_held=formatter.holds_values, is_stored=True)
 
@@ -66,57 +59,35 @@ class ListedItems:
         return self._node in self._answers.throwaways
 
     def _holders_in_copy(self) -> Holders:
-        collection, answers = self._collection, self._answers
-        if not layouts.stored_objects(collection, _ITEMS_TRIED):
+        if not layouts.stored_objects(self._collection, MOST_COUNTED):
             return Holders()
-        shared, made = holders.shared_items(collection), unfrozen_objects()
-        added, earlier, namespaces = dict[int, Counter[int]](), set[int](), set[int]()
-        for stores in filter(None, map(answers.stores.get, self._node.way_up())):
-            added.update(stores.added())
-            earlier.update(*stores.contents.values())
-            namespaces |= stores.namespaces
-        by_call = holders.references_from((each for each in made if id(each) not in namespaces), collection, shared)
-        filled = added.pop(id(collection), ())
-        by_call = sum(added.values(), by_call)
-        old = {address for address, count in shared.items() if count > by_call[address]}
-        return Holders(old, {*filled, *by_call}, earlier)
-
-    # Under the guard
-
-    def _holders_under_guard(self) -> Holders:
-        """With any new item, the call would have been kept."""
-        collection, overlay = self._collection, self._answers.overlay
-        items = set(map(id, layouts.stored_objects(collection, _ITEMS_TRIED)))
-        if not (items and self._is_throwaway):
-            return Holders(items)
-        by_new = holders.references_from(overlay.objects_at(self._new_addresses), collection, items)
-        return Holders(items, {*by_new, *map(id, overlay.added_objects())})
-
-    @cached_property
-    def _new_addresses(self) -> set[int]:
-        return self._answers.overlay.new_addresses()
-
-    @property
-    def _is_programs_own_and_unchanged(self) -> bool:
-        collection = self._collection
-        is_old = gc.is_tracked(collection) and id(collection) not in self._new_addresses
-        return is_old and not self._answers.overlay.has_written_to(collection)
-
-    def _may_change_after_undo(self) -> bool:
-        """Whether this call will be undone, and a thread, a signal handler or a file could change the next."""
-        overlay = self._answers.overlay
-        return (
-            overlay.has_company or Input.OUTSIDE in overlay.inputs or bool(overlay.journals and blame.signal_handlers())
+        on_the_way = list(filter(None, map(self._answers.stores.get, self._node.way_up())))
+        added = {address: items for stores in on_the_way for address, items in stores.added().items()}
+        namespaces = {address for stores in on_the_way for address in stores.namespaces}
+        earlier = {address for stores in on_the_way for items in stores.contents.values() for address in items}
+        found = holders_of(
+            self._collection, lambda: [each for each in unfrozen_objects() if id(each) not in namespaces], added
         )
+        return found._replace(earlier=earlier)
 
-    def _keep_writes_if_items_would_differ(self, value: object) -> None:
-        overlay = self._answers.overlay
-        if not (overlay.journals and layouts.stored_objects(value, _ITEMS_TRIED)):
-            return
-        # A mapping's keys are listed in one call and its rows made in the next, so an item would not match its key.
-        has_drawn_keys = Input.TOKENS in overlay.inputs and static.is_a(value, dict)
-        may_differ = Input.ORDER in overlay.inputs or layouts.is_set(value)
-        if not may_differ and (has_drawn_keys or self._may_change_after_undo()):
-            may_differ = not self._is_programs_own_and_unchanged and holders.has_new_items(value, self._new_addresses)
-        if may_differ:
+    def _holders_under_guard(self) -> Holders | None:
+        """This keeps the getter's writes instead, if its next call could give other new items."""
+        collection, overlay = self._collection, self._answers.overlay
+        if not (overlay.journals and layouts.stored_objects(collection, MOST_COUNTED)):
+            return None
+        if Input.ORDER in overlay.inputs or layouts.is_set(collection):
             overlay.keep()
+            return None
+        may_change = overlay.has_company or Input.OUTSIDE in overlay.inputs or bool(blame.signal_handlers())
+        # A mapping's keys are listed in one call and its rows made in the next, so an item would not match its key.
+        if not (may_change or (Input.TOKENS in overlay.inputs and static.is_a(collection, dict))):
+            return None
+        made = overlay.new_addresses()
+        self._is_programs_own = gc.is_tracked(collection) and id(collection) not in made
+        self._is_programs_own &= not overlay.has_written_to(collection)
+        found = holders_of(collection, partial(overlay.objects_at, made), overlay.added())
+        items = layouts.stored_objects(collection, MOST_COUNTED)
+        is_new = (id(item) in made if gc.is_tracked(item) else id(item) not in found.old for item in items)
+        if not self._is_programs_own and any(is_new):
+            overlay.keep()
+        return found._replace(old=set(map(id, items))) if may_change and overlay.journals else None

@@ -72,7 +72,9 @@ def rows_under(client, row):
 
 @pytest.mark.parametrize("getter", GETTERS.values(), ids=GETTERS)
 def test_an_item_opens_as_its_row_and_no_other_is_set(debug, mode, generous_limits, getter):
-    check_each(debug, getter, [*itertools.product(ITEMS, (MOVING[0], *REMOVING)), (ITEMS[3], MOVING[1])])
+    with_tokens = ITEMS[3], "[dict(name=task.name, mark=0, token=os.urandom(8)) for task in tasks]"
+    rotated = itertools.product(with_tokens, MOVING[1:])
+    check_each(debug, getter, [*itertools.product(ITEMS, (MOVING[0], *REMOVING)), *rotated])
 
 
 @pytest.mark.debuggers("pycharm")

@@ -15,8 +15,9 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from safeinspect.cpython.objects import NativeCall
 from safeinspect.guard.transaction import InDoubt
@@ -98,9 +99,10 @@ class Overlay:
     def has_written_to(self, owner: object) -> bool:
         return any(key[1] == id(owner) for journal in self.journals for key in journal.places)
 
-    def added_objects(self) -> list[object]:
-        """What the looks have added to older containers."""
-        return [each for journal in self.journals for place in journal.places.values() for each in place.added()]
+    def added(self) -> dict[int, Counter[int]]:
+        """What the looks have added to each older container, all by address."""
+        places = (each for journal in reversed(self.journals) for each in journal.places.items())
+        return {cast(int, key[1]): Counter(map(id, items)) for key, place in places if (items := place.added())}
 
     def begin_look(self, *, is_alone: bool = False) -> Solitude:
         """`is_alone` is for a process that is known to have no other thread."""
