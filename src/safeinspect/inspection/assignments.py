@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 import types
 from collections.abc import Iterator, Sequence
 
@@ -20,6 +21,8 @@ from safeinspect.inspection.nodes import Listed, Node
 from safeinspect.inspection.reopening import has_its_marks, settled
 from safeinspect.inspection.rows import live_value, reached_value
 from safeinspect.static import expressions
+
+_ADDRESS_OF_KEY = re.compile(r" \(\d+\)$")
 
 targets: dict[int, object] = {}  # by address, while the debugger runs an assignment that names one
 
@@ -101,8 +104,8 @@ def _address_of(inspector: Inspector, frame: types.FrameType, link: ast.expr) ->
 
 
 def _label_of(node: Node) -> str | None:
-    """A debugger pads an index with zeros."""
-    name = node.step.name if type(node.step) is Listed else node.attribute_name
+    """A debugger pads an index with zeros, and PyCharm puts an address after a key."""
+    name = _ADDRESS_OF_KEY.sub("", node.step.name) if type(node.step) is Listed else node.attribute_name
     return str(int(name)) if name and name.isdecimal() else name
 
 

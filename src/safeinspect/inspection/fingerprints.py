@@ -42,8 +42,8 @@ _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
 # A stamp is what looks like a time or a random draw, and so may well be another at the next call.
 _STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
-_TIME_AS_TEXT = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|^\d{10}\b")
-_YEAR = 365 * 86_400  # seconds
+_TIME_AS_TEXT = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|(?<![0-9a-f])[12]\d{9}(?![0-9a-f])")
+_YEAR, _FAR_OFF = 365 * 86_400, 30  # in seconds, and in years
 _UNREAD = 0  # the mark of an item that holds native state, or more values than are read
 
 
@@ -133,19 +133,22 @@ def sample_of(collection: object, traits: TraitsCache) -> Sample:
 def _is_explained(mark: int, content: object, sample: Sample) -> bool:
     """Whether chance or the passing of time accounts for this new value or key, so that the item may be the same."""
     inputs = sample.inputs
-    if mark not in sample.marks:  # A busy thread, too, gives each call something else.
-        return inputs is not Input.OUTSIDE
+    if mark not in sample.marks:
+        # A busy thread or a random choice, too, gives each call something else, and that is then another item.
+        may_be_another = inputs is Input.OUTSIDE or Input.ORDER in inputs
+        return not may_be_another or _is_time(content, _FAR_OFF) or (type(content) is str and "0x" in content)
     if Input.CLOCK not in inputs:
         return False
-    return _is_time(content, years=1) or not (
+    return _is_time(content, years_ago=1) or not (
         Input.OUTSIDE in inputs or _is_word(content)
     )  # A number may be a countdown.
 
 
-def _is_time(content: object, years: int) -> bool:
-    """A number has to be within so many years of now, in seconds or in any unit down to nanoseconds."""
+def _is_time(content: object, years_ago: int) -> bool:
+    """A number may be in seconds or in any unit down to nanoseconds."""
     if type(content) is int:
-        return any(abs(content // 1000**power - int(time.time())) < years * _YEAR for power in range(4))
+        ahead = (content // 1000**power - int(time.time()) for power in range(4))
+        return any(-years_ago * _YEAR < seconds < _FAR_OFF * _YEAR for seconds in ahead)
     return type(content) is str and bool(_TIME_AS_TEXT.search(content))
 
 
@@ -328,7 +331,7 @@ class Items:
     def _is_name(self, mark: int) -> bool:
         """Whether it is a word or an id, as against a count or a time."""
         content = self._contents.get(mark)
-        return _is_word(content) or (_is_stamp(content) and not _is_time(content, years=30))
+        return _is_word(content) or (_is_stamp(content) and not _is_time(content, _FAR_OFF))
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
         """The items that alone have one of its names. A count or a time, unlike a name, often passes to a neighbour."""

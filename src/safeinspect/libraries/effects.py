@@ -23,6 +23,7 @@ OUTSIDE_READS = {
     "mmap": ("read", "readline"),
 }
 RANDOM_DRAWS = {"posix": ("urandom", "getrandom"), "nt": ("urandom",), "_random": ("seed",)}
+RANDOM_CHOICES = ("choice", "choices", "sample", "shuffle")  # of `random`, which are written in Python
 CLOCKS = {
     "time": (
         *(name + unit for name in ("time", "monotonic", "perf_counter", "clock_gettime") for unit in ("", "_ns")),

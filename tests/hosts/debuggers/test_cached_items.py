@@ -217,47 +217,65 @@ def test_an_item_that_nothing_would_have_held_is_freed_during_the_pause(debug, m
 
 
 STEADY = """
-import functools, os, time, types, uuid
+import datetime, functools, os, random, time, types, uuid
+
+now, second = functools.partial(datetime.datetime.now), lambda: int(time.time())
 
 class Plan:
     @functools.cached_property
     def items(self):
-        items = [types.SimpleNamespace(id=id, mark=0) for id in {ids}]
-        return {collection}
+        items = [types.SimpleNamespace(id=id, mark=0) for id in make_ids()]
+        return {{item.id: item for item in items}} if is_mapping else items
 
-def main(plan):
+def stop_with(plan):
     pass  # BREAK
-    print("marks", [item.mark for item in (plan.items.values() if type(plan.items) is dict else plan.items)])
 
-main(Plan())
+for number, (ids, is_mapping) in enumerate({cases}):
+    make_ids = eval("lambda: " + ids)
+    stop_with(plan := Plan())
+    items = plan.items.values() if is_mapping else plan.items
+    marks, marked = [item.mark for item in items], [item.id for item in items if item.mark]
+    print(f"marks {{number}} {{marks}} {{marked}} end", flush=True)
 """
 
 
-@pytest.mark.debuggers("debugpy")
-@pytest.mark.parametrize(
-    ("ids", "collection"),
-    [
-        ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", "{item.id: item for item in items}"),
-        ("[0, time.time_ns(), time.time_ns() + 1]", "{item.id: item for item in items}"),
-        ("range(600 - int(time.time()) % 500, 2000, 600)", "items"),
-        ("os.listdir('/') and [int(time.time())] * 3", "items"),
-    ],
-    ids=["drawn beside a fixed one", "times beside a fixed one", "counting down", "the second, beside a file"],
-)
-def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, mode, generous_limits, ids, collection):
-    client = debug(STEADY.format(ids=ids, collection=collection))
-    second = [row for row in client.children(client.expand("plan")["items"]) if row.type == "SimpleNamespace"][1]
-    mark = client.children(second)["mark"]
-    time.sleep(1 - time.time() % 1)
-    client.set_variable(mark, "1")
-    assert client.finish() == 0
-    assert "marks [0, 1, 0]" in client.stdout
+def items_of(client):
+    return [row for row in client.children(client.expand("plan")["items"]) if row.type == "SimpleNamespace"]
+
+
+def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, mode, generous_limits):
+    cases = [
+        ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", True),
+        ("[0, time.time_ns(), time.time_ns() + 1]", True),
+        ("os.stat('/') and [now(), now(), now()]", False),  # The clock is read by native code.
+        ("range(600 - second() % 500, 2000, 600)", False),
+        ("os.stat('/') and [f'run_{second()}'] * 3", False),
+        ("sum(len(str(each).strip()) for each in range(30_000)) and [second() + 10**8] * 3", False),
+    ]
+    client = debug(STEADY.format(cases=cases))
+    for number, case in enumerate(cases):
+        if number:
+            client.wait_for_stop()
+        mark = client.children(items_of(client)[1])["mark"]
+        if "second()" in case[0]:
+            time.sleep(1 - time.time() % 1)
+        client.set_variable(mark, "1")
+        client.resume()
+        assert client.wait_for_output(rf"marks {number} (\[.*?\])")[1] == "[0, 1, 0]", case
+
+
+def test_an_item_that_was_chosen_by_chance_does_not_give_way_to_another_draw(debug, mode, generous_limits):
+    client = debug(STEADY.format(cases=[("random.Random().sample(range(10**5), 3)", False)]))
+    rows = client.children(items_of(client)[1])
+    with contextlib.suppress(Refused):
+        client.set_variable(rows["mark"], "1")
+    client.resume()
+    assert client.wait_for_output(r"marks 0 .* \[(\d*)\] end")[1] in ("", rows["id"].text)
 
 
 def test_under_the_guard_an_item_has_the_id_that_its_key_shows(debug, generous_limits):
-    ids, collection = "[uuid.uuid4().hex]", "{item.id: item for item in items}"
-    client = debug(STEADY.format(ids=ids, collection=collection), env={"SAFEINSPECT_MODE": "guard"})
-    (item,) = (row for row in client.expand("plan", "items") if row.type == "SimpleNamespace")
+    client = debug(STEADY.format(cases=[("[uuid.uuid4().hex]", True)]), env={"SAFEINSPECT_MODE": "guard"})
+    (item,) = items_of(client)
     key = re.search(r"\w{32}", item.name)[0]
     assert key in item.text
     assert key in client.children(item)["id"].text

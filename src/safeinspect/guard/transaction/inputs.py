@@ -27,9 +27,9 @@ class Input(enum.Flag):
     NONE = 0
     CLOCK = enum.auto()
     TOKENS = enum.auto()  # random bytes, as for a UUID
-    ORDER = enum.auto()  # It has chosen by chance, or walked a set of new objects. Only the guard can tell.
+    ORDER = enum.auto()  # It has chosen items by chance, or walked a set of new objects.
     OUTSIDE = enum.auto()  # what somebody else may change at any time, such as a file or a database
-    UNKNOWN = TOKENS | OUTSIDE
+    UNKNOWN = CLOCK | TOKENS | OUTSIDE
 
 
 def input_of(call: natives.Native) -> Input:
@@ -41,11 +41,12 @@ def input_of(call: natives.Native) -> Input:
 
 
 class Watch:
-    """A profile hook, which hears of the built-in functions that Python code calls."""
+    """A profile hook, which hears of the built-in functions that Python code calls, but not of those that C calls."""
 
     def __init__(self) -> None:
         self._called: dict[str, object] = {}  # by qualified name
         self._events = 0
+        self._has_chosen = False
 
     def call(self, function: Callable[[], T]) -> T:
         return call_without_hooks(partial(self._listen_to, function))
@@ -61,6 +62,8 @@ class Watch:
                 sys.setprofile(None)
             elif event == "c_call":
                 self._called[called.__qualname__] = called
+            elif event == "call" and frame.f_code.co_name in known.RANDOM_CHOICES:
+                self._has_chosen |= blame.module_name(frame) == "random"
 
     @property
     def inputs(self) -> Input:
@@ -69,4 +72,4 @@ class Watch:
         for function in self._called.values():
             if call := natives.identify(function, [], {}):
                 inputs |= input_of(call)
-        return inputs
+        return inputs | Input.ORDER if self._has_chosen else inputs
