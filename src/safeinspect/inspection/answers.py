@@ -114,6 +114,7 @@ class Kept:
         self.items: dict[tuple[Node, int | None], object] = {}  # of listings that the guard has undone, by address
         # By the owner's address and the step. The owner is kept too, so that its address stays taken.
         self.clicked: dict[tuple[int, Hashable], tuple[object, Any]] = {}
+        self.samples: dict[Node, Sample | None] = {}  # from just before a click or Set Value had the program make those
         self.clicked_rows: dict[Node, dict[Style, Row]] = {}  # those that took a long wait, or showed a crash
         # By a node and a question. Each has the value that failed, since another may be in its place by now.
         self.failures: dict[tuple[object, ...], tuple[object, Failure]] = {}

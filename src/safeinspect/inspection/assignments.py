@@ -22,7 +22,7 @@ from safeinspect.inspection.reopening import has_its_marks, settled
 from safeinspect.inspection.rows import live_value, reached_value
 from safeinspect.static import expressions
 
-_ADDRESS_OF_KEY = re.compile(r" \(\d+\)$")
+_LITERAL_WITH_ADDRESS = re.compile(r"^(b?['\"].*|[-\d.]+) \(\d+\)$")
 
 targets: dict[int, object] = {}  # by address, while the debugger runs an assignment that names one
 
@@ -70,7 +70,9 @@ def _rows_on_the_way(
             inspector.node_for(frame, links[0])  # This brings back what an earlier inspector has shown of it.
         shown, labels = list(request.kept.roots.values()), set(map(_label_of_link, links))
         for node in shown:
-            shown += node.children
+            # Each listing may have left a node for the same key, and the last one counts.
+            latest = {_label_of(child): child for child in node.children if type(child.step) is Listed}
+            shown += [child for child in node.children if type(child.step) is not Listed] + list(latest.values())
         among_siblings = [settled(node) for node in shown if settled(node) is not node]
         items = [node for node in shown if _is_current_item(inspector, node) and _label_of(node) in labels]
         found = [(node, link) for node in among_siblings + items if (link := _link_for(inspector, frame, node, links))]
@@ -105,7 +107,7 @@ def _address_of(inspector: Inspector, frame: types.FrameType, link: ast.expr) ->
 
 def _label_of(node: Node) -> str | None:
     """A debugger pads an index with zeros, and PyCharm puts an address after a key."""
-    name = _ADDRESS_OF_KEY.sub("", node.step.name) if type(node.step) is Listed else node.attribute_name
+    name = _LITERAL_WITH_ADDRESS.sub(r"\1", node.step.name) if type(node.step) is Listed else node.attribute_name
     return str(int(name)) if name and name.isdecimal() else name
 
 

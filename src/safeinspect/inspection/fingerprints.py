@@ -7,10 +7,10 @@ object that the program had before the call is known by its address, however it 
 and put another object there, so an address leads to a new place only if what is stored there bears it out.
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
-and once the copy that `origins` has kept may be out of date. A slice or a sample may not have the item at all. It is
-then missing, and no other takes its place. But an item may also just hold a new token or a later time, and a token
-looks like an id. So a sample is taken from one more call. What differs between the last two calls is made afresh at
-each, and time explains a change only if the getter has read the clock. Any other change may mean another item.
+and once the copy that `origins` has kept may be out of date. A slice or a random choice may not have the item at
+all. It is then missing, and no other takes its place. But an item may also just hold a new token or a later time, and a
+token looks like an id. So a sample is taken from one more call. What differs between the last two calls is made afresh
+at each, and time explains a change only if the getter has read the clock. Any other change may mean another item.
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ import collections
 import functools
 import gc
 import re
-import time
 import types
 from collections.abc import Callable, Iterable
 from itertools import chain, count, islice, repeat
+from time import time
 from typing import Any
 
 from safeinspect import static
@@ -139,15 +139,14 @@ def _is_explained(mark: int, content: object, sample: Sample) -> bool:
         return not may_be_another or _is_time(content, _FAR_OFF) or (type(content) is str and "0x" in content)
     if Input.CLOCK not in inputs:
         return False
-    return _is_time(content, years_ago=1) or not (
-        Input.OUTSIDE in inputs or _is_word(content)
-    )  # A number may be a countdown.
+    may_be_a_countdown = Input.OUTSIDE not in inputs and not _is_word(content)
+    return may_be_a_countdown or _is_time(content, years_ago=1)
 
 
 def _is_time(content: object, years_ago: int) -> bool:
     """A number may be in seconds or in any unit down to nanoseconds."""
     if type(content) is int:
-        ahead = (content // 1000**power - int(time.time()) for power in range(4))
+        ahead = (content // 1000**power - int(time()) for power in range(4))
         return any(-years_ago * _YEAR < seconds < _FAR_OFF * _YEAR for seconds in ahead)
     return type(content) is str and bool(_TIME_AS_TEXT.search(content))
 
@@ -227,10 +226,10 @@ class Items:
         for item in self.stored:
             if self.key_of(item) == wanted.key:
                 return item, True
-        key, content = self.key_of(in_its_place), self.keys.get(id(in_its_place))
-        is_anothers = key is not None and (
-            key in wanted.page.keys or (sample and not _is_explained(key, content, sample))
-        )
+        key = self.key_of(in_its_place)
+        is_anothers = key is not None and key in wanted.page.keys
+        if key is not None and sample:
+            is_anothers |= not _is_explained(key, self.keys[id(in_its_place)], sample)
         may_be_new = wanted.would_last and wanted.address is None
         return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 

@@ -125,6 +125,7 @@ class Inspector:
         if self._commands != answers.commands_anywhere():
             self._commands = answers.commands_anywhere()
             self._kept.items.clear()
+            self._kept.samples.clear()
             self.drop_copies()
         self._origins.check_listings()
         request = self._request = Request(self._formatter, self._kept, self._origins)
@@ -338,8 +339,7 @@ class Inspector:
         with self.request() as request:
             look_alikes = reopening.look_alikes_on_the_way(request, node)
             self.drop_copies()
-            request.evaluator.answers.samples.clear()  # One may have come from an origin.
-            if request.take_samples(node):
+            if reopening.sample_what_is_to_be_made(request, node):
                 self.drop_copies()
             try:
                 for item, shown in look_alikes:

@@ -132,6 +132,7 @@ class Courier:
         self._has_made_text = False  # in this request
         self._read_earlier: set[Hashable] = set()
         self._closed = ClosedGate()
+        self._watch = Watch()  # One getter may have made the collections of several samples.
 
     # In the program
 
@@ -206,7 +207,7 @@ class Courier:
         return _in_built_in_form(action, result)
 
     def _sample(self, node: Node, style: Style, patience: Patience) -> Any:
-        answer, watch = self._evaluator.answer, Watch()
+        answer, watch = self._evaluator.answer, self._watch
         failure = watch.call(partial(answer, Action.REACH, node, style, patience))
         sample = failure or answer(Action.SAMPLE, node, style, patience)
         return sample._replace(inputs=watch.inputs) if type(sample) is Sample else sample

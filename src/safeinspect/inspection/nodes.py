@@ -305,6 +305,13 @@ class Node:
             yield node
             node = node.parent
 
+    def subtree(self) -> list[Node]:
+        """This node and all those under it."""
+        nodes = [self]
+        for node in nodes:
+            nodes += node.children
+        return nodes
+
     @property
     def seconds_for_siblings(self) -> float:
         """How long the getters take that have to run along with those on the way here."""

@@ -69,6 +69,20 @@ def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row
     return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
 
 
+def sample_what_is_to_be_made(request: Request, node: Node) -> bool:
+    """The program is about to run the getters on the way here. True if any copy was used.
+
+    All else that has been listed under the first of them needs its sample now too, since it may store its value.
+    """
+    samples = request.evaluator.answers.samples
+    samples.clear()  # One may have come from an origin.
+    live_value(request, node)
+    start, ahead = request.evaluator.values.last_reached(node)
+    request.take_samples([*start.way_up(), *(ahead[0].subtree() if ahead else ())])
+    request.kept.samples.update(samples)
+    return bool(samples)
+
+
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
     """For a look-alike that the program has just made."""
     if not has_its_marks(request, item):

@@ -9,8 +9,9 @@ fault.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from safeinspect import failures, timing
@@ -81,7 +82,7 @@ class Request:
         """A result or a Failure for each question."""
         results = self._look(action, wanted)
         missing = [node for (node, _), each in zip(wanted, results) if type(each) is Failure and _is_missing(each)]
-        if sum(map(self.take_samples, missing)):
+        if self.take_samples(item for node in missing for item in node.way_up()):
             results = self._look(action, wanted)
         for index, result in enumerate(results):
             if type(result) is not Failure:
@@ -103,24 +104,30 @@ class Request:
             results[index] = result
         return results
 
-    def take_samples(self, node: Node) -> bool:
-        """Make the collections on the way here in fresh copies, if they have new items. True if any was made now."""
-        samples, is_any_new = self.evaluator.answers.samples, False
-        for item in node.way_up():
-            wanted, collection = item.fingerprint, item.parent
-            if not (collection and wanted and wanted.needs_sample) or collection in samples:
-                continue
-            samples[collection] = None
-            if self.behind(Gate(), Action.REACH, collection, BARE) is None:  # The program has it.
-                continue
-            self.retire_copy()
-            (sample,) = self.ask(Action.SAMPLE, [(collection, BARE._replace(trial=True))])
-            self.retire_copy()
-            self.restart_clock()
-            if type(sample) is Sample:
-                others = Input.OUTSIDE if blame.signal_handlers() or threads.free_threads() else Input.NONE
-                samples[collection], is_any_new = sample._replace(inputs=sample.inputs | others), True
-        return is_any_new
+    def take_samples(self, nodes: Iterable[Node]) -> bool:
+        """For the collections of those that are new items. True if one has got a sample that it did not have."""
+        samples = self.evaluator.answers.samples
+        parents = (node.parent for node in nodes if node.fingerprint and node.fingerprint.needs_sample)
+        due = dict.fromkeys(each for each in parents if each and each not in samples)
+        samples.update(due)  # Taking one may lead back here.
+        # An inner collection is reached by way of an outer one's item, and so needs that one's sample.
+        for _, level in groupby(sorted(due, key=_depth), _depth):
+            new = []
+            for collection in level:
+                if self.behind(Gate(), Action.REACH, collection, BARE) is None:  # The program has it already.
+                    samples[collection] = self.kept.samples.get(collection)
+                else:
+                    new.append(collection)
+            samples.update(zip(new, self._samples_of(new)))
+        return any(map(samples.get, due))
+
+    def _samples_of(self, collections: list[Node]) -> list[Sample | None]:
+        self.retire_copy()
+        results = self.ask(Action.SAMPLE, [(each, BARE._replace(trial=True)) for each in collections])
+        self.retire_copy()
+        self.restart_clock()
+        others = Input.OUTSIDE if blame.signal_handlers() or threads.free_threads() else Input.NONE
+        return [each._replace(inputs=each.inputs | others) if type(each) is Sample else None for each in results]
 
     def behind(self, gate: Gate, action: Action, node: Node, style: Style) -> Any:
         """Answer in the program, with this gate in place."""
@@ -273,6 +280,10 @@ def _key(job: Job, purpose: Purpose) -> tuple[object, ...]:
     if purpose is Purpose.VALUE:
         return job.node, style.asked, is_extended
     return job.node, style.asked, is_extended, job.action, style.options, style.whole, style.bare, style.offset
+
+
+def _depth(node: Node) -> int:
+    return len(list(node.way_up()))
 
 
 def _is_missing(failure: Failure) -> bool:

@@ -273,6 +273,46 @@ def test_an_item_that_was_chosen_by_chance_does_not_give_way_to_another_draw(deb
     assert client.wait_for_output(r"marks 0 .* \[(\d*)\] end")[1] in ("", rows["id"].text)
 
 
+NESTED = """
+import functools, os, uuid
+
+class Cell:
+    def __init__(self): self.id, self.mark = uuid.uuid4().hex, 0
+    saved = property(lambda self: os.close(os.open(__file__ + ".out", os.O_CREAT | os.O_WRONLY)) or "saved")
+
+class Plan:
+    rows = functools.cached_property(lambda self: [[Cell() for _ in "abc"] for _ in "ab"])
+
+def main(plan):
+    pass  # BREAK
+    print("marks", [[cell.mark for cell in row] for row in plan.rows])
+
+main(Plan())
+"""
+
+
+@pytest.mark.parametrize("is_another_clicked", [False, True])
+def test_an_item_with_a_token_is_set_inside_another(debug, mode, generous_limits, is_another_clicked):
+    client = debug(NESTED)
+    rows = client.children(client.expand("plan")["rows"])
+    first, second = (client.children(rows[index]) for index in "01")
+    if is_another_clicked:
+        assert "saved" in client.click(client.children(first["0"])["saved"]).text
+    client.set_variable(client.children(second["1"])["mark"], "1")
+    assert client.finish() == 0
+    assert "marks [[0, 0, 0], [0, 1, 0]]" in client.stdout
+
+
+@pytest.mark.debuggers("pycharm")
+def test_a_mapping_that_was_listed_often_is_made_once_for_set_value(debug, generous_limits):
+    client = debug(SOURCE.format(jobs="{f'job {job.number}': job for job in self._jobs}"))
+    for _ in range(3):
+        job = next(row for row in client.expand("source", "jobs") if row.type == "Job")
+    client.set_variable(client.children(job)["number"], "5")
+    assert client.finish() == 0
+    assert "calls 1 " in client.stdout
+
+
 def test_under_the_guard_an_item_has_the_id_that_its_key_shows(debug, generous_limits):
     client = debug(STEADY.format(cases=[("[uuid.uuid4().hex]", True)]), env={"SAFEINSPECT_MODE": "guard"})
     (item,) = items_of(client)

@@ -58,7 +58,7 @@ class Watch:
     def _on_event(self, frame: types.FrameType, event: str, called: Any) -> None:
         if event.startswith("c") and not blame.is_own_file(frame.f_code.co_filename):
             self._events += 1
-            if self._events == _MOST_EVENTS:
+            if self._events >= _MOST_EVENTS:
                 sys.setprofile(None)
             elif event == "c_call":
                 self._called[called.__qualname__] = called
@@ -67,9 +67,10 @@ class Watch:
 
     @property
     def inputs(self) -> Input:
-        """A getter that was native, long or under the guard's own hooks may have drawn on anything."""
+        """Anything, for a getter that was native or long, has started a thread, or ran under the guard's own hooks."""
         inputs = Input.NONE if 0 < self._events < _MOST_EVENTS else Input.UNKNOWN
         for function in self._called.values():
             if call := natives.identify(function, [], {}):
-                inputs |= input_of(call)
+                starts_thread = call.module == "_thread" and call.name.startswith("start_")
+                inputs |= Input.UNKNOWN if starts_thread else input_of(call)
         return inputs | Input.ORDER if self._has_chosen else inputs
