@@ -20,7 +20,7 @@ from safeinspect.static import blame
 
 T = TypeVar("T")
 
-_MOST_EVENTS = 50_000  # Each takes about a microsecond, out of the getter's time.
+_MOST_EVENTS = 50_000  # Hearing them comes out of the getter's time.
 
 
 class Input(enum.Flag):
@@ -44,7 +44,7 @@ class Watch:
     """A profile hook, which hears of the built-in functions that Python code calls, but not of those that C calls."""
 
     def __init__(self) -> None:
-        self._called: dict[str, object] = {}  # by qualified name
+        self._called: dict[object, object] = {}  # one of each kind
         self._events = 0
         self._has_chosen = False
 
@@ -61,7 +61,7 @@ class Watch:
             if self._events >= _MOST_EVENTS:
                 sys.setprofile(None)
             elif event == "c_call":
-                self._called[called.__qualname__] = called
+                self._called[called.__module__, id(type(called.__self__)), called.__name__] = called
             elif event == "call" and frame.f_code.co_name in known.RANDOM_CHOICES:
                 self._has_chosen |= blame.module_name(frame) == "random"
 
