@@ -106,7 +106,7 @@ def _address_of(inspector: Inspector, frame: types.FrameType, link: ast.expr) ->
 
 
 def _label_of(node: Node) -> str | None:
-    """A debugger pads an index with zeros, and PyCharm puts an address after a key."""
+    """A debugger pads an index with zeros, and some put an address after a key."""
     name = _LITERAL_WITH_ADDRESS.sub(r"\1", node.step.name) if type(node.step) is Listed else node.attribute_name
     return str(int(name)) if name and name.isdecimal() else name
 

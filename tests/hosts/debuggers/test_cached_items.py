@@ -220,6 +220,7 @@ STEADY = """
 import datetime, functools, os, random, time, types, uuid
 
 now, second = functools.partial(datetime.datetime.now), lambda: int(time.time())
+started = second()
 
 class Plan:
     @functools.cached_property
@@ -248,7 +249,7 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, 
         ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", True),
         ("[0, time.time_ns(), time.time_ns() + 1]", True),
         ("os.stat('/') and [now(), now(), now()]", False),  # The clock is read by native code.
-        ("range(600 - second() % 500, 2000, 600)", False),
+        ("[started + minutes * 60 - second() for minutes in (10, 20, 30)]", False),
         ("os.stat('/') and [f'run_{second()}'] * 3", False),
         ("sum(len(str(each).strip()) for each in range(30_000)) and [second() + 10**8] * 3", False),
     ]
@@ -270,7 +271,7 @@ def test_an_item_that_was_chosen_by_chance_does_not_give_way_to_another_draw(deb
     with contextlib.suppress(Refused):
         client.set_variable(rows["mark"], "1")
     client.resume()
-    assert client.wait_for_output(r"marks 0 .* \[(\d*)\] end")[1] in ("", rows["id"].text)
+    assert client.wait_for_output(r"marks 0 .* \[(\d*)\] end")[1] in ("", rows["id"].text.split()[-1])
 
 
 NESTED = """
