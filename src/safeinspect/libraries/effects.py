@@ -18,10 +18,11 @@ _ASKING_THE_FILES = (
 # Native functions and methods by module, whose next call may give something else although the program is as it was.
 OUTSIDE_READS = {
     **dict.fromkeys(("posix", "nt"), _ASKING_THE_FILES),
-    **dict.fromkeys(("io", "_io"), ("FileIO", "open", "open_code", "read", "readline", "readlines", "seek")),
+    **dict.fromkeys(("io", "_io"), ("FileIO", "open", "open_code")),
     "sqlite3": ("execute",),
     "mmap": ("read", "readline"),
 }
+STREAM_READS = ("read", "readline", "readlines", "seek")
 RANDOM_DRAWS = {"posix": ("urandom", "getrandom"), "nt": ("urandom",), "_random": ("seed",)}
 RANDOM_CHOICES = ("choice", "choices", "sample", "shuffle")  # of `random`, which are written in Python
 CLOCKS = {

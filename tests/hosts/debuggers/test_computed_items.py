@@ -267,11 +267,12 @@ print("left", children(), len(os.listdir("/proc/self/fd")) - before)
         "[Vertex(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
         "random.Random(42).sample(OLDER, 3)",
         "uuid.uuid4() and all(made(2)) and list(OLDER)",
+        "[Vertex(int(line)) for line in io.TextIOWrapper(io.BytesIO(b'1001 1002')).read().split()]",
     ],
 )
 def test_a_getter_that_repeats_itself_is_still_undone_when_its_items_are_opened(debug, generous_limits, items):
     ending = 'pass  # BREAK\nprint("stored", list(vars(graph)))'
-    program = f"import uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{ending}"
+    program = f"import io, uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{ending}"
     client = debug(program, env={"SAFEINSPECT_MODE": "guard"})
     opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"])[:2])
     assert opened == shown

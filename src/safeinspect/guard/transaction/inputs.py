@@ -34,10 +34,18 @@ class Input(enum.Flag):
 
 def input_of(call: natives.Native) -> Input:
     if call.name in known.OUTSIDE_READS.get(call.module, ()):
-        return Input.NONE if call.home is io.BytesIO or call.home is io.StringIO else Input.OUTSIDE
+        return Input.OUTSIDE
     if call.name in known.RANDOM_DRAWS.get(call.module, ()):
         return Input.TOKENS
     return Input.CLOCK if call.name in known.CLOCKS.get(call.module, ()) else Input.NONE
+
+
+def _input_in_a_copy(call: natives.Native) -> Input:
+    """A copy also lets a getter start a thread, and read a file that is open already. The guard refuses both."""
+    if call.module == "_thread" and call.name.startswith("start_"):
+        return Input.UNKNOWN
+    reads_stream = call.module == "_io" and call.name in known.STREAM_READS
+    return Input.OUTSIDE if reads_stream and call.home not in (io.BytesIO, io.StringIO) else input_of(call)
 
 
 class Watch:
@@ -71,6 +79,5 @@ class Watch:
         inputs = Input.NONE if 0 < self._events < _MOST_EVENTS else Input.UNKNOWN
         for function in self._called.values():
             if call := natives.identify(function, [], {}):
-                starts_thread = call.module == "_thread" and call.name.startswith("start_")
-                inputs |= Input.UNKNOWN if starts_thread else input_of(call)
+                inputs |= _input_in_a_copy(call)
         return inputs | Input.ORDER if self._has_chosen else inputs
