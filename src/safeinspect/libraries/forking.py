@@ -61,7 +61,7 @@ POOL_SWITCHES = (
     ((b"libflexiblas",), ("flexiblas_set_num_threads",), 1),
 )
 # The texts of their own classes load nothing, so their own getters need no copy that has made no text.
-TEXTS_THAT_ONLY_READ = ("sklearn", "torch")
+TEXTS_THAT_ONLY_READ = ("sklearn", "torch", "transformers")
 # Imported on first use, and known to do nothing but define things. Any other import stays in the copy.
 FORMATTING_MODULES = (
     *("pandas.io.formats.", "numpy._core.arrayprint", "numpy.core.arrayprint", "sklearn.utils._pprint"),
