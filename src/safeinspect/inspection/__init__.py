@@ -17,8 +17,8 @@ This is the way of one row, such as that of `order.total`:
 
 Everything that was read is dropped when the request ends, so that the next one shows the program as it is by then.
 `answers` has the few exceptions. So opening a computed value runs its getter again, which is the concern of
-`reopening`, `listed_items` (with `holders` and `stores`), `fingerprints` and `assignments`. Where that would not do,
-`origins` keeps the copy that has the value.
+`reopening`, `listed_items` (with `holders` and `stores`), `fingerprints` (with `samples` and `differences`) and
+`assignments`. Where that would not do, `origins` keeps the copy that has the value.
 
 Code that the user asked for goes through `Inspector.command`, and a breakpoint's condition through `run_command`.
 Either raises `Stopped` for an endless recursion. Whoever lets the program change in any other way calls `note_change`.

@@ -10,6 +10,7 @@ failures, so that a hang is paid for once.
 from __future__ import annotations
 
 import _thread
+import itertools
 from collections.abc import Container, Hashable, Iterable
 from typing import Any, cast
 
@@ -43,6 +44,7 @@ class _Changes(_thread._local):
 
 
 _changes = _Changes()
+_request_numbers = itertools.count()
 
 
 def note_change(*, may_be_a_command: bool = True) -> None:
@@ -72,6 +74,7 @@ class Answers:
     """
 
     def __init__(self) -> None:
+        self.number = next(_request_numbers)
         self.overlay = Overlay()
         # A node's value is under the node itself. What else has been read about it is under the node and a question.
         self.known: dict[Hashable, Any] = {}
@@ -83,6 +86,7 @@ class Answers:
         self.stores: dict[Node, Stores] = {}  # in a copy, by a getter's node, as they were before it ran
         self.samples: dict[Node, Sample | None] = {}  # by collection; None if one could not be taken
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
+        self.has_called_again = False  # in a branch, the getters whose values its origin has
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}
 

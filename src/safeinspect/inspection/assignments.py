@@ -19,7 +19,6 @@ from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.inspector import Inspector, ItemMissing
 from safeinspect.inspection.nodes import Listed, Node
 from safeinspect.inspection.reopening import has_its_marks, settled
-from safeinspect.inspection.rows import live_value, reached_value
 from safeinspect.static import expressions
 
 _LITERAL_WITH_ADDRESS = re.compile(r"^(b?['\"].*|[-\d.]+) \(\d+\)$")
@@ -56,7 +55,7 @@ def address_in_program(inspector: Inspector, element: Node) -> int | None:
             inspector.fetch(element)
             with inspector.request() as request:
                 inspector.recall([element])
-                found = live_value(request, element)
+                found = request.live_value(element)
                 return id(found) if has_its_marks(request, element) else None
     return None
 
@@ -89,9 +88,9 @@ def _is_current_item(inspector: Inspector, node: Node) -> bool:
 def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: Sequence[ast.expr]) -> ast.expr | None:
     """The link that spells this node, if the program does not have the node's value yet."""
     with inspector.request() as request:
-        live_value(request, node)
+        request.live_value(node)
         start, ahead = request.evaluator.values.last_reached(node)
-        owner, wanted = reached_value(request, start), list(map(_label_of, ahead))
+        owner, wanted = request.reached_value(start), list(map(_label_of, ahead))
     for after, link in enumerate(links if wanted else (), 1):
         spelled = links[after : after + len(wanted)]
         if list(map(_label_of_link, spelled)) == wanted and _address_of(inspector, frame, link) == id(owner):

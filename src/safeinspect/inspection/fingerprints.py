@@ -8,9 +8,8 @@ and put another object there, so an address leads to a new place only if what is
 
 It is needed when the call that was listed cannot serve: for a click or Set Value, which run the getter in the program,
 and once the copy that `origins` has kept may be out of date. A slice or a random choice may not have the item at
-all. It is then missing, and no other takes its place. But an item may also just hold a new token or a later time, and a
-token looks like an id. So a sample is taken from one more call. What differs between the last two calls is made afresh
-at each, and time explains a change only if the getter has read the clock. Any other change may mean another item.
+all. It is then missing, and no other takes its place. But an item may also just hold a new token or a later time, which
+`differences` has to judge.
 """
 
 from __future__ import annotations
@@ -18,16 +17,15 @@ from __future__ import annotations
 import collections
 import functools
 import gc
-import re
 import types
 from collections.abc import Callable, Iterable
 from itertools import chain, count, islice, repeat
-from time import time
 from typing import Any
 
 from safeinspect import static
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.answers import commands_anywhere
+from safeinspect.inspection.differences import KnownBy, is_explained, is_just_now, is_name, is_stamp, is_word
 from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
 from safeinspect.static import layouts
@@ -40,10 +38,6 @@ _MOST_MARKS, _MOST_MARKS_IN_ALL = 24, 100_000  # of one item, and of all of them
 _MORE_FOR_OWN_FIELDS = 3  # times as many, since a wide record may differ only in its last
 _HOLDERS_TRIED = 4  # of one mark; one that many items have says little
 _TEXTS, _LONGEST_TEXT = static.ids_of(str, bytes), 500
-# A stamp is what looks like a time or a random draw, and so may well be another at the next call.
-_STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
-_TIME_AS_TEXT = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|(?<![0-9a-f])[12]\d{9}(?![0-9a-f])")
-_YEAR, _FAR_OFF = 365 * 86_400, 30  # in seconds, and in years
 _UNREAD = 0  # the mark of an item that holds native state, or more values than are read
 
 
@@ -85,6 +79,7 @@ def fingerprints_of(
     alike = collections.Counter(map(items.marks_of, page_items.values()))
     known_old = None if made is None else frozenset(old_objects)
     common = frozenset.intersection(*alike) if len(page_items) > 1 else frozenset()
+    holders_by_mark = collections.Counter(chain.from_iterable(alike.elements()))
     # Even in a copy, the collector knows the age of neither an array nor a dictionary of numbers.
     seem_old = {each for each in page_items.keys() & others.old if made is None or not gc.is_tracked(page_items[each])}
     sightings = frozenset(hash((address, items.marks_of(page_items[address]))) for address in seem_old)
@@ -117,9 +112,24 @@ def fingerprints_of(
         unique = contents.get(id(item)) if address or old_marks - common else None
         if unique and made is None:  # It may well be new, and a later call may give a neighbour its time and address.
             unique = frozenset(filter(items.is_steady, unique))
-        key, is_older = items.key_of(item), address in others.earlier
+        own_marks = frozenset(mark for mark in marks if holders_by_mark[mark] == 1)
+        if len(page_items) == 1:  # Nothing shows which of its values would tell it from another.
+            own_marks = items.names_among(marks)
         return Fingerprint(
-            marks, page, key, names, old_marks, address, is_older, unique, is_twin, doubt, would_last, wants_origin
+            marks=marks,
+            page=page,
+            key=items.key_of(item),
+            names=names,
+            own_marks=own_marks,
+            old_marks=old_marks,
+            address=address,
+            is_surely_older=address in others.earlier,
+            unique_contents=unique,
+            is_twin=is_twin,
+            is_known_later=items.outlast_time(own_marks),
+            doubt=doubt,
+            would_last=would_last,
+            wants_origin=wants_origin,
         )
 
     return {address: fingerprint(item) for address, item in page_items.items()}
@@ -128,37 +138,6 @@ def fingerprints_of(
 def sample_of(collection: object, traits: TraitsCache) -> Sample:
     items = Items(collection, traits, lambda _: False)
     return Sample(frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored))), Input.UNKNOWN)
-
-
-def _is_explained(mark: int, content: object, sample: Sample) -> bool:
-    """Whether chance or the passing of time accounts for this new value or key, so that the item may be the same."""
-    inputs = sample.inputs
-    if mark not in sample.marks:
-        # A busy thread or a random choice, too, gives each call something else, and that is then another item.
-        may_be_another = inputs is Input.OUTSIDE or Input.ORDER in inputs
-        return not may_be_another or _is_time(content, _FAR_OFF) or (type(content) is str and "0x" in content)
-    if Input.CLOCK not in inputs:
-        return False
-    may_be_a_countdown = Input.OUTSIDE not in inputs and not _is_word(content)
-    return may_be_a_countdown or _is_time(content, years_ago=1)
-
-
-def _is_time(content: object, years_ago: int) -> bool:
-    """A number may be in seconds or in any unit down to nanoseconds."""
-    if type(content) is int:
-        ahead = (content // 1000**power - int(time()) for power in range(4))
-        return any(-years_ago * _YEAR < seconds < _FAR_OFF * _YEAR for seconds in ahead)
-    return type(content) is str and bool(_TIME_AS_TEXT.search(content))
-
-
-def _is_word(content: object) -> bool:
-    return type(content) is str and content[:1].isalpha() and not _is_stamp(content)
-
-
-def _is_stamp(content: object) -> bool:
-    if type(content) is int:
-        return abs(content) >= _SMALLEST_STAMP
-    return type(content) is str and bool(_STAMP.search(content))
 
 
 def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
@@ -183,6 +162,7 @@ class Items:
         self._marks: dict[int, tuple[object, Marks]] = {}  # The item is kept, so that its address stays taken.
         self._contents: dict[int, object] = {_UNREAD: None}  # by mark
         self.old_marks: set[int] = set()
+        self._class_marks: set[int] = set()  # those that say only of what class a value is
 
     def find(
         self, wanted: Fingerprint, in_its_place: object, held: object, sample: Sample | None, *, has_its_name: bool
@@ -229,7 +209,8 @@ class Items:
         key = self.key_of(in_its_place)
         is_anothers = key is not None and key in wanted.page.keys
         if key is not None and sample:
-            is_anothers |= not _is_explained(key, self.keys[id(in_its_place)], sample)
+            known_by = self._known_by(wanted, in_its_place)
+            is_anothers |= not is_explained(key, self.keys[id(in_its_place)], sample, known_by, is_on_every_item=False)
         may_be_new = wanted.would_last and wanted.address is None
         return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 
@@ -297,7 +278,7 @@ class Items:
         # A number may only count the lines, so it does not outweigh a new name or id.
         changes = map(self._contents.get, self._changes(wanted, item, sample))
         is_named = any(mark in self.old_marks or self._is_name(mark) for mark in kept)
-        return is_named or not any(_is_word(each) or _is_stamp(each) for each in changes)
+        return is_named or not any(is_word(each) or is_stamp(each) for each in changes)
 
     def _has_kept_its_place(
         self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Sample
@@ -320,20 +301,33 @@ class Items:
 
     def _changes(self, wanted: Fingerprint, item: object, sample: Sample | None) -> list[int]:
         """The item's new marks that neither chance nor time explains."""
-        new = self.marks_of(item) - wanted.marks
-        return [mark for mark in new if not (sample and _is_explained(mark, self._contents[mark], sample))]
+        new, known_by = list(self.marks_of(item) - wanted.marks), self._known_by(wanted, item)
+        return [
+            mark
+            for mark in new
+            if sample is None
+            or not is_explained(mark, self._contents[mark], sample, known_by, is_on_every_item=mark in self._common)
+        ]
+
+    def _known_by(self, wanted: Fingerprint, item: object) -> KnownBy:
+        kept = self._own_among(item, self.marks_of(item) & wanted.own_marks)
+        if any(mark in self.old_marks or self._is_name(mark) for mark in kept):
+            return KnownBy.NAME
+        return KnownBy.NUMBER if kept else KnownBy.PLACE
 
     def _own_among(self, item: object, marks: Marks) -> list[int]:
         """Those that no other item has."""
         return [mark for mark in marks if list(map(id, self._holders.get(mark, ()))) == [id(item)]]
 
     def _is_name(self, mark: int) -> bool:
-        """Whether it is a word or an id, as against a count or a time."""
-        content = self._contents.get(mark)
-        return _is_word(content) or (_is_stamp(content) and not _is_time(content, _FAR_OFF))
+        return is_name(self._contents.get(mark))
+
+    def names_among(self, marks: Marks) -> Marks:
+        """The words, the ids and the program's objects, but not the names of classes."""
+        return frozenset(mark for mark in marks - self._class_marks if mark in self.old_marks or self._is_name(mark))
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
-        """The items that alone have one of its names. A count or a time, unlike a name, often passes to a neighbour."""
+        """The items that alone have one of its names."""
         return self._singled_out_by(filter(self._is_name, wanted.marks & self._holders.keys()))
 
     def _has_item_with(self, marks: Marks) -> bool:
@@ -347,6 +341,11 @@ class Items:
     @functools.cached_property
     def order(self) -> int:
         return hash(tuple(map(id, self.stored)))
+
+    @functools.cached_property
+    def _common(self) -> Marks:
+        """The marks that each of several items has."""
+        return frozenset.intersection(*map(self.marks_of, self.stored)) if len(self.stored) > 1 else frozenset()
 
     @functools.cached_property
     def _holders(self) -> dict[int, list[object]]:
@@ -382,6 +381,8 @@ class Items:
             if is_old:
                 self.old_marks.add(mark)
             elif id(type(value)) not in static.SCALARS:
+                if content == static.name_of(type(value)):
+                    self._class_marks.add(mark)
                 room = max(self._most_marks * (1 if way else _MORE_FOR_OWN_FIELDS) - len(reached), 0)
                 parts = list(islice(self._parts(value, room), room))
                 reached += [(hash((way, key)), part) for key, part in parts]
@@ -390,8 +391,14 @@ class Items:
                     marks.add(_UNREAD)
         return frozenset(marks)
 
+    def outlast_time(self, own_marks: Marks) -> bool:
+        """Whether an item with these has a word, or a number and no stamp other than the time at which it was made."""
+        steady = frozenset(filter(self.is_steady, own_marks))
+        stamps = map(self._contents.get, own_marks - steady)
+        return bool(self.names_among(steady) or (steady and all(map(is_just_now, stamps))))
+
     def is_steady(self, mark: int) -> bool:
-        return not _is_stamp(self._contents[mark])
+        return not is_stamp(self._contents[mark])
 
     def _content(self, value: Any) -> object:
         cls = type(value)

@@ -21,7 +21,7 @@ from safeinspect.failures import UNKNOWN_MEMBER, Failure, OnClick, item_missing
 from safeinspect.guard import runner
 from safeinspect.guard.crashes import survival
 from safeinspect.guard.depth import headroom
-from safeinspect.inspection import answers, nodes, reopening
+from safeinspect.inspection import answers, nodes, reopening, samples
 from safeinspect.inspection.answers import Kept, note_change
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import ClickGate, ClosedGate, OpenGate
@@ -30,7 +30,7 @@ from safeinspect.inspection.nodes import Child, Node
 from safeinspect.inspection.origins import Origins
 from safeinspect.inspection.records import BARE, Action, Row, Style, Task
 from safeinspect.inspection.request import Question, Request
-from safeinspect.inspection.rows import children_of, live_value, placeholder_row, reached_value, rows_for
+from safeinspect.inspection.rows import children_of, placeholder_row, rows_for
 from safeinspect.snapshot import Copies
 from safeinspect.static import expressions, text
 from safeinspect.static.interruptions import Suppress
@@ -184,7 +184,7 @@ class Inspector:
         if node.parent is None:
             return self._kept.held.get(node, static.ABSENT)
         with self.request() as request:
-            return live_value(request, node)
+            return request.live_value(node)
 
     def is_stored(self, frame: types.FrameType, tree: ast.expr) -> bool:
         """Whether the expression is a chain that can be followed without running anything that needs protection."""
@@ -205,7 +205,7 @@ class Inspector:
         A value that the program has is kept, so that opening it later does not run its getter or its watch again.
         """
         with self.request() as request:
-            values = [reached_value(request, node) for node in shown]
+            values = [request.reached_value(node) for node in shown]
         for node, value in zip(shown, values):
             if value is static.ABSENT:
                 self._kept.held.pop(node, None)
@@ -216,7 +216,7 @@ class Inspector:
     def hold_way_to(self, opened: Node) -> None:
         """Opening it may have run the getters on the way for good, and then they are not to run again."""
         with self.request() as request:
-            self.hold([node for node in opened.way_up() if reached_value(request, node) is not static.ABSENT])
+            self.hold([node for node in opened.way_up() if request.reached_value(node) is not static.ABSENT])
 
     def recall(self, opened: Sequence[Node], *, let_go: bool = False) -> None:
         """The request that is under way is about these references, and starts from the values that `hold` has kept."""
@@ -339,7 +339,7 @@ class Inspector:
         with self.request() as request:
             look_alikes = reopening.look_alikes_on_the_way(request, node)
             self.drop_copies()
-            if reopening.sample_what_is_to_be_made(request, node):
+            if samples.take_before_run(request, node):
                 self.drop_copies()
             try:
                 for item, shown in look_alikes:
@@ -350,7 +350,7 @@ class Inspector:
                 failure = request.behind(gate, Action.REACH, node, style)
                 if failure and failure.reason is Reason.ITEM_MISSING:
                     raise _missing(request.evaluator.values.last_reached(node)[1][0])
-                return reached_value(request, node) if gate.is_click else self.hold([node])[0]
+                return request.reached_value(node) if gate.is_click else self.hold([node])[0]
             finally:
                 note_change(may_be_a_command=False)
 

@@ -16,7 +16,7 @@ from safeinspect import static, timing
 from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
-from safeinspect.guard.transaction.inputs import Watch
+from safeinspect.guard.transaction.inputs import Input, Watch
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
@@ -127,8 +127,8 @@ class Courier:
         values = list(chain(self._kept.held.values(), evaluator.answers.known.values()))
         self._inherited = dict(zip(map(id, values), values))  # Holding them keeps their addresses from being reused.
         self._starts: dict[Node, int] = {}
-        self._last_asker: Evaluator | None = None
         # The rest is used in the copy.
+        self._request: int | None = None  # the number of the last
         self._has_made_text = False  # in this request
         self._read_earlier: set[Hashable] = set()
         self._closed = ClosedGate()
@@ -148,9 +148,8 @@ class Courier:
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, address, steps, job.style, patience
-            is_later_request = self._last_asker not in (None, job.evaluator)
-            self._last_asker = job.evaluator
-            described.append((*question, job.is_computed, job.only_reads, job.defers_text, is_later_request))
+            request = job.evaluator.answers.number
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text, request))
         return described
 
     def _address_of(self, node: Node, value: object) -> int | None:
@@ -174,8 +173,9 @@ class Courier:
         self._evaluator.formatter.prepare_copy()
 
     def answer(self, described: Any) -> Any:
-        action, address, steps, style, patience, is_computed, only_reads, defers_text, is_later = described
+        action, address, steps, style, patience, is_computed, only_reads, defers_text, request = described
         evaluator, answers, roots = self._evaluator, self._evaluator.answers, self._kept.roots
+        is_later, self._request = self._request not in (None, request), request
         if is_later:
             self._has_made_text, self._read_earlier = False, set(answers.known)
         node = roots.get(address)
@@ -187,6 +187,8 @@ class Courier:
             answers.samples[node] = sample
             node = node.child(step)
             node.is_extended = is_extended
+        if is_later and not evaluator.formatter.holds_values:
+            self._call_again(node, style, patience)
         # Only a new listing replaces a value that the editor may still open.
         is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
         if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
@@ -205,6 +207,24 @@ class Courier:
         if answers.made_in_copy is not None:
             answers.made_in_copy.update(new_objects())
         return _in_built_in_form(action, result)
+
+    def _call_again(self, node: Node, style: Style, patience: Patience) -> None:
+        """The debugger by itself would now run the getters on the way to a listed item for a second time.
+
+        One that caches gives the same items. One that reads a file or the clock again gives what is there now. Any
+        other could only differ by its first call's writes, which the program does not have, so that call stands.
+        """
+        answers, way = self._evaluator.answers, list(node.way_up())
+        collection = next((each.parent for each in way if each.fingerprint and each.parent in answers.known), None)
+        if collection is None or any(each.is_extended for each in collection.way_up()):
+            return
+        first, watch = answers.known.copy(), Watch()
+        answers.known.clear()
+        failure = watch.call(partial(self._evaluator.answer, Action.REACH, collection, style, patience))
+        answers.has_called_again = not failure and bool(watch.inputs & (Input.OUTSIDE | Input.CLOCK))
+        if not answers.has_called_again:
+            answers.known.clear()
+            answers.known.update(first)
 
     def _sample(self, node: Node, style: Style, patience: Patience) -> Any:
         answer, watch = self._evaluator.answer, self._watch

@@ -30,6 +30,8 @@ class ListedItems:
         self._node, self._formatter, self._access, self._answers = node, formatter, access, answers
         self._collection = formatter.listed_value(value)
         self._is_programs_own = False  # Under the guard, whether the collection is older than the call, and unchanged.
+        self._has_filled_a_blank = False  # The getters may then have cached their choice of items.
+        self._has_new_timed_items = False  # Under the guard, whether only time could change the next call's.
         # There are none if no item can move before it is opened.
         self._holders = self._holders_in_copy() if access.gate.is_copy else self._holders_under_guard()
         if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
@@ -37,22 +39,23 @@ class ListedItems:
 
     def fingerprints(self, listing: list[Found], kept: Kept) -> dict[int, Fingerprint]:
         """By address. The guard's hold on the items goes into `kept`."""
-        formatter, made, others = self._formatter, self._answers.made_in_copy, self._holders
+        formatter, overlay, others = self._formatter, self._answers.overlay, self._holders
         items = [each.value for each in listing if not (each.attribute or formatter.is_own(each.value))]
-        is_copy, traits = self._access.gate.is_copy, self._access.traits
-        take = partial(fingerprints_of, self._collection, items, traits, made, others or Holders(), is_copy=is_copy)
-        if others is None:
-            taken = take(is_held=False, is_stored=False)
-            # A call that is undone comes again in the same order, even if its keys are times.
-            is_undone = bool(self._answers.overlay.journals)
-            return {address: each._replace(key=None) for address, each in taken.items()} if is_undone else taken
-        if is_copy:
-            return take(is_held=formatter.holds_values, is_stored=not self._is_throwaway)
-        if formatter.has_pane:
-            # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
-            all_last = formatter.holds_values or not (self._is_throwaway or self._is_programs_own)
-            kept.items.update(((self._node, id(item)), item) for item in items if all_last or id(item) in others.stored)
-        return take(is_held=formatter.holds_values, is_stored=True)
+        made, is_copy, traits = self._answers.made_in_copy, self._access.gate.is_copy, self._access.traits
+        take = partial(fingerprints_of, self._collection, items, traits, made, is_copy=is_copy)
+        if others is not None:
+            is_held = formatter.holds_values or self._has_filled_a_blank
+            taken = take(others, is_held=is_held, is_stored=not (is_copy and self._is_throwaway))
+            if not self._has_new_timed_items or all(each.is_known_later for each in taken.values()):
+                # A thread may count on an item's being freed, unless the debugger or the getter would have held it.
+                all_last = is_held or not (self._is_throwaway or self._is_programs_own)
+                held = items if all_last else [item for item in items if id(item) in others.stored]
+                kept.items.update(((self._node, id(item)), item) for item in held if formatter.has_pane and not is_copy)
+                return taken
+            overlay.keep()
+        taken = take(Holders(), is_held=False, is_stored=False)
+        # A call that is undone comes again in the same order, even if its keys are tokens.
+        return {address: each._replace(key=None) for address, each in taken.items()} if overlay.journals else taken
 
     @property
     def _is_throwaway(self) -> bool:
@@ -62,7 +65,9 @@ class ListedItems:
         if not layouts.stored_objects(self._collection, MOST_COUNTED):
             return Holders()
         on_the_way = list(filter(None, map(self._answers.stores.get, self._node.way_up())))
-        added = {address: items for stores in on_the_way for address, items in stores.added().items()}
+        writes = [stores.writes() for stores in on_the_way]
+        self._has_filled_a_blank = any(each.has_filled_a_blank for each in writes)
+        added = {address: items for each in writes for address, items in each.added.items()}
         namespaces = {address for stores in on_the_way for address in stores.namespaces}
         earlier = {address for stores in on_the_way for items in stores.contents.values() for address in items}
         found = holders_of(
@@ -80,14 +85,18 @@ class ListedItems:
             return None
         may_change = overlay.has_company or Input.OUTSIDE in overlay.inputs or bool(blame.signal_handlers())
         # A mapping's keys are listed in one call and its rows made in the next, so an item would not match its key.
-        if not (may_change or (Input.TOKENS in overlay.inputs and static.is_a(collection, dict))):
+        is_keyed_by_chance = Input.TOKENS in overlay.inputs and static.is_a(collection, dict)
+        is_timed = Input.CLOCK in overlay.inputs
+        if not (may_change or is_keyed_by_chance or is_timed):
             return None
-        made = overlay.new_addresses()
+        made, self._has_filled_a_blank = overlay.new_addresses(), overlay.has_filled_a_blank()
         self._is_programs_own = gc.is_tracked(collection) and id(collection) not in made
         self._is_programs_own &= not overlay.has_written_to(collection)
         found = holders_of(collection, partial(overlay.objects_at, made), overlay.added())
         items = layouts.stored_objects(collection, MOST_COUNTED)
         is_new = (id(item) in made if gc.is_tracked(item) else id(item) not in found.old for item in items)
         if not self._is_programs_own and any(is_new):
-            overlay.keep()
-        return found._replace(old=set(map(id, items))) if may_change and overlay.journals else None
+            if may_change or is_keyed_by_chance:
+                overlay.keep()
+            self._has_new_timed_items = True
+        return found._replace(old=set(map(id, items))) if (may_change or is_timed) and overlay.journals else None

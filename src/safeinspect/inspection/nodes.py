@@ -91,11 +91,13 @@ class Fingerprint(NamedTuple):
     page: Page
     key: int | None  # the hash of its key in a mapping, if that is a number or a text
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
+    own_marks: frozenset[int]  # those that no other item has, stamps included
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
     is_surely_older: bool  # a container of the program's had that address before the call
     unique_contents: frozenset[int] | None  # if an address tells it from the others, what else does
     is_twin: bool  # another item has just the same marks
+    is_known_later: bool  # a later time in it could not be mistaken for another item's name
     doubt: Doubt
     would_last: bool  # it can be opened, and the debugger by itself would then have this very object
     wants_origin: bool  # it would last, or it might: the getter may have put it into a collection of the program's
@@ -114,7 +116,7 @@ class Sample(NamedTuple):
     """What one more call has given, just before that in which an item is looked for."""
 
     marks: frozenset[int]  # of all the items, and their keys
-    inputs: Input  # A thread or a signal handler that may have run since the listing counts as outside.
+    inputs: Input  # A busy thread counts as outside.
 
 
 class Listed(NamedTuple):

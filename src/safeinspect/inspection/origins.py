@@ -60,6 +60,7 @@ class Origins:
         self._of_pages: dict[Node, _Origin] = {}  # by collection, for the next page of its items
         self._listings: list[Copies] = []  # the oldest first
         self._activity: object = None  # of the program's threads, when it was last asked for
+        self._first_activity: list[object] = []  # empty until then
 
     def add_click(self, node: Node) -> None:
         self._of_clicks.setdefault(node, _Origin(clicked=node))
@@ -106,8 +107,14 @@ class Origins:
         if self._listings:
             self._note_activity()
 
+    def have_threads_rested(self) -> bool:
+        """Whether none of the program's other threads has run since a computed value was first listed."""
+        activity = self.of_program.activity()
+        return activity is not None and [activity] == self._first_activity
+
     def _note_activity(self) -> None:
         earlier, self._activity = self._activity, self.of_program.activity()
+        self._first_activity = self._first_activity or [self._activity]
         if self._activity is None or self._activity != earlier:
             self._note_outdated()
 

@@ -23,7 +23,7 @@ from safeinspect import static
 from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
-from safeinspect.inspection.rows import live_value, placeholder_row, reached_value, rows_for
+from safeinspect.inspection.rows import placeholder_row, rows_for
 
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]+|\d{12,}")  # What a getter makes has another in each copy.
 _WORD = re.compile(r"datetime\.\w+\([^)]*|[\w.:+-]+|\S")  # A time is one word, so that all of it counts as changing.
@@ -66,21 +66,7 @@ def load_texts(request: Request, wanted: Sequence[Question]) -> None:
 def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row | None]]:
     """From the top down, the items that only their text tells from others, and that the program does not have yet."""
     items = [each for each in node.way_up() if each.doubt is Doubt.LOOK_ALIKE]
-    return [(item, _bare_row(request, item)) for item in reversed(items) if live_value(request, item) is static.ABSENT]
-
-
-def sample_what_is_to_be_made(request: Request, node: Node) -> bool:
-    """The program is about to run the getters on the way here. True if any copy was used.
-
-    All else that has been listed under the first of them needs its sample now too, since it may store its value.
-    """
-    samples = request.evaluator.answers.samples
-    samples.clear()  # One may have come from an origin.
-    live_value(request, node)
-    start, ahead = request.evaluator.values.last_reached(node)
-    request.take_samples([*start.way_up(), *(ahead[0].subtree() if ahead else ())])
-    request.kept.samples.update(samples)
-    return bool(samples)
+    return [(item, _bare_row(request, item)) for item in reversed(items) if request.live_value(item) is static.ABSENT]
 
 
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
@@ -102,10 +88,10 @@ def note_lost(item: Node) -> None:
 
 def has_its_marks(request: Request, item: Node) -> bool:
     """Whether the item, which this request has reached, stores just what it did when it was listed."""
-    found, wanted, parent = reached_value(request, item), item.fingerprint, item.parent
+    found, wanted, parent = request.reached_value(item), item.fingerprint, item.parent
     if found is static.ABSENT or wanted is None or parent is None:
         return False
-    items = request.evaluator.values.items(parent, reached_value(request, parent), wanted.page)
+    items = request.evaluator.values.items(parent, request.reached_value(parent), wanted.page)
     return items.marks_of(found) == wanted.marks
 
 
@@ -117,7 +103,7 @@ def _bare_row(request: Request, node: Node) -> Row | None:
 
 def _in_doubt(request: Request, node: Node) -> ListedRow | None:
     listed = node.listed
-    return listed if listed and not listed.opens_as and reached_value(request, node) is static.ABSENT else None
+    return listed if listed and not listed.opens_as and request.reached_value(node) is static.ABSENT else None
 
 
 def _settle(request: Request, node: Node, listed: ListedRow) -> None:

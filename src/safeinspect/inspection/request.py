@@ -9,36 +9,33 @@ fault.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
-from itertools import groupby
 from typing import Any
 
-from safeinspect import failures, timing
+from safeinspect import failures, static, timing
 from safeinspect.base import wording
 from safeinspect.base.causes import Crash, Gap, Reason, Refusal
 from safeinspect.base.clock import monotonic
 from safeinspect.config import settings
 from safeinspect.cpython import support
 from safeinspect.failures import UNKNOWN_MEMBER, Failure, Member, Purpose
-from safeinspect.guard import devices, threads
+from safeinspect.guard import devices
 from safeinspect.guard.crashes import record as crash_record
-from safeinspect.guard.transaction.inputs import Input
 from safeinspect.guard.transaction.terms import Batch
-from safeinspect.inspection import answers
-from safeinspect.inspection.answers import Kept
+from safeinspect.inspection import answers, samples
+from safeinspect.inspection.answers import Kept, Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.formatter import Formatter
 from safeinspect.inspection.gates import Gate, GuardGate, OpenGate
 from safeinspect.inspection.jobs import Courier, Job
-from safeinspect.inspection.nodes import Node, Sample
+from safeinspect.inspection.nodes import Node
 from safeinspect.inspection.origins import Origins
 from safeinspect.inspection.permissions import explanation, is_permitted
 from safeinspect.inspection.records import BARE, Action, Style
 from safeinspect.inspection.repeats import Repeats
 from safeinspect.inspection.sharing import Sharing, in_order
 from safeinspect.snapshot import NoSnapshot
-from safeinspect.static import blame
 from safeinspect.static.interruptions import is_interruption
 
 Question = tuple[Node, Style]
@@ -59,7 +56,7 @@ class Request:
         self.evaluator = Evaluator(formatter, self.settings, kept)
         self.changes = answers.changes_by_this_thread()
         self.kept = kept
-        self._origins = origins
+        self.origins = origins
         self.restart_clock()
         for problem in self.settings.problems:
             self._tell_once(problem)
@@ -70,7 +67,7 @@ class Request:
 
     def retire_copy(self) -> None:
         """The rest of this request gets a fresh one."""
-        self._origins.retire()
+        self.origins.retire()
 
     def restart_clock(self) -> None:
         self._allowance = timing.Allowance(self.settings, timing.EXTENDED_TIME if self.kept.has_more_time else 1)
@@ -82,7 +79,7 @@ class Request:
         """A result or a Failure for each question."""
         results = self._look(action, wanted)
         missing = [node for (node, _), each in zip(wanted, results) if type(each) is Failure and _is_missing(each)]
-        if self.take_samples(item for node in missing for item in node.way_up()):
+        if missing and samples.take(self, (item for node in missing for item in node.way_up())):
             results = self._look(action, wanted)
         for index, result in enumerate(results):
             if type(result) is not Failure:
@@ -104,30 +101,15 @@ class Request:
             results[index] = result
         return results
 
-    def take_samples(self, nodes: Iterable[Node]) -> bool:
-        """For the collections of those that are new items. True if one has got a sample that it did not have."""
-        samples = self.evaluator.answers.samples
-        parents = (node.parent for node in nodes if node.fingerprint and node.fingerprint.needs_sample)
-        due = dict.fromkeys(each for each in parents if each and each not in samples)
-        samples.update(due)  # Taking one may lead back here.
-        # An inner collection is reached by way of an outer one's item, and so needs that one's sample.
-        for _, level in groupby(sorted(due, key=_depth), _depth):
-            new = []
-            for collection in level:
-                if self.behind(Gate(), Action.REACH, collection, BARE) is None:  # The program has it already.
-                    samples[collection] = self.kept.samples.get(collection)
-                else:
-                    new.append(collection)
-            samples.update(zip(new, self._samples_of(new)))
-        return any(map(samples.get, due))
+    def live_value(self, node: Node) -> Any:
+        """The node's value if the program has it without protection being needed, and otherwise `static.ABSENT`."""
+        self.behind(Gate(), Action.REACH, node, BARE)
+        return self.reached_value(node)
 
-    def _samples_of(self, collections: list[Node]) -> list[Sample | None]:
-        self.retire_copy()
-        results = self.ask(Action.SAMPLE, [(each, BARE._replace(trial=True)) for each in collections])
-        self.retire_copy()
-        self.restart_clock()
-        others = Input.OUTSIDE if blame.signal_handlers() or threads.free_threads() else Input.NONE
-        return [each._replace(inputs=each.inputs | others) if type(each) is Sample else None for each in results]
+    def reached_value(self, node: Node) -> Any:
+        """The same, but only as far as this request has already got."""
+        value = self.evaluator.values.reached(node)
+        return static.ABSENT if type(value) is Raised else value
 
     def behind(self, gate: Gate, action: Action, node: Node, style: Style) -> Any:
         """Answer in the program, with this gate in place."""
@@ -139,7 +121,7 @@ class Request:
 
     def _note_run_in_program(self) -> None:
         self.evaluator.answers.has_run_in_program = True
-        self._origins.note_look_in_program()
+        self.origins.note_look_in_program()
 
     def _look(self, action: Action, wanted: Sequence[Question]) -> list[Any]:
         evaluator, kept = self.evaluator, self.kept
@@ -203,7 +185,7 @@ class Request:
         with crash_record.batch(), Batch() as batch:
             under_guard = partial(self._under_guard, batch)
             if self.settings.mode == "snapshot":
-                sharing = Sharing(schedule, partial(self._in_copy, batch), self._origins.copies_for)
+                sharing = Sharing(schedule, partial(self._in_copy, batch), self.origins.copies_for)
                 sharing.run([job for job in jobs if job not in results])
             else:
                 schedule.run(Repeats(under_guard).run, in_order(jobs))
@@ -216,7 +198,7 @@ class Request:
         return [results[job] for job in jobs]
 
     def _in_copy(self, batch: Batch, jobs: Sequence[Job], pace: timing.Pace) -> Generator[Any, None, None]:
-        origins, tally = self._origins, self._origins.of_program.tally
+        origins, tally = self.origins, self.origins.of_program.tally
         if not origins.copies_for(jobs[0].node).are_possible:
             yield from self._under_guard(batch, jobs, pace)
             return
@@ -280,10 +262,6 @@ def _key(job: Job, purpose: Purpose) -> tuple[object, ...]:
     if purpose is Purpose.VALUE:
         return job.node, style.asked, is_extended
     return job.node, style.asked, is_extended, job.action, style.options, style.whole, style.bare, style.offset
-
-
-def _depth(node: Node) -> int:
-    return len(list(node.way_up()))
 
 
 def _is_missing(failure: Failure) -> bool:

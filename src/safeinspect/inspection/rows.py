@@ -17,8 +17,7 @@ from safeinspect.base import wording
 from safeinspect.base.causes import BY_THE_SETTINGS, HELD_BACK, Crash, Error, InternalError, Reason
 from safeinspect.failures import Failure, OnClick, Purpose
 from safeinspect.inspection import nodes
-from safeinspect.inspection.answers import Raised
-from safeinspect.inspection.gates import Gate, OpenGate
+from safeinspect.inspection.gates import OpenGate
 from safeinspect.inspection.nodes import Child, Line, ListedRow, Node
 from safeinspect.inspection.permissions import is_permitted
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
@@ -41,17 +40,6 @@ def _advised(request: Request, row: Row, style: Style) -> Row:
     gesture = "" if not failure.click else formatter.gesture if row.is_lazy else f"{formatter.gesture} its row repr()"
     shown = failure.placeholder
     return row._replace(text=row.text.replace(str(shown), str(wording.with_advice(shown, failure.cause, gesture)), 1))
-
-
-def live_value(request: Request, node: Node) -> Any:
-    """The node's value if the program has it without protection being needed, and otherwise `static.ABSENT`."""
-    request.behind(Gate(), Action.REACH, node, BARE)
-    return reached_value(request, node)
-
-
-def reached_value(request: Request, node: Node) -> Any:
-    value = request.evaluator.values.reached(node)
-    return static.ABSENT if type(value) is Raised else value
 
 
 def rows_for(request: Request, wanted: Sequence[Question]) -> list[Row]:
@@ -124,7 +112,7 @@ def _finish(request: Request, node: Node, style: Style, result: Row | Outlined |
 
 def _with_what_is_known(request: Request, node: Node, row: Row) -> Row:
     """For a value whose text was refused."""
-    clicked = request.kept.clicked.get((id(reached_value(request, node)), nodes.Builtin("repr")))
+    clicked = request.kept.clicked.get((id(request.reached_value(node)), nodes.Builtin("repr")))
     if clicked and type(clicked[1]) is str:
         return row._replace(text=text.cut(clicked[1], request.formatter.text_limit), length=-1)
     sketch = _ask(request, Action.SKETCH, node, _TRIAL)
@@ -151,7 +139,7 @@ def _stored_row(request: Request, node: Node, style: Style) -> Row | None:
     step = node.step
     if node.parent is None or type(step) is not nodes.Attribute or step.is_stored:
         return None
-    owner = reached_value(request, node.parent)
+    owner = request.reached_value(node.parent)
     value = static.ABSENT if owner is static.ABSENT else static.read_stored(owner, step.name)
     if value is static.ABSENT or value is static.NEEDS_CODE:
         return None
@@ -179,8 +167,8 @@ def _fill(request: Request, node: Node, style: Style, outlined: Outlined) -> Row
 
 
 def _is_method_of(request: Request, node: Node, parent: Node) -> bool:
-    value = reached_value(request, node)
-    is_bound = type(value) is types.MethodType and value.__self__ is reached_value(request, parent)
+    value = request.reached_value(node)
+    is_bound = type(value) is types.MethodType and value.__self__ is request.reached_value(parent)
     return is_bound and not request.evaluator.access.traits.of(value.__self__).reader
 
 

@@ -4,24 +4,35 @@ In a copy the collector lists what a getter has made, but nothing tells what it 
 `self._items` on its first call would seem to have stored nothing. So the containers that its code names, and those of
 the functions that it names, are read before the call and again after it. That runs none of the program's code.
 
+What it caches need not be the items. It may keep only their ids, and give the same items at the next call by way of
+those. So it also counts whether any place that was blank has been filled.
+
 Only addresses are kept, since a reference would keep alive whatever the getter drops.
 """
 
 from __future__ import annotations
 
+import functools
 import gc
 import types
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import NamedTuple
 
 from safeinspect import static
 from safeinspect.static import layouts
 
-_MOST_REACHED, _MOST_STEPS = 200, 8
+_MOST_REACHED, _MOST_ROUNDS = 200, 6
 _MOST_ITEMS, _ITEMS_FOLLOWED = 500, 4  # of one container
 _HOOKS = ("__get__", "__getattr__", "__wrapped__")
 _WRAPPERS = static.ids_of(property, classmethod, staticmethod, types.MethodType, types.CellType)
+_WRAPPERS |= static.ids_of(type(functools.cache(len)))
+
+
+class Writes(NamedTuple):
+    added: dict[int, Counter[int]]  # by container, what has been put into it, and how often
+    has_filled_a_blank: bool
 
 
 class Stores:
@@ -31,22 +42,37 @@ class Stores:
         self._owner, self._member = owner, member
         self.contents: dict[int, list[int]] = {}  # by container
         self.namespaces: set[int] = set()  # Reading an object's `__dict__` may make it, so these seem to be new.
-        self._names = dict.fromkeys((member, *_HOOKS))
-        reached, tried = {id(owner): owner}, dict[int, int]()
-        for _ in range(_MOST_STEPS):
-            names = list(self._names)
-            for address, value in list(reached.items())[:_MOST_REACHED]:
-                parts = self._named_parts(value, names[tried.get(address, 0) :])
-                for part in parts if address in tried else chain(self._fixed_parts(value), parts):
-                    if id(type(part)) not in static.SCALARS:
-                        reached[id(part)] = part
-                tried[address] = len(names)
+        self._fullness = Counter[int]()  # by address; it grows when a blank place there is filled
+        self._names: dict[object, None] = dict.fromkeys((member, *_HOOKS))
+        reached = [owner, static.instance_dict(owner)] if static.instance_dict(owner) else [owner]
+        tried: dict[int, int | None] = dict.fromkeys(map(id, reached))  # how many of the names, by address
+        for _ in range(_MOST_ROUNDS):  # A function that is reached brings new names to look for in the earlier objects.
+            for value in reached:
+                parts, tried[id(value)] = self._read(value, tried[id(value)])
+                for part in parts:
+                    if id(part) not in tried and len(reached) < _MOST_REACHED:
+                        tried[id(part)] = None
+                        reached.append(part)
 
-    def added(self) -> dict[int, Counter[int]]:
-        """By container, what has been put into it since, and how often."""
-        now = Stores(self._owner, self._member).contents
-        changed = (address for address, items in self.contents.items() if now.get(address, items) != items)
-        return {address: Counter(now[address]) - Counter(self.contents[address]) for address in changed}
+    def writes(self) -> Writes:
+        """What has happened to them since."""
+        now = Stores(self._owner, self._member)
+        changed = (address for address, items in self.contents.items() if now.contents.get(address, items) != items)
+        added = {address: Counter(now.contents[address]) - Counter(self.contents[address]) for address in changed}
+        return Writes(added, any(now._fullness.get(address, old) > old for address, old in self._fullness.items()))
+
+    def _read(self, value: object, names_tried: int | None) -> tuple[list[object], int]:
+        """Gives the objects in it that are newly within reach, and how many names it has now been searched for."""
+        if names_tried == len(self._names):
+            return [], names_tried
+        parts = [] if names_tried is not None else list(self._fixed_parts(value))
+        names = list(self._names)
+        named = [each for each in self._named_parts(value, names[names_tried:]) if each is not None]
+        self._names.update((each, None) for each in named if type(each) is str or type(each) is int)  # as keys
+        parts += named
+        if id(value) not in self.contents:
+            self._fullness[id(value)] += len(parts) - sum(map(layouts.is_blank, parts))
+        return [each for each in parts if id(type(each)) not in static.SCALARS], len(names)
 
     def _fixed_parts(self, value: object) -> Iterable[object]:
         """What code can reach in it without a name."""
@@ -57,17 +83,22 @@ class Stores:
         if id(type(value)) in _WRAPPERS:
             return gc.get_referents(value)
         items = layouts.stored_objects(value, _MOST_ITEMS)
-        if layouts.stored_items(value, 0):
+        if stored := layouts.stored_items(value, _MOST_ITEMS):
             self.contents[id(value)] = list(map(id, items))
+            # A mapping is filled with each new key. A list that had items already is more likely a log.
+            entries, places = (stored.length, stored.values[1::2]) if stored.paired else (bool(stored.length), items)
+            self._fullness[id(value)] = entries - sum(map(layouts.is_blank, places))
         classes = static.mro_of(value if static.is_a(value, type) else type(value))  # type: ignore[arg-type]
         return [cls for cls in classes if static.is_on_heap(cls)] + items[:_ITEMS_FOLLOWED]
 
-    def _named_parts(self, value: object, names: list[str]) -> Iterable[object]:
+    def _named_parts(self, value: object, names: list[object]) -> Iterable[object]:
         cls = type(value)
         if not names or cls is types.FunctionType:
             return ()
         if static.is_a(value, type):
             return map(static.namespace_of(value).get, names)  # type: ignore[arg-type]
+        if type(value) is list or type(value) is tuple:
+            return [value[index] for index in names if type(index) is int and 0 <= index < len(value)]
         namespace = value if cls is dict else static.instance_dict(value)
         if namespace and namespace is not value:
             self.namespaces.add(id(namespace))
@@ -75,15 +106,15 @@ class Stores:
         return chain(_values_under(namespace, names), gc.get_referents(value) if has_slots else ())
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    """A text may be a name too, as for `getattr` or as a key."""
+def _names_in(code: types.CodeType) -> Iterator[object]:
+    """A text or a number may be a name too, as for `getattr` or as a key."""
     yield from code.co_names
     for constant in code.co_consts:
         if type(constant) is types.CodeType:
             yield from _names_in(constant)
-        elif type(constant) is str:
+        elif type(constant) is str or type(constant) is int:
             yield constant
 
 
-def _values_under(namespace: object, names: list[str]) -> Iterable[object]:
+def _values_under(namespace: object, names: list[object]) -> Iterable[object]:
     return map(dict.get.__get__(namespace), names)

@@ -77,7 +77,7 @@ class Values:
             access.patience = Patience.EXTENDED if each.is_extended else patience
             if type(value) is not Raised:
                 if self._answers.made_in_copy is not None and (name := each.member_name or each.attribute_name):
-                    self._answers.stores[each] = Stores(value, name)
+                    self._answers.stores[each] = self._answers.stores.get(each) or Stores(value, name)
                 try:
                     value = _TAKE[type(each.step)](self, value, each.step, each.parent)
                 except LookupError as error:
@@ -262,6 +262,8 @@ class Values:
             lines = [found for found in listing if found.name == step.name] or lines
         if (wanted := step.fingerprint) is None:
             return lines[0].value
+        if self._answers.has_called_again:  # This call is the debugger's own, whatever it has given.
+            wanted = wanted._replace(would_last=False)
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
         held = self._kept.items.get((parent, wanted.address), static.ABSENT)

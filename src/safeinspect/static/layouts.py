@@ -230,6 +230,7 @@ _CONTAINERS: tuple[tuple[type, Reader], ...] = (
     (collections.OrderedDict, _ordered_dict),
     (dict, _dict),
 )
+_MAY_BE_EMPTY = static.SCALARS | static.ids_of(*(base for base, _ in _CONTAINERS))
 _NAMED_TUPLE_REPR = vars(collections.namedtuple("Sample", ""))["__repr__"].__code__
 
 
@@ -247,6 +248,12 @@ def repr_reader(cls: type) -> Reader | None:
 
 def is_set(value: object) -> bool:
     return static.is_a(value, set) or static.is_a(value, frozenset)
+
+
+def is_blank(value: object) -> bool:
+    """Whether a cache may hold this before it is filled. Any number counts, since a counter is no cache."""
+    cls = type(value)
+    return cls is object or cls is int or cls is float or (id(cls) in _MAY_BE_EMPTY and not value)
 
 
 def stored_objects(value: object, most: int) -> list[object]:

@@ -158,6 +158,130 @@ def test_an_item_that_only_an_id_names_is_not_mistaken_once_its_file_has_changed
         assert marked == "[2]" or (marked == "[]" and "2" not in case[2]), case
 
 
+def test_an_item_that_only_a_time_names_is_not_mistaken_once_its_file_has_changed(
+    debug, mode, generous_limits, tmp_path
+):
+    times = "lambda hour: f'{hour + 8}:30'", "lambda each: int(time.time()) // 10**6 * 10**6 + each"
+    shapes = (
+        "time.time() and [Item(id=id, mark=0) for id in ids]",
+        "[Item(line=line, id=id, mark=0, read=time.time()) for line, id in enumerate(ids)]",
+        "time.time() and {id: Item(id=id, mark=0) for id in ids}",
+        "time.time() and [Item(id=ids[1], mark=0)]",
+    )
+    cases = list(itertools.product(times, shapes, ["7 8 9"]))
+    client = debug(FROM_A_FILE.format(source=str(source := tmp_path / "ids"), cases=cases))
+    for number, case in enumerate(cases):
+        if number:
+            client.wait_for_stop()
+        mark = client.children(items_of(client)[:2][-1])["mark"]
+        source.write_text(case[2])
+        with contextlib.suppress(Refused):
+            client.set_variable(mark, "1")
+        client.resume()
+        assert client.wait_for_output(rf"marked {number} (.*) end")[1] in ("[2]", "[]"), case
+
+
+@pytest.mark.debuggers("pycharm")
+def test_an_event_of_a_busy_thread_does_not_give_way_to_a_later_one(debug, mode, generous_limits):
+    client = debug("""
+        import collections, functools, threading, time, types
+
+        class Plan:
+            @functools.cached_property
+            def items(self):
+                return [types.SimpleNamespace(at=at, age=time.time() - at, mark=0) for at in list(recent)]
+
+        def work():
+            while not time.sleep(0.001):
+                recent.append(time.time())
+
+        def main(plan):
+            pass  # BREAK
+            print("marked", *(item.at for item in plan.items if item.mark), "end")
+
+        recent = collections.deque([1.0, 2.0, 3.0], 3)
+        threading.Thread(target=work, daemon=True).start()
+        main(Plan())
+    """)
+    rows = client.children(items_of(client)[1])
+    with contextlib.suppress(Refused):
+        client.set_variable(rows["mark"], "1")
+    assert client.finish() == 0
+    assert re.search("marked(.*)end", client.stdout)[1].strip() in ("", rows["at"].text)
+
+
+CHOSEN = """
+import functools, pathlib, types
+
+read = lambda: pathlib.Path({source!r}).read_text().split()
+remembered, new = functools.lru_cache(read), lambda name: types.SimpleNamespace(name=name, mark=0)
+
+class Shelf:
+    names = None
+    def load(self):
+        self.names = self.names or read()
+        return self.names
+
+class Plan:
+    key, names, log = 7, (), []
+    cached = functools.cached_property(lambda self: read())
+
+def stop_with(plan):
+    pass  # BREAK
+
+for number, source in enumerate({cases}):
+    OWN = {{name: new(name) for name in "abcxyz"}}
+    CACHES, SHELVES = [[] for _ in range(10)], [Shelf() for _ in range(10)]
+    Plan.items = property(eval("lambda self: " + source))
+    remembered.cache_clear()
+    pathlib.Path({source!r}).write_text("a b c")
+    stop_with(Plan())
+    print(f"marked {{number}} {{[name for name in OWN if OWN[name].mark]}} end", flush=True)
+"""
+
+
+def second_items_once_changed(debug, source, cases):
+    """Gives, for each getter, the client and the rows of the item that was second before the file changed."""
+    client = debug(CHOSEN.format(source=str(source), cases=cases))
+    for number in range(len(cases)):
+        if number:
+            client.wait_for_stop()
+        item = items_of(client)[1]
+        source.write_text("x y z")
+        yield client, rows_under(client, item)
+
+
+@pytest.mark.debuggers("pycharm")
+def test_an_item_opens_as_its_row_when_the_getter_has_cached_only_its_choice(debug, mode, generous_limits, tmp_path):
+    cases = [
+        "CACHES[self.key] or CACHES[self.key].extend(map(OWN.get, read())) or CACHES[self.key]",
+        "list(CACHES[len('seven..')] or CACHES[len('seven..')].extend(map(OWN.get, read())) or CACHES[len('seven..')])",
+        "[OWN[name] for name in self.cached]",
+        "[new(name) for name in self.cached]",
+        "[OWN[name] for name in remembered()]",
+        "[OWN[name] for name in SHELVES[self.key].load()]",
+        "[OWN[name] for name in self.cached if pathlib.Path('/').exists()]",
+    ]
+    for number, (client, rows) in enumerate(second_items_once_changed(debug, tmp_path / "names", cases)):
+        assert rows["name"].text == "b", cases[number]
+        with contextlib.suppress(Refused):
+            client.set_variable(rows["mark"], "1")
+        client.resume()
+        assert client.wait_for_output(rf"marked {number} (.*) end")[1] in ("['b']", "[]"), cases[number]
+
+
+@pytest.mark.debuggers("pycharm")
+def test_a_getter_that_stores_something_and_reads_again_gives_what_is_there_now(debug, generous_limits, tmp_path):
+    cases = [
+        "setattr(self, 'last', [new(name) for name in read()]) or self.last",
+        "self.cached and [new(name) for name in read()]",
+        "self.log.append(self) or [OWN[name] for name in read()]",
+    ]
+    for number, (client, rows) in enumerate(second_items_once_changed(debug, tmp_path / "names", cases)):
+        assert rows["name"].text == "y", cases[number]
+        client.resume()
+
+
 @pytest.mark.parametrize("twin", ["dict(limit=10)", "types.SimpleNamespace(limit=10)"])
 def test_one_of_the_programs_identical_items_is_followed(debug, mode, generous_limits, twin):
     client = debug(f"""
@@ -218,6 +342,7 @@ def test_an_item_that_nothing_would_have_held_is_freed_during_the_pause(debug, m
 
 STEADY = """
 import datetime, functools, os, random, time, types, uuid
+from concurrent.futures import ThreadPoolExecutor
 
 now, second = functools.partial(datetime.datetime.now), lambda: int(time.time())
 started = second()
@@ -248,11 +373,16 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, 
     cases = [
         ("['default', uuid.uuid4().hex, uuid.uuid4().hex]", True),
         ("[0, time.time_ns(), time.time_ns() + 1]", True),
-        ("os.stat('/') and [now(), now(), now()]", False),  # The clock is read by native code.
-        ("[started + minutes * 60 - second() for minutes in (10, 20, 30)]", False),
+        ("[now(), now(), now()]", False),  # The clock is read by native code.
+        ("os.stat('/') and [(name, now()) for name in 'abc']", False),
+        ("os.stat('/') and [(number, time.time() - started, uuid.uuid4().hex) for number in range(3)]", False),
+        ("[(name, started + 600 - second()) for name in 'abc']", False),
+        ("[(number, repr(object())) for number in range(3) if os.stat('/')]", False),
         ("os.stat('/') and [f'run_{second()}'] * 3", False),
         ("sum(len(str(each).strip()) for each in range(30_000)) and [second() + 10**8] * 3", False),
     ]
+    if mode == "snapshot":  # The guard refuses to start a thread.
+        cases.append(("[ThreadPoolExecutor().submit(second).result()] * 3", False))
     client = debug(STEADY.format(cases=cases))
     for number, case in enumerate(cases):
         if number:
@@ -263,6 +393,30 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, 
         client.set_variable(mark, "1")
         client.resume()
         assert client.wait_for_output(rf"marks {number} (\[.*?\])")[1] == "[0, 1, 0]", case
+
+
+def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(debug, mode, generous_limits):
+    ids = (
+        "[second() + each for each in range(3)]",
+        "[(second() - started) * 10 + each for each in range(3)]",
+        "[f'job {second() - started + each}' for each in range(3)]",
+        "[time.strftime('%H:%M:%S', time.gmtime(second() + each)) for each in range(3)]",
+        "[(line, second() + line) for line in range(3)]",
+        "[second()]",
+    )
+    client = debug(STEADY.format(cases=[(each, False) for each in ids]))
+    for number, case in enumerate(ids):
+        if number:
+            client.wait_for_stop()
+        item = items_of(client)[-1]
+        shown = re.search(r"id=(.*), mark", item.text)[1]
+        time.sleep(1 - time.time() % 1)
+        rows = client.children(item)
+        assert shown.strip("'") in rows["id"].text, case
+        with contextlib.suppress(Refused):
+            client.set_variable(rows["mark"], "1")
+        client.resume()
+        assert client.wait_for_output(rf"marks {number} \[.*?\] \[(.*)\] end")[1] in ("", shown), case
 
 
 def test_an_item_that_was_chosen_by_chance_does_not_give_way_to_another_draw(debug, mode, generous_limits):

@@ -264,15 +264,18 @@ print("left", children(), len(os.listdir("/proc/self/fd")) - before)
 @pytest.mark.parametrize(
     "items",
     [
-        "[Vertex(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
+        "[Named(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
+        "[Named(number, made=datetime.datetime.now()) for number in (1001, 1002)]",
+        "[Named(number, word=f'v{number}', due=int(time.time()) + number) for number in (1001, 1002)]",
         "random.Random(42).sample(OLDER, 3)",
         "uuid.uuid4() and all(made(2)) and list(OLDER)",
-        "[Vertex(int(line)) for line in io.TextIOWrapper(io.BytesIO(b'1001 1002')).read().split()]",
+        "[Named(int(line)) for line in io.TextIOWrapper(io.BytesIO(b'1001 1002')).read().split()]",
     ],
 )
 def test_a_getter_that_repeats_itself_is_still_undone_when_its_items_are_opened(debug, generous_limits, items):
     ending = 'pass  # BREAK\nprint("stored", list(vars(graph)))'
-    program = f"import io, uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{ending}"
+    named = "Named = lambda number, **more: vars(new := Vertex(number)).update(more, number=number) or new\n"
+    program = f"import datetime, io, uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{named}{ending}"
     client = debug(program, env={"SAFEINSPECT_MODE": "guard"})
     opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"])[:2])
     assert opened == shown

@@ -252,7 +252,7 @@ class Judge:
     def _note_name(self, call: Native) -> None:
         if call.name in _JUDGED_BY_VALUE or call.module in _MODULES_JUDGED_BY_VALUE:
             self.relies_on = None
-        if (drawn := input_of(call)) not in Input.CLOCK:  # Time alone leaves each item in its place.
+        if drawn := input_of(call):
             self.relies_on = None
             self._journal.inputs |= _use_of_chance(call, self.code) if drawn is Input.TOKENS else drawn
 

@@ -46,6 +46,9 @@ class _Container(Place):
         start = 0 if items is None or layouts.is_set(self._container) else self._length * (1 + items.paired)
         return items.values[start:] if items else ()
 
+    def has_filled_a_blank(self) -> bool:
+        return not self._length and bool(_length_of(self._container))
+
     def save_all(self, *, only_adds: bool = False) -> None:
         """Before an operation that may change any part of it."""
         raise NotImplementedError
@@ -105,6 +108,10 @@ class Mapping(_Container):
         added = (dict.__len__(self._container) if self._saved is None else len(self._saved)) - self._length
         replaced = (dict.get(self._container, key, ABSENT) is not old for key, old in self._replaced.items())
         return bool(added) or any(replaced) or self._differs_from_saved()
+
+    def has_filled_a_blank(self) -> bool:
+        were_blank = (dict.get(self._container, key) for key, old in self._replaced.items() if layouts.is_blank(old))
+        return not all(map(layouts.is_blank, (*were_blank, *self.added()[1::2])))
 
     def _differs_from_saved(self) -> bool:
         parts = () if self._saved is None else (dict.keys, dict.values)

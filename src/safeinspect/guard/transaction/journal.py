@@ -99,6 +99,9 @@ class Overlay:
     def has_written_to(self, owner: object) -> bool:
         return any(key[1] == id(owner) for journal in self.journals for key in journal.places)
 
+    def has_filled_a_blank(self) -> bool:
+        return any(place.has_filled_a_blank() for journal in self.journals for place in journal.places.values())
+
     def added(self) -> dict[int, Counter[int]]:
         """What the looks have added to each older container, all by address."""
         places = (each for journal in reversed(self.journals) for each in journal.places.items())

@@ -22,6 +22,7 @@ from safeinspect.cpython import objects
 from safeinspect.cpython.objects import NativeCall
 from safeinspect.guard.transaction import InDoubt
 from safeinspect.static import ABSENT
+from safeinspect.static.layouts import is_blank
 
 _SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("traceback", "context", "cause", "suppress_context")]
 _DEEPEST = 3
@@ -44,6 +45,10 @@ class Place:
         """The items by which a small container has grown. For a set, all that it has."""
         return ()
 
+    def has_filled_a_blank(self) -> bool:
+        """Whether it looks like a cache that has just got its value."""
+        return False
+
     def way_back(self) -> list[NativeCall]:
         """The calls that would put it back now. Raises InDoubt if the program could tell that from never writing."""
         raise NotImplementedError
@@ -58,6 +63,9 @@ class Reference(Place):
 
     def has_changed(self) -> bool:
         return self._read() is not self.before
+
+    def has_filled_a_blank(self) -> bool:
+        return is_blank(self.before) and not is_blank(self._read())
 
     def way_back(self) -> list[NativeCall]:
         if not self.has_changed():

@@ -1,0 +1,86 @@
+"""Whether a value that differs between two calls of a getter may mean that the item is another one.
+
+A time may be when the item was made, or it may be all that names an appointment. A UUID may be a token or an id. Their
+looks cannot settle that, so two other things do. One is the sample: what differs from it too is made afresh at each
+call, unless something is changing the getter's source all the time. The other is what else the item is known by. The
+less that is, the less may differ.
+
+Any doubt counts against the item. Its rows then come from the call that listed it, and Set Value is declined.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from time import gmtime, time
+
+from safeinspect.guard.transaction.inputs import Input
+from safeinspect.inspection.nodes import Sample
+
+_STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
+_TIME = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|(?<![0-9a-f])[12]\d{9}(?![0-9a-f])")
+_FLOAT = re.compile(r"-?\d+\.\d+(e.\d+)?")  # A float is read as its text.
+_THIRTY_YEARS = 30 * 365 * 86_400  # seconds
+
+
+class KnownBy(enum.Enum):
+    """What tells an item from the others of its listing, and has not changed."""
+
+    PLACE = enum.auto()
+    NUMBER = enum.auto()  # It may be an id, or may only count the lines.
+    NAME = enum.auto()  # a word, an id or one of the program's objects
+
+
+def is_explained(mark: int, content: object, sample: Sample, known_by: KnownBy, *, is_on_every_item: bool) -> bool:
+    """Whether chance or the passing of time accounts for this new value or key, so that the item is the same."""
+    inputs, may_be_its_name = sample.inputs, known_by is not KnownBy.NAME and not is_on_every_item
+    if mark in sample.marks:  # It stays from call to call, as an id does. But so does a time in whole seconds.
+        return not may_be_its_name and Input.CLOCK in inputs and _is_time(content)
+    if not inputs & (Input.OUTSIDE | Input.ORDER):
+        return True
+    # A busy thread, a growing file or a random choice also gives each call something else, which is another item.
+    if may_be_its_name and known_by is KnownBy.PLACE:
+        return False
+    if _is_time(content):
+        return Input.CLOCK in inputs or not may_be_its_name  # Native code reads the clock unheard.
+    if type(content) is str and "0x" in content:
+        return True
+    is_number = type(content) is int or (type(content) is str and bool(_FLOAT.fullmatch(content)))
+    return Input.ORDER not in inputs and (Input.TOKENS in inputs or (is_number and Input.CLOCK in inputs))
+
+
+def is_stamp(content: object) -> bool:
+    """Whether it looks like a time, a token or a long id, and so may well be another at the next call."""
+    if type(content) is int:
+        return abs(content) >= _SMALLEST_STAMP
+    return type(content) is str and bool(_STAMP.search(content))
+
+
+def is_word(content: object) -> bool:
+    return type(content) is str and content[:1].isalpha() and not is_stamp(content)
+
+
+def is_name(content: object) -> bool:
+    """For a value that two calls have given. A count or a time, unlike a word or an id, often passes to a neighbour."""
+    return is_word(content) or (is_stamp(content) and not _is_time(content))
+
+
+def is_just_now(content: object) -> bool:
+    """Whether it is a time of the last second, and a finer one than whole seconds if it is a number."""
+    now = time()
+    if type(content) is int:
+        return content.bit_length() < 64 and any(0 <= now - content / 1000**power < 1 for power in (1, 2, 3))
+    if type(content) is not str:
+        return False
+    if _FLOAT.fullmatch(content):
+        return 0 <= now - float(content) < 1
+    moments = (gmtime(now - ago) for ago in (0, 1))  # The hour depends on the zone.
+    spellings = (f":{at.tm_min:02}:{at.tm_sec:02}|, {at.tm_min}, {at.tm_sec}, " for at in moments)
+    return bool(re.search("|".join(spellings), content))
+
+
+def _is_time(content: object) -> bool:
+    """A number may be in seconds or in any unit down to nanoseconds."""
+    if type(content) is int:
+        return any(abs(content // 1000**power - int(time())) < _THIRTY_YEARS for power in range(4))
+    return type(content) is str and bool(_TIME.search(content))
