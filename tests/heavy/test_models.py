@@ -30,6 +30,13 @@ def endless():
     return layer
 def nested(depth, width=1):
     return functools.reduce(lambda inner, _: nn.Sequential(*[inner] * width), range(depth), nn.ReLU())
+def bert(**members):
+    import transformers
+    config = transformers.BertConfig(vocab_size=8, hidden_size=4, num_hidden_layers=1, num_attention_heads=1)
+    return subclass(transformers.BertModel, config, **members)
+def with_first(model, layer):
+    model.embeddings.word_embeddings = layer
+    return model
 class Network(nn.Module):
     def __init__(self):
         super().__init__()
@@ -40,6 +47,7 @@ class Network(nn.Module):
 PLAIN = [
     *("Network()", "nn.TransformerEncoderLayer(8, 2)", "nn.Embedding(4, 4)", "subclass(nn.Linear, 2, 2)", "nested(10)"),
     "nn.Sequential(subclass(nn.Module, dtype=property(spy)))",
+    *("bert()", "with_first(bert(), nn.ReLU())"),
 ]
 NOT_PLAIN = [
     *(f"subclass(nn.ReLU, {name}=spy)" for name in ("__repr__", "__str__", "__format__", "extra_repr", "_get_name")),
@@ -51,6 +59,10 @@ NOT_PLAIN = [
     *("changed(nn.Conv1d(2, 2, 1), stride=(Spy(),))", "changed(nn.Dropout(), p=nn.Parameter(torch.ones(1)))"),
     *("nn.Sequential(nn.Sequential(subclass(nn.ReLU, __repr__=spy)))", "nn.ParameterList([torch.ones(1)])"),
     *("nn.Linear.__new__(nn.Linear)", "endless()", "nested(100)", "nested(15, width=4)"),
+    *("bert(dtype=property(spy))", "bert(parameters=lambda self, **more: nn.Module.parameters(self, **more))"),
+    "with_first(bert(), subclass(nn.ReLU, __hash__=lambda self: 1))",
+    "with_first(bert(), subclass(nn.ReLU, named_modules=lambda *_, **__: iter(())))",
+    "with_first(bert(), changed(nn.Module(), weight=type('Own', (nn.Parameter,), {})(torch.ones(1))))",
     *("torch.jit.trace(nn.ReLU(), torch.ones(1))", "nn.EmbeddingBag(2, 2)"),
 ]
 
@@ -62,11 +74,23 @@ for source in {PLAIN + NOT_PLAIN}:
     model = eval(source)
     CALLS.clear()
     if TraitsCache().harmless_form(model, with_str=True) is model:
-        repr(model), str(model)
+        repr(model), str(model), getattr(model, "dtype", None)
         print(source)
     assert not CALLS, source
 """)
     assert (result.stdout.splitlines(), result.returncode) == (PLAIN, 0), result.stderr
+
+
+def test_a_function_mode_does_not_hear_of_a_models_dtype(run_python):
+    result = run_python(f"""{PRELUDE}
+from safeinspect.static.traits import TraitsCache
+class Recorder(torch.overrides.TorchFunctionMode):
+    __torch_function__ = lambda self, function, *_, **__: CALLS.append(function)
+model = bert()
+with Recorder():
+    print(TraitsCache().harmless_form(model, with_str=True) is model, CALLS)
+""")
+    assert result.stdout == "False []\n", result.stderr
 
 
 def test_the_text_of_each_of_torchs_layers_stays_inside_its_package(run_python):
@@ -93,15 +117,13 @@ def test_the_text_of_each_of_torchs_layers_stays_inside_its_package(run_python):
 
 @pytest.mark.linux
 def test_a_model_reads_as_in_the_stock_debugger_and_needs_no_copy(debug):
-    program = (
-        f"{PRELUDE}\ndef main(model, models):\n    return  # BREAK\nmain(Network(), [nn.Tanh(), nn.Linear(1, 2)])\n"
-    )
+    call = "main(Network(), [nn.Tanh(), nn.Linear(1, 2)], bert())"
+    program = f"{PRELUDE}\ndef main(model, models, encoder):\n    return  # BREAK\n{call}\n"
     stock = debug(program, protected=False)
     client = debug(f"{COUNTING}\n{program}print('forks', Counts.forks)")
     assert "Conv2d(3, 8" in client.find("model").text
-    assert [client.find(name).text for name in ("model", "models")] == [
-        stock.find(name).text for name in ("model", "models")
-    ]
+    names = "model", "models", "encoder"
+    assert [client.find(name).text for name in names] == [stock.find(name).text for name in names]
     assert client.finish() == 0
     assert "forks 0" in client.stdout
 
@@ -126,6 +148,18 @@ def test_torchs_own_parts_share_a_copy_with_its_getters(debug, extra, copies):
     assert [rows[name].text for name in ("note", "scale", "variance")] == [extra, "tensor([3.])", "tensor([9.])"]
     assert client.finish() == 0
     assert f"used {copies + 1}" in client.stdout  # The first is for its own row.
+
+
+@pytest.mark.linux
+@pytest.mark.debuggers("debugpy")
+def test_the_config_of_a_transformers_model_shares_a_copy_with_its_getters(debug):
+    program = f"{PRELUDE}\nMODEL = type(bert()).__base__(bert().config)\ndef main():\n    return  # BREAK\nmain()\n"
+    stock, client = debug(program, protected=False), debug(f"{COUNTING}\n{program}print('used', Counts.used)")
+    rows, stock_rows = (each.children(each.evaluate("MODEL")) for each in (client, stock))
+    names = "config", "device", "dummy_inputs", "pooler"
+    assert [rows[name].text for name in names] == [stock_rows[name].text for name in names]
+    assert client.finish() == 0
+    assert "used 1" in client.stdout
 
 
 def test_a_layer_that_keeps_a_record_of_its_text_is_protected(debug, mode):

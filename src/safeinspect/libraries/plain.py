@@ -30,3 +30,11 @@ LAYER_SETTINGS_METHOD = "extra_repr"
 LAYER_TEXT_METHODS = ("_get_name", LAYER_SETTINGS_METHOD)
 # Any other name in the settings method has to be a stored setting. Of a bias, the text only says whether there is one.
 HARMLESS_NAMES = frozenset({"bias", "format", "__dict__", "len", "repr", "str"})
+# A model of transformers has a `dtype`, for which it walks its layers as far as the first parameter of floats.
+DTYPE_MODULE, DTYPE_NAMES = (
+    "transformers.modeling_utils",
+    frozenset({"next", "parameters", "is_floating_point", "dtype"}),
+)
+LAYER_WALKS = ("parameters", "named_parameters", "_named_members", "named_modules")
+PARAMETER, OWN_PARAMETERS = "torch.nn.parameter:Parameter", "_parameters"
+COUNT_FUNCTION_MODES = "torch._C:_len_torch_function_stack"  # Each of those hears of any question to a tensor.

@@ -36,6 +36,27 @@ class PlainModels:
     def is_model(self, value: object) -> bool:
         return type(self._base) is type and static.is_a(value, self._base)
 
+    def has_plain_dtype(self, model: object) -> bool:
+        """Whether it has transformers' getter of that name, and that would run only torch's own code."""
+        member = static.find_in_class(type(model), "dtype")[1]
+        getter: Any = member.fget if type(member) is property else None
+        if _module_of(getter) != plain.DTYPE_MODULE or _names_in(getter.__code__) != plain.DTYPE_NAMES:
+            return False
+        count_modes = static.find_loaded(plain.COUNT_FUNCTION_MODES)
+        if type(count_modes) is not types.BuiltinFunctionType or count_modes():
+            return False
+        parameter_class, ahead = static.find_loaded(plain.PARAMETER), [model]
+        for _ in range(_MOST_LAYERS):
+            if not (ahead and self._is_plain_layer(layer := ahead.pop()) and _is_walked_by_torch(layer)):
+                break
+            for parameter in list(dict.values(static.instance_dict(layer)[plain.OWN_PARAMETERS])):
+                if parameter is not None and type(parameter) is not parameter_class:
+                    return False
+                if parameter is not None and parameter_class.is_floating_point(parameter):
+                    return True
+            ahead += [child for child in reversed(_children_of(layer)) if child is not None]
+        return False
+
     def has_plain_layers(self, model: object) -> bool:
         level = [model]
         for _ in range(_DEEPEST):
@@ -81,6 +102,18 @@ class PlainModels:
 
 def _children_of(layer: object) -> list[object]:
     return list(dict.values(static.instance_dict(layer)[plain.CHILD_LAYERS]))
+
+
+def _is_walked_by_torch(layer: object) -> bool:
+    """torch's walk also puts each layer into a set."""
+    cls, stored = type(layer), static.instance_dict(layer)
+    homes = (_module_of(stored.get(name, static.find_in_class(cls, name)[1])) for name in plain.LAYER_WALKS)
+    return all(home.startswith(plain.LAYERS_PACKAGE) for home in homes) and not static.overrides(cls, "__hash__")
+
+
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = (each for each in code.co_consts if type(each) is types.CodeType)
+    return set(code.co_names).union(*map(_names_in, inner))
 
 
 def _module_of(method: object) -> str:

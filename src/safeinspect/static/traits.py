@@ -174,7 +174,8 @@ class TraitsCache(dict[int, Traits]):
 
     def _has_plain_text(self, value: object) -> bool:
         if self._models.is_model(value):
-            return self.has_pure_probes(value) and self._models.has_plain_layers(value)  # The quicker test is first.
+            asked = ARRAY_ATTRIBUTES - {"dtype"} if self._models.has_plain_dtype(value) else ARRAY_ATTRIBUTES
+            return self.has_pure_probes(value, asked) and self._models.has_plain_layers(value)  # The slower is last.
         return value in self.plain
 
     def has_inert_probes(self, value: object) -> bool:
@@ -182,10 +183,10 @@ class TraitsCache(dict[int, Traits]):
         traits = self.of(value)
         return traits.inert_probes and traits.is_all_python and not _may_be_an_array(traits.dict_of(value))
 
-    def has_pure_probes(self, value: object) -> bool:
+    def has_pure_probes(self, value: object, asked: frozenset[str] = ARRAY_ATTRIBUTES) -> bool:
         """Whether the code that a host runs to learn the value's length and shape is proved to do nothing but read."""
         prover = self.prover
-        return prover.has_pure_length(value) and all(prover.has_plain_answer(value, name) for name in ARRAY_ATTRIBUTES)
+        return prover.has_pure_length(value) and all(prover.has_plain_answer(value, name) for name in asked)
 
     def has_inert_names(self, value: object) -> bool:
         """Whether `dir` runs no code."""
