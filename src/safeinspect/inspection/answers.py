@@ -86,7 +86,6 @@ class Answers:
         self.stores: dict[Node, Stores] = {}  # in a copy, by a getter's node, as they were before it ran
         self.samples: dict[Node, Sample | None] = {}  # by collection; None if one could not be taken
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
-        self.has_called_again = False  # in a branch, the getters whose values its origin has
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import enum
 import re
-from time import gmtime, time
+from time import time
 
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.nodes import Sample
@@ -63,20 +63,6 @@ def is_word(content: object) -> bool:
 def is_name(content: object) -> bool:
     """For a value that two calls have given. A count or a time, unlike a word or an id, often passes to a neighbour."""
     return is_word(content) or (is_stamp(content) and not _is_time(content))
-
-
-def is_just_now(content: object) -> bool:
-    """Whether it is a time of the last second, and a finer one than whole seconds if it is a number."""
-    now = time()
-    if type(content) is int:
-        return content.bit_length() < 64 and any(0 <= now - content / 1000**power < 1 for power in (1, 2, 3))
-    if type(content) is not str:
-        return False
-    if _FLOAT.fullmatch(content):
-        return 0 <= now - float(content) < 1
-    moments = (gmtime(now - ago) for ago in (0, 1))  # The hour depends on the zone.
-    spellings = (f":{at.tm_min:02}:{at.tm_sec:02}|, {at.tm_min}, {at.tm_sec}, " for at in moments)
-    return bool(re.search("|".join(spellings), content))
 
 
 def _is_time(content: object) -> bool:

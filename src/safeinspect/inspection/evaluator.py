@@ -281,7 +281,9 @@ class Evaluator:
         return [_line(found, step_to(position, found)) for position, found in enumerate(listing)]
 
     def _sample(self, value: object, node: Node, style: Style) -> nodes.Sample | None:
-        return None if type(value) is Raised else sample_of(self.formatter.listed_value(value), self._traits)
+        if type(value) is Raised:
+            return None
+        return sample_of(self.formatter.listed_value(value), self._traits, self.answers.overlay.inputs)
 
     def _stored_lines(self, value: object, node: Node, style: Style) -> list[Line]:
         """A listing made without the value's help."""

@@ -25,7 +25,7 @@ from typing import Any
 from safeinspect import static
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.answers import commands_anywhere
-from safeinspect.inspection.differences import KnownBy, is_explained, is_just_now, is_name, is_stamp, is_word
+from safeinspect.inspection.differences import KnownBy, is_explained, is_name, is_stamp, is_word
 from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
 from safeinspect.static import layouts
@@ -126,7 +126,6 @@ def fingerprints_of(
             is_surely_older=address in others.earlier,
             unique_contents=unique,
             is_twin=is_twin,
-            is_known_later=items.outlast_time(own_marks),
             doubt=doubt,
             would_last=would_last,
             wants_origin=wants_origin,
@@ -135,9 +134,9 @@ def fingerprints_of(
     return {address: fingerprint(item) for address, item in page_items.items()}
 
 
-def sample_of(collection: object, traits: TraitsCache) -> Sample:
+def sample_of(collection: object, traits: TraitsCache, inputs: Input) -> Sample:
     items = Items(collection, traits, lambda _: False)
-    return Sample(frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored))), Input.UNKNOWN)
+    return Sample(frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored))), inputs)
 
 
 def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
@@ -192,9 +191,9 @@ class Items:
         if not page.is_of_a_copy and held is static.ABSENT:
             is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
             return static.ABSENT if is_another else found
-        if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
+        if not wanted.is_timed and wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
-        if sample is None or wanted.address is not None:
+        if sample is None or not wanted.needs_sample:
             return static.ABSENT
         if self._has_kept_its_place(wanted, in_its_place, has_its_name, sample):
             return in_its_place
@@ -211,7 +210,7 @@ class Items:
         if key is not None and sample:
             known_by = self._known_by(wanted, in_its_place)
             is_anothers |= not is_explained(key, self.keys[id(in_its_place)], sample, known_by, is_on_every_item=False)
-        may_be_new = wanted.would_last and wanted.address is None
+        may_be_new = wanted.would_last and (wanted.address is None or wanted.is_timed)
         return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> object:
@@ -390,12 +389,6 @@ class Items:
                 if len(parts) == room or not (traits.is_all_python or traits.reader):
                     marks.add(_UNREAD)
         return frozenset(marks)
-
-    def outlast_time(self, own_marks: Marks) -> bool:
-        """Whether an item with these has a word, or a number and no stamp other than the time at which it was made."""
-        steady = frozenset(filter(self.is_steady, own_marks))
-        stamps = map(self._contents.get, own_marks - steady)
-        return bool(self.names_among(steady) or (steady and all(map(is_just_now, stamps))))
 
     def is_steady(self, mark: int) -> bool:
         return not is_stamp(self._contents[mark])

@@ -16,7 +16,7 @@ from safeinspect import static, timing
 from safeinspect.cpython.copies import new_objects
 from safeinspect.failures import Member, Patience, Purpose
 from safeinspect.guard import devices
-from safeinspect.guard.transaction.inputs import Input, Watch
+from safeinspect.guard.transaction.inputs import Watch
 from safeinspect.inspection.answers import Raised
 from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.gates import ClosedGate
@@ -211,20 +211,16 @@ class Courier:
     def _call_again(self, node: Node, style: Style, patience: Patience) -> None:
         """The debugger by itself would now run the getters on the way to a listed item for a second time.
 
-        One that caches gives the same items. One that reads a file or the clock again gives what is there now. Any
-        other could only differ by its first call's writes, which the program does not have, so that call stands.
+        One that has cached its items gives them again. If the item is missing from that call, `origins` gives up.
         """
-        answers, way = self._evaluator.answers, list(node.way_up())
-        collection = next((each.parent for each in way if each.fingerprint and each.parent in answers.known), None)
+        evaluator, known = self._evaluator, self._evaluator.answers.known
+        collection = next((each.parent for each in node.way_up() if each.fingerprint and each.parent in known), None)
         if collection is None or any(each.is_extended for each in collection.way_up()):
             return
-        first, watch = answers.known.copy(), Watch()
-        answers.known.clear()
-        failure = watch.call(partial(self._evaluator.answer, Action.REACH, collection, style, patience))
-        answers.has_called_again = not failure and bool(watch.inputs & (Input.OUTSIDE | Input.CLOCK))
-        if not answers.has_called_again:
-            answers.known.clear()
-            answers.known.update(first)
+        first = known.copy()
+        known.clear()
+        if evaluator.answer(Action.REACH, collection, style, patience) or type(known[collection]) is Raised:
+            known.update(first)
 
     def _sample(self, node: Node, style: Style, patience: Patience) -> Any:
         answer, watch = self._evaluator.answer, self._watch

@@ -2,8 +2,8 @@
 
 The getter runs again when an item is opened, and by then it may give other items. So each gets a fingerprint, by which
 it is looked for. One that is not found has to come from somewhere else. In snapshot mode that is the copy which listed
-it (see `origins`). The guard has no copy. It holds on to the program's own items instead, and if new items may come
-differently it keeps the getter's writes, which leaves the program as a stock debugger would.
+it (see `origins`). The guard has no copy. It holds on to the items instead. But if more than the clock could make
+new items come differently it keeps the getter's writes, which leaves the program as a stock debugger would.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class ListedItems:
         self._collection = formatter.listed_value(value)
         self._is_programs_own = False  # Under the guard, whether the collection is older than the call, and unchanged.
         self._has_filled_a_blank = False  # The getters may then have cached their choice of items.
-        self._has_new_timed_items = False  # Under the guard, whether only time could change the next call's.
+        self._timed_items: set[int] = set()  # Under the guard, the new ones that only time could change.
         # There are none if no item can move before it is opened.
         self._holders = self._holders_in_copy() if access.gate.is_copy else self._holders_under_guard()
         if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
@@ -39,23 +39,24 @@ class ListedItems:
 
     def fingerprints(self, listing: list[Found], kept: Kept) -> dict[int, Fingerprint]:
         """By address. The guard's hold on the items goes into `kept`."""
-        formatter, overlay, others = self._formatter, self._answers.overlay, self._holders
+        formatter, others = self._formatter, self._holders
         items = [each.value for each in listing if not (each.attribute or formatter.is_own(each.value))]
         made, is_copy, traits = self._answers.made_in_copy, self._access.gate.is_copy, self._access.traits
-        take = partial(fingerprints_of, self._collection, items, traits, made, is_copy=is_copy)
-        if others is not None:
-            is_held = formatter.holds_values or self._has_filled_a_blank
-            taken = take(others, is_held=is_held, is_stored=not (is_copy and self._is_throwaway))
-            if not self._has_new_timed_items or all(each.is_known_later for each in taken.values()):
-                # A thread may count on an item's being freed, unless the debugger or the getter would have held it.
-                all_last = is_held or not (self._is_throwaway or self._is_programs_own)
-                held = items if all_last else [item for item in items if id(item) in others.stored]
-                kept.items.update(((self._node, id(item)), item) for item in held if formatter.has_pane and not is_copy)
-                return taken
-            overlay.keep()
-        taken = take(Holders(), is_held=False, is_stored=False)
-        # A call that is undone comes again in the same order, even if its keys are tokens.
-        return {address: each._replace(key=None) for address, each in taken.items()} if overlay.journals else taken
+        take = partial(fingerprints_of, self._collection, items, traits, made, others or Holders(), is_copy=is_copy)
+        if others is None:
+            taken = take(is_held=False, is_stored=False)
+            # A call that is undone comes again in the same order, even if its keys are tokens.
+            is_undone = bool(self._answers.overlay.journals)
+            return {address: each._replace(key=None) for address, each in taken.items()} if is_undone else taken
+        is_held = formatter.holds_values or self._has_filled_a_blank
+        if is_copy:
+            return take(is_held=is_held, is_stored=not self._is_throwaway)
+        # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
+        all_last = is_held or not (self._is_throwaway or self._is_programs_own)
+        held = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in others.stored)}
+        kept.items.update(((self._node, address), item) for address, item in held.items())
+        taken, timed = take(is_held=is_held, is_stored=True), self._timed_items & held.keys()
+        return {address: each._replace(is_timed=address in timed) for address, each in taken.items()}
 
     @property
     def _is_throwaway(self) -> bool:
@@ -94,9 +95,9 @@ class ListedItems:
         self._is_programs_own &= not overlay.has_written_to(collection)
         found = holders_of(collection, partial(overlay.objects_at, made), overlay.added())
         items = layouts.stored_objects(collection, MOST_COUNTED)
-        is_new = (id(item) in made if gc.is_tracked(item) else id(item) not in found.old for item in items)
-        if not self._is_programs_own and any(is_new):
+        new = {id(item) for item in items if (id(item) in made if gc.is_tracked(item) else id(item) not in found.old)}
+        if new and not self._is_programs_own:
+            self._timed_items = new
             if may_change or is_keyed_by_chance:
                 overlay.keep()
-            self._has_new_timed_items = True
         return found._replace(old=set(map(id, items))) if (may_change or is_timed) and overlay.journals else None

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, Union, cast
+from typing import Any, Literal, NamedTuple, Union, cast
 
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.records import Row, Style
@@ -97,10 +97,10 @@ class Fingerprint(NamedTuple):
     is_surely_older: bool  # a container of the program's had that address before the call
     unique_contents: frozenset[int] | None  # if an address tells it from the others, what else does
     is_twin: bool  # another item has just the same marks
-    is_known_later: bool  # a later time in it could not be mistaken for another item's name
     doubt: Doubt
     would_last: bool  # it can be opened, and the debugger by itself would then have this very object
     wants_origin: bool  # it would last, or it might: the getter may have put it into a collection of the program's
+    is_timed: bool = False  # the guard holds it, although it is new, since the getter has read the clock
 
     @property
     def is_programs_own(self) -> bool:
@@ -108,8 +108,10 @@ class Fingerprint(NamedTuple):
 
     @property
     def needs_sample(self) -> bool:
-        """Whether a later call may make it anew, with other tokens."""
-        return self.would_last and self.page.is_of_a_copy and self.address is None and not self.is_programs_own
+        """Whether a later call may make it anew, with other tokens or a later time."""
+        if not self.page.is_of_a_copy:
+            return self.would_last and self.is_timed
+        return self.would_last and self.address is None and not self.is_programs_own
 
 
 class Sample(NamedTuple):
@@ -274,6 +276,10 @@ class Node:
     @property
     def doubt(self) -> Doubt:
         return self.fingerprint.doubt if self.fingerprint else Doubt.NONE
+
+    def amend_fingerprint(self, **changes: Any) -> None:
+        if type(self.step) is Listed and self.step.fingerprint:
+            self.step = self.step._replace(fingerprint=self.step.fingerprint._replace(**changes))
 
     def child(self, step: Step) -> Node:
         """The same step always gives the same node, so that a hover finds what a click in the pane has left."""

@@ -157,15 +157,14 @@ class Origins:
         return iter([lines])
 
     def _run_or_fall_back(self, jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
-        """A job whose item is missing is run again, in the origin that was in reserve."""
+        """A job whose item is missing is run again: in the origin that was in reserve, or else without its origin."""
         origins = self._on_the_way(jobs[0].node)
         if self._of_clicks or self._of_items:
             jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
         with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
             for index, result in enumerate(results):
                 is_missing = type(result) is Failure and result.reason is Reason.ITEM_MISSING
-                if is_missing and (item := self._item_in_reserve(jobs[index].node)):
-                    self._of_items[item] = self._in_reserve.pop(item)
+                if is_missing and (self._take_from_reserve(jobs[index].node) or self._give_up_listing(jobs[index])):
                     break
                 yield result
             else:
@@ -173,9 +172,22 @@ class Origins:
         if not index:
             yield from self._run_or_fall_back(jobs, pace, new_courier)
 
-    def _item_in_reserve(self, node: Node) -> Node | None:
-        reserve = self._in_reserve
-        return next((each for each in node.way_up() if each in reserve and reserve[each].serving), None)
+    def _take_from_reserve(self, node: Node) -> bool:
+        if item := _first_served(node, self._in_reserve):
+            self._of_items[item] = self._in_reserve.pop(item)
+        return item is not None
+
+    def _give_up_listing(self, job: Job) -> bool:
+        """The getter's second call has given other items, so it does not cache them, and they go by position."""
+        item = None if job.evaluator.formatter.holds_values else _first_served(job.node, self._of_items)
+        if item is None:
+            return False
+        origin = self._of_items[item]
+        for table in (self._of_items, self._in_reserve):
+            for each in [each for each in table if table[each] is origin]:
+                del table[each]
+                each.amend_fingerprint(would_last=False)
+        return True
 
     def _run_from(
         self, origins: list[_Origin], jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]
@@ -249,3 +261,8 @@ class Origins:
         self._keep_last_listings(_MOST_LISTINGS)
         while sum(copies.megabytes for copies in self._listings[:-1]) > settings.current().memory_mb:
             self._keep_last_listings(len(self._listings) - 1)
+
+
+def _first_served(node: Node, origins: dict[Node, _Origin]) -> Node | None:
+    """The nearest item on the way to the node that has one of these origins, and can still get a branch of it."""
+    return next((each for each in node.way_up() if each in origins and origins[each].serving), None)

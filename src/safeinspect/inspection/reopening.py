@@ -20,7 +20,7 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from safeinspect import static
-from safeinspect.inspection.nodes import AmongSiblings, Doubt, Listed, ListedRow, Node, Resolved
+from safeinspect.inspection.nodes import AmongSiblings, Doubt, ListedRow, Node, Resolved
 from safeinspect.inspection.records import BARE, Action, Outlined, Row, Style
 from safeinspect.inspection.request import Question, Request
 from safeinspect.inspection.rows import placeholder_row, rows_for
@@ -82,8 +82,7 @@ def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
 def note_lost(item: Node) -> None:
     """The rows of the item's listing lead nowhere, until it is listed again."""
     for each in item.parent.children if item.parent else ():
-        if type(each.step) is Listed and each.fingerprint:
-            each.step = each.step._replace(fingerprint=each.fingerprint._replace(doubt=Doubt.LOST))
+        each.amend_fingerprint(doubt=Doubt.LOST)
 
 
 def has_its_marks(request: Request, item: Node) -> bool:

@@ -1,7 +1,7 @@
 """Calling a getter once more, to learn what changes between two of its calls.
 
 An item that holds a new token looks just like another item with another id. So before `fingerprints` gives an item up,
-and before the program itself runs the getter, a fresh copy takes a sample. `differences` judges by it.
+and before the program itself runs the getter, one more look takes a sample. `differences` judges by it.
 """
 
 from __future__ import annotations
@@ -36,12 +36,12 @@ def take(request: Request, nodes: Iterable[Node]) -> bool:
                 new.append(collection)
             else:  # The program has made it since, and another call would only give the same.
                 samples[collection] = request.kept.samples.get(collection)
-        samples.update(zip(new, _from_fresh_copy(request, new)) if new else ())
+        samples.update(zip(new, _from_new_calls(request, new)) if new else ())
     return any(map(samples.get, due))
 
 
 def take_before_run(request: Request, node: Node) -> bool:
-    """The program is about to run the getters on the way here. True if any copy was used.
+    """The program is about to run the getters on the way here. True if any sample was due.
 
     All else that has been listed under the first of them needs its sample now too, since it may store its value.
     """
@@ -54,7 +54,7 @@ def take_before_run(request: Request, node: Node) -> bool:
     return bool(samples)
 
 
-def _from_fresh_copy(request: Request, collections: list[Node]) -> list[Sample | None]:
+def _from_new_calls(request: Request, collections: list[Node]) -> list[Sample | None]:
     request.retire_copy()
     results = request.ask(Action.SAMPLE, [(each, BARE._replace(trial=True)) for each in collections])
     request.retire_copy()
@@ -65,6 +65,8 @@ def _from_fresh_copy(request: Request, collections: list[Node]) -> list[Sample |
 
 def _may_change_at_any_moment(request: Request) -> bool:
     """Whether the program has a thread that has run since the listing, or a signal handler on a timer."""
+    if request.settings.mode != "snapshot":  # The guard would have kept the call that it listed.
+        return False
     if threads.free_threads() and not request.origins.have_threads_rested():
         return True
     return bool(blame.signal_handlers()) and any(signal.getitimer(signal.ITIMER_REAL))

@@ -17,8 +17,8 @@ import gc
 import types
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from safeinspect import static
 from safeinspect.static import layouts
@@ -99,11 +99,11 @@ class Stores:
             return map(static.namespace_of(value).get, names)  # type: ignore[arg-type]
         if type(value) is list or type(value) is tuple:
             return [value[index] for index in names if type(index) is int and 0 <= index < len(value)]
-        namespace = value if cls is dict else static.instance_dict(value)
-        if namespace and namespace is not value:
+        under_keys = _values_under_plain_keys(value, set(names)) if static.is_a(value, dict) else []
+        if namespace := static.instance_dict(value):
             self.namespaces.add(id(namespace))
         has_slots = static.find_in_class(cls, "__slots__")[0] is not None and static.is_all_python(cls)
-        return chain(_values_under(namespace, names), gc.get_referents(value) if has_slots else ())
+        return chain(under_keys, _values_under(namespace, names), gc.get_referents(value) if has_slots else ())
 
 
 def _names_in(code: types.CodeType) -> Iterator[object]:
@@ -118,3 +118,9 @@ def _names_in(code: types.CodeType) -> Iterator[object]:
 
 def _values_under(namespace: object, names: list[object]) -> Iterable[object]:
     return map(dict.get.__get__(namespace), names)
+
+
+def _values_under_plain_keys(mapping: Any, keys: set[object]) -> list[object]:
+    """It is not asked for them, since a lookup could call the `__eq__` of another of its keys."""
+    pairs = islice(dict.items(mapping), _MOST_ITEMS)
+    return [item for key, item in pairs if (type(key) is str or type(key) is int) and key in keys]

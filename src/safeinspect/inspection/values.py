@@ -262,8 +262,6 @@ class Values:
             lines = [found for found in listing if found.name == step.name] or lines
         if (wanted := step.fingerprint) is None:
             return lines[0].value
-        if self._answers.has_called_again:  # This call is the debugger's own, whatever it has given.
-            wanted = wanted._replace(would_last=False)
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
         held = self._kept.items.get((parent, wanted.address), static.ABSENT)

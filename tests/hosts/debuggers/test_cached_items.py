@@ -282,6 +282,55 @@ def test_a_getter_that_stores_something_and_reads_again_gives_what_is_there_now(
         client.resume()
 
 
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize("batch", ["self.pending[:3]", "[Item(name=job.name, mark=0) for job in self.pending[:3]]"])
+def test_a_getter_that_drains_a_queue_and_reads_the_clock_shows_its_first_batch(debug, mode, generous_limits, batch):
+    client = debug(f"""
+        import time
+        from types import SimpleNamespace as Item
+
+        class Plan:
+            def __init__(self): self.pending, self.sent = [Item(name=name, mark=0) for name in "abcdef"], []
+
+            @property
+            def items(self):
+                batch, self.pending, self.polled = {batch}, self.pending[3:], time.monotonic()
+                self.sent.extend(batch)
+                return batch
+
+        plan = Plan()
+        pass  # BREAK
+        print("pending", len(plan.pending))
+    """)
+    item = items_of(client)[1]
+    assert "'b'" in item.text
+    assert client.children(item)["name"].text == "b"
+    assert client.finish() == 0
+    assert "pending 6" in client.stdout
+
+
+def test_looking_for_a_getters_stores_compares_none_of_the_programs_keys(debug, generous_limits):
+    client = debug("""
+        import time, types
+
+        class User:
+            def __init__(self, id): self.id = id
+            def __hash__(self): return hash(self.id)
+            def __eq__(self, other): return self.id == other.id
+
+        class Plan:
+            scores = {User(1): 10, User("scores"): 20}
+
+            @property
+            def items(self):
+                return time.sleep(0) or [types.SimpleNamespace(score=each + 1) for each in self.scores.values()]
+
+        plan = Plan()
+        pass  # BREAK
+    """)
+    assert len(items_of(client)) == 2
+
+
 @pytest.mark.parametrize("twin", ["dict(limit=10)", "types.SimpleNamespace(limit=10)"])
 def test_one_of_the_programs_identical_items_is_followed(debug, mode, generous_limits, twin):
     client = debug(f"""

@@ -264,18 +264,16 @@ print("left", children(), len(os.listdir("/proc/self/fd")) - before)
 @pytest.mark.parametrize(
     "items",
     [
-        "[Named(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
-        "[Named(number, made=datetime.datetime.now()) for number in (1001, 1002)]",
-        "[Named(number, word=f'v{number}', due=int(time.time()) + number) for number in (1001, 1002)]",
+        "[Vertex(first) for first, _ in {(each, each) for each in range(1001, 1004)}]",
+        "[Vertex(1000 + each + datetime.date.today().year * 0) for each in range(3) if uuid.uuid4()]",
         "random.Random(42).sample(OLDER, 3)",
         "uuid.uuid4() and all(made(2)) and list(OLDER)",
-        "[Named(int(line)) for line in io.TextIOWrapper(io.BytesIO(b'1001 1002')).read().split()]",
+        "[Vertex(int(line)) for line in io.TextIOWrapper(io.BytesIO(b'1001 1002')).read().split()]",
     ],
 )
 def test_a_getter_that_repeats_itself_is_still_undone_when_its_items_are_opened(debug, generous_limits, items):
     ending = 'pass  # BREAK\nprint("stored", list(vars(graph)))'
-    named = "Named = lambda number, **more: vars(new := Vertex(number)).update(more, number=number) or new\n"
-    program = f"import datetime, io, uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{named}{ending}"
+    program = f"import datetime, io, uuid\nITEMS = lambda: {items}{HARD_TO_FIND_AGAIN}{ending}"
     client = debug(program, env={"SAFEINSPECT_MODE": "guard"})
     opened, shown = opened_and_shown(client, vertices_under(client, client.expand("graph")["vertices"])[:2])
     assert opened == shown
@@ -865,7 +863,8 @@ def test_a_twin_is_not_taken_for_the_one_that_another_call_has_put_at_its_addres
 
             @functools.cached_property
             def quotas(self):
-                return self._pool[:: -1 if os.path.exists({str(tmp_path / "later")!r}) else 1]
+                pool = getattr(self, "_POOL".lower())  # The code does not name it, so it is not read beforehand.
+                return pool[:: -1 if os.path.exists({str(tmp_path / "later")!r}) else 1]
 
         def main(limiter):
             pass  # BREAK
