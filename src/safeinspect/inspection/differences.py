@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import enum
 import re
+from collections.abc import Iterable
 from time import time
 
 from safeinspect.guard.transaction.inputs import Input
@@ -20,6 +21,7 @@ from safeinspect.inspection.nodes import Sample
 _STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 10**8
 _TIME = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|(?<![0-9a-f])[12]\d{9}(?![0-9a-f])")
 _FLOAT = re.compile(r"-?\d+\.\d+(e.\d+)?")  # A float is read as its text.
+_FRACTION, _SMALLEST_FINE_TIME = re.compile(r"\.\d{3}|\d{12}|, \d{3,6}[,)]|0x"), 10**11
 _THIRTY_YEARS = 30 * 365 * 86_400  # seconds
 
 
@@ -34,7 +36,8 @@ class KnownBy(enum.Enum):
 def is_explained(mark: int, content: object, sample: Sample, known_by: KnownBy, *, is_on_every_item: bool) -> bool:
     """Whether chance or the passing of time accounts for this new value or key, so that the item is the same."""
     inputs, may_be_its_name = sample.inputs, known_by is not KnownBy.NAME and not is_on_every_item
-    if mark in sample.marks:  # It stays from call to call, as an id does. But so does a time in whole seconds.
+    # It stays from call to call, as an id does, unless a second has just ended. But so does a time in whole seconds.
+    if mark in sample.marks or (inputs is Input.CLOCK and not _is_finer_than_seconds(content)):
         return not may_be_its_name and Input.CLOCK in inputs and _is_time(content)
     if not inputs & (Input.OUTSIDE | Input.ORDER):
         return True
@@ -47,6 +50,16 @@ def is_explained(mark: int, content: object, sample: Sample, known_by: KnownBy, 
         return True
     is_number = type(content) is int or (type(content) is str and bool(_FLOAT.fullmatch(content)))
     return Input.ORDER not in inputs and (Input.TOKENS in inputs or (is_number and Input.CLOCK in inputs))
+
+
+def has_kept_pace(content: object, earlier: Iterable[int], seconds: float, sample: Sample) -> bool:
+    """Whether it is one of the earlier numbers, moved by the seconds that have passed, as a deadline or a countdown is.
+
+    So are the ids in a window of time, which is why something else has to tell the item from the others.
+    """
+    if type(content) is not int or sample.inputs & ~Input.TOKENS != Input.CLOCK:
+        return False
+    return any(abs(abs(content - number) - round(seconds)) <= 1 for number in earlier)
 
 
 def is_stamp(content: object) -> bool:
@@ -63,6 +76,10 @@ def is_word(content: object) -> bool:
 def is_name(content: object) -> bool:
     """For a value that two calls have given. A count or a time, unlike a word or an id, often passes to a neighbour."""
     return is_word(content) or (is_stamp(content) and not _is_time(content))
+
+
+def _is_finer_than_seconds(content: object) -> bool:
+    return abs(content) >= _SMALLEST_FINE_TIME if type(content) is int else bool(_FRACTION.search(repr(content)))
 
 
 def _is_time(content: object) -> bool:

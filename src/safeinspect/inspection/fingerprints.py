@@ -23,9 +23,10 @@ from itertools import chain, count, islice, repeat
 from typing import Any
 
 from safeinspect import static
+from safeinspect.base.clock import monotonic
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.answers import commands_anywhere
-from safeinspect.inspection.differences import KnownBy, is_explained, is_name, is_stamp, is_word
+from safeinspect.inspection.differences import KnownBy, has_kept_pace, is_explained, is_name, is_stamp, is_word
 from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
 from safeinspect.static import layouts
@@ -89,9 +90,18 @@ def fingerprints_of(
     places = frozenset(hash((position, items.marks_of(item))) for position, item in positions)
     as_made = dict.fromkeys(filter(made.__getitem__, filter(page_items.__contains__, made))) if made else {}
     is_shuffled = list(as_made) != list(filter(as_made.__contains__, page_items))
-    commands, keys = commands_anywhere(), frozenset(map(items.key_of, page_items.values()))
     page = Page(
-        frozenset(alike), places, sightings, keys, known_old, items.order, commands, is_copy, is_set, is_shuffled
+        marks=frozenset(alike),
+        places=places,
+        sightings=sightings,
+        keys=frozenset(map(items.key_of, page_items.values())),
+        old_objects=known_old,
+        order=items.order,
+        commands=commands_anywhere(),
+        time=monotonic(),
+        is_of_a_copy=is_copy,
+        is_of_a_set=is_set,
+        is_shuffled=is_shuffled,
     )
 
     def fingerprint(item: object) -> Fingerprint:
@@ -121,6 +131,7 @@ def fingerprints_of(
             key=items.key_of(item),
             names=names,
             own_marks=own_marks,
+            numbers=items.numbers_among(marks),
             old_marks=old_marks,
             address=address,
             is_surely_older=address in others.earlier,
@@ -136,7 +147,8 @@ def fingerprints_of(
 
 def sample_of(collection: object, traits: TraitsCache, inputs: Input) -> Sample:
     items = Items(collection, traits, lambda _: False)
-    return Sample(frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored))), inputs)
+    marks = frozenset(chain(map(hash, items.keys.values()), *map(items.marks_of, items.stored)))
+    return Sample(marks, monotonic(), inputs)
 
 
 def _unique_contents(items: Items, page_items: dict[int, object]) -> dict[int, Marks]:
@@ -300,12 +312,17 @@ class Items:
 
     def _changes(self, wanted: Fingerprint, item: object, sample: Sample | None) -> list[int]:
         """The item's new marks that neither chance nor time explains."""
-        new, known_by = list(self.marks_of(item) - wanted.marks), self._known_by(wanted, item)
+        marks = self.marks_of(item)
+        if sample is None:
+            return list(marks - wanted.marks)
+        known_by, seconds = self._known_by(wanted, item), sample.time - wanted.page.time
+        may_keep_pace = known_by is not KnownBy.PLACE or len(self.stored) == len(wanted.page.places) == 1
+        lost = [number for mark, number in wanted.numbers if may_keep_pace and mark not in marks]
         return [
             mark
-            for mark in new
-            if sample is None
-            or not is_explained(mark, self._contents[mark], sample, known_by, is_on_every_item=mark in self._common)
+            for mark in marks - wanted.marks
+            if not has_kept_pace(self._contents[mark], lost, seconds, sample)
+            and not is_explained(mark, self._contents[mark], sample, known_by, is_on_every_item=mark in self._common)
         ]
 
     def _known_by(self, wanted: Fingerprint, item: object) -> KnownBy:
@@ -320,6 +337,9 @@ class Items:
 
     def _is_name(self, mark: int) -> bool:
         return is_name(self._contents.get(mark))
+
+    def numbers_among(self, marks: Marks) -> frozenset[tuple[int, int]]:
+        return frozenset((mark, content) for mark in marks if type(content := self._contents[mark]) is int)
 
     def names_among(self, marks: Marks) -> Marks:
         """The words, the ids and the program's objects, but not the names of classes."""

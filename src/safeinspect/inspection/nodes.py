@@ -70,6 +70,7 @@ class Page(NamedTuple):
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
     commands: int  # how many there had been by then
+    time: float  # by the monotonic clock
     is_of_a_copy: bool  # as against a call under the guard
     is_of_a_set: bool
     is_shuffled: bool  # the getter has made them, and in another order
@@ -92,6 +93,7 @@ class Fingerprint(NamedTuple):
     key: int | None  # the hash of its key in a mapping, if that is a number or a text
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     own_marks: frozenset[int]  # those that no other item has, stamps included
+    numbers: frozenset[tuple[int, int]]  # those that stand for a whole number, each with it
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
     is_surely_older: bool  # a container of the program's had that address before the call
@@ -118,6 +120,7 @@ class Sample(NamedTuple):
     """What one more call has given, just before that in which an item is looked for."""
 
     marks: frozenset[int]  # of all the items, and their keys
+    time: float
     inputs: Input  # A busy thread counts as outside.
 
 

@@ -426,6 +426,8 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, 
         ("os.stat('/') and [(name, now()) for name in 'abc']", False),
         ("os.stat('/') and [(number, time.time() - started, uuid.uuid4().hex) for number in range(3)]", False),
         ("[(name, started + 600 - second()) for name in 'abc']", False),
+        ("[(number, second() + number * 3600) for number in range(3)]", False),
+        ("[started + 600 - second()]", False),
         ("[(number, repr(object())) for number in range(3) if os.stat('/')]", False),
         ("os.stat('/') and [f'run_{second()}'] * 3", False),
         ("sum(len(str(each).strip()) for each in range(30_000)) and [second() + 10**8] * 3", False),
@@ -436,12 +438,13 @@ def test_an_item_keeps_its_place_when_only_time_or_chance_has_changed_it(debug, 
     for number, case in enumerate(cases):
         if number:
             client.wait_for_stop()
-        mark = client.children(items_of(client)[1])["mark"]
+        items = items_of(client)
+        mark = client.children(items[len(items) // 2])["mark"]
         if "second()" in case[0]:
             time.sleep(1 - time.time() % 1)
         client.set_variable(mark, "1")
         client.resume()
-        assert client.wait_for_output(rf"marks {number} (\[.*?\])")[1] == "[0, 1, 0]", case
+        assert client.wait_for_output(rf"marks {number} (\[.*?\])")[1] in ("[0, 1, 0]", "[1]"), case
 
 
 def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(debug, mode, generous_limits):
@@ -450,8 +453,8 @@ def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(de
         "[(second() - started) * 10 + each for each in range(3)]",
         "[f'job {second() - started + each}' for each in range(3)]",
         "[time.strftime('%H:%M:%S', time.gmtime(second() + each)) for each in range(3)]",
-        "[(line, second() + line) for line in range(3)]",
-        "[second()]",
+        "[(line, started + (second() - started + line) * 1800) for line in range(3)]",
+        "[started + (second() - started) * 1800]",
     )
     client = debug(STEADY.format(cases=[(each, False) for each in ids]))
     for number, case in enumerate(ids):
