@@ -18,7 +18,7 @@ from safeinspect import static
 from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.inspector import Inspector, ItemMissing
 from safeinspect.inspection.nodes import Listed, Node
-from safeinspect.inspection.reopening import has_its_marks, settled
+from safeinspect.inspection.reopening import settled
 from safeinspect.static import expressions
 
 _LITERAL_WITH_ADDRESS = re.compile(r"^(b?['\"].*|[-\d.]+) \(\d+\)$")
@@ -56,7 +56,7 @@ def address_in_program(inspector: Inspector, element: Node) -> int | None:
             with inspector.request() as request:
                 inspector.recall([element])
                 found = request.live_value(element)
-                return id(found) if has_its_marks(request, element) else None
+                return id(found) if request.evaluator.values.is_as_listed(element) else None
     return None
 
 

@@ -22,7 +22,7 @@ _STAMP, _SMALLEST_STAMP = re.compile(r"[0-9a-f]{8}|\d{6}|\d:\d\d|datetime\."), 1
 _TIME = re.compile(r"\d:\d\d|datetime\.|\b20\d{6}\D?\d{4,6}\b|(?<![0-9a-f])[12]\d{9}(?![0-9a-f])")
 _FLOAT = re.compile(r"-?\d+\.\d+(e.\d+)?")  # A float is read as its text.
 _FRACTION, _SMALLEST_FINE_TIME = re.compile(r"\.\d{3}|\d{12}|, \d{3,6}[,)]|0x"), 10**11
-_THIRTY_YEARS = 30 * 365 * 86_400  # seconds
+_SLACK, _THIRTY_YEARS = 1.5, 30 * 365 * 86_400  # seconds
 
 
 class KnownBy(enum.Enum):
@@ -48,18 +48,24 @@ def is_explained(mark: int, content: object, sample: Sample, known_by: KnownBy, 
         return Input.CLOCK in inputs or not may_be_its_name  # Native code reads the clock unheard.
     if type(content) is str and "0x" in content:
         return True
-    is_number = type(content) is int or (type(content) is str and bool(_FLOAT.fullmatch(content)))
+    is_number = number_in(content) is not None
     return Input.ORDER not in inputs and (Input.TOKENS in inputs or (is_number and Input.CLOCK in inputs))
 
 
-def has_kept_pace(content: object, earlier: Iterable[int], seconds: float, sample: Sample) -> bool:
+def has_kept_pace(content: object, earlier: Iterable[float], seconds: float, sample: Sample) -> bool:
     """Whether it is one of the earlier numbers, moved by the seconds that have passed, as a deadline or a countdown is.
 
     So are the ids in a window of time, which is why something else has to tell the item from the others.
     """
-    if type(content) is not int or sample.inputs & ~Input.TOKENS != Input.CLOCK:
+    if (number := number_in(content)) is None or sample.inputs & ~Input.TOKENS != Input.CLOCK:
         return False
-    return any(abs(abs(content - number) - round(seconds)) <= 1 for number in earlier)
+    return any(abs(abs(number - each) - seconds) < _SLACK for each in earlier)
+
+
+def number_in(content: object) -> float | None:
+    if type(content) is int:
+        return content if content.bit_length() < 1000 else None  # A longer one is too large for a float.
+    return float(content) if type(content) is str and _FLOAT.fullmatch(content) else None
 
 
 def is_stamp(content: object) -> bool:

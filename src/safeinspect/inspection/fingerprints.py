@@ -26,7 +26,15 @@ from safeinspect import static
 from safeinspect.base.clock import monotonic
 from safeinspect.guard.transaction.inputs import Input
 from safeinspect.inspection.answers import commands_anywhere
-from safeinspect.inspection.differences import KnownBy, has_kept_pace, is_explained, is_name, is_stamp, is_word
+from safeinspect.inspection.differences import (
+    KnownBy,
+    has_kept_pace,
+    is_explained,
+    is_name,
+    is_stamp,
+    is_word,
+    number_in,
+)
 from safeinspect.inspection.holders import Holders
 from safeinspect.inspection.nodes import Doubt, Fingerprint, Page, Sample
 from safeinspect.static import layouts
@@ -200,10 +208,12 @@ class Items:
         must_be_sure = wanted.would_last and page.commands == commands_anywhere()
         if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found, sample):
             return found
-        if not page.is_of_a_copy and held is static.ABSENT:
+        if wanted.is_timed and sample is None:
+            return self._at_a_later_time(wanted, found)
+        if not page.is_of_a_copy and held is static.ABSENT and not wanted.is_timed:
             is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
             return static.ABSENT if is_another else found
-        if not wanted.is_timed and wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
+        if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
         if sample is None or not wanted.needs_sample:
             return static.ABSENT
@@ -211,6 +221,19 @@ class Items:
             return in_its_place
         moved = [item for item in self._namesakes(wanted) if self._is_alike(wanted, item, sample)]
         return moved[0] if len(moved) == 1 else static.ABSENT
+
+    def _at_a_later_time(self, wanted: Fingerprint, likeliest: object) -> object:
+        """For a look, which takes no sample unless the likeliest has a new name, or something of another item's."""
+        same = self._holders.get(hash(wanted.marks)) or self._singled_out_by(wanted.own_marks)
+        if len(same) == 1:
+            return same[0]
+        new = self.marks_of(likeliest) - wanted.marks
+        return likeliest if all(map(new.isdisjoint, wanted.page.marks)) and not self.names_among(new) else static.ABSENT
+
+    def is_a_successor(self, wanted: Fingerprint, item: object) -> bool:
+        """Whether it has only the index of the item, and not the program's objects by which that was known."""
+        anchors = wanted.anchors
+        return bool(anchors) and wanted.page.commands == commands_anywhere() and not anchors <= self.marks_of(item)
 
     def _under_its_key(self, wanted: Fingerprint, in_its_place: object, sample: Sample | None) -> tuple[object, bool]:
         """Gives also whether the key is still there. If not, its place will do if the key there may be a new draw."""
@@ -222,7 +245,7 @@ class Items:
         if key is not None and sample:
             known_by = self._known_by(wanted, in_its_place)
             is_anothers |= not is_explained(key, self.keys[id(in_its_place)], sample, known_by, is_on_every_item=False)
-        may_be_new = wanted.would_last and (wanted.address is None or wanted.is_timed)
+        may_be_new = wanted.would_last and wanted.address is None
         return in_its_place if may_be_new and not is_anothers else static.ABSENT, False
 
     def _likeliest(self, wanted: Fingerprint, in_its_place: object, has_its_name: bool) -> object:
@@ -338,8 +361,8 @@ class Items:
     def _is_name(self, mark: int) -> bool:
         return is_name(self._contents.get(mark))
 
-    def numbers_among(self, marks: Marks) -> frozenset[tuple[int, int]]:
-        return frozenset((mark, content) for mark in marks if type(content := self._contents[mark]) is int)
+    def numbers_among(self, marks: Marks) -> frozenset[tuple[int, float]]:
+        return frozenset((mark, number) for mark in marks if (number := number_in(self._contents[mark])) is not None)
 
     def names_among(self, marks: Marks) -> Marks:
         """The words, the ids and the program's objects, but not the names of classes."""

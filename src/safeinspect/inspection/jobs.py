@@ -9,12 +9,14 @@ from __future__ import annotations
 import types
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import chain, takewhile
+from operator import attrgetter
+from typing import Any, cast
 
-from safeinspect import static, timing
+from safeinspect import failures, static, timing
+from safeinspect.base.causes import Reason, Refusal
 from safeinspect.cpython.copies import new_objects
-from safeinspect.failures import Member, Patience, Purpose
+from safeinspect.failures import Failure, Member, Patience, Purpose
 from safeinspect.guard import devices
 from safeinspect.guard.transaction.inputs import Watch
 from safeinspect.inspection.answers import Raised
@@ -187,8 +189,8 @@ class Courier:
             answers.samples[node] = sample
             node = node.child(step)
             node.is_extended = is_extended
-        if is_later and not evaluator.formatter.holds_values:
-            self._call_again(node, style, patience)
+        if is_later and not evaluator.formatter.holds_values and (failure := self._call_again(node, style, patience)):
+            return failure
         # Only a new listing replaces a value that the editor may still open.
         is_outdated = action is Action.ROW and node in self._read_earlier and not node.is_extended
         if is_outdated and (defers_text or id(type(evaluator.values.reached(node))) in static.SCALARS):
@@ -208,19 +210,25 @@ class Courier:
             answers.made_in_copy.update(new_objects())
         return _in_built_in_form(action, result)
 
-    def _call_again(self, node: Node, style: Style, patience: Patience) -> None:
+    def _call_again(self, node: Node, style: Style, patience: Patience) -> Failure | None:
         """The debugger by itself would now run the getters on the way to a listed item for a second time.
 
-        One that has cached its items gives them again. If the item is missing from that call, `origins` gives up.
+        One that has cached its items gives them again, unchanged. After any other outcome `origins` gives this one up.
         """
         evaluator, known = self._evaluator, self._evaluator.answers.known
-        collection = next((each.parent for each in node.way_up() if each.fingerprint and each.parent in known), None)
-        if collection is None or any(each.is_extended for each in collection.way_up()):
-            return
-        first = known.copy()
-        known.clear()
-        if evaluator.answer(Action.REACH, collection, style, patience) or type(known[collection]) is Raised:
-            known.update(first)
+        item = next((each for each in node.way_up() if each.fingerprint and each.parent in known), None)
+        if item is None or item.parent is None or any(each.is_extended for each in node.way_up()):
+            return None
+        getters = list(takewhile(attrgetter("member_name"), item.parent.way_up()))  # An outer item stays as it is.
+        if not getters:
+            return None
+        for key in [key for key in known if (key[0] if type(key) is tuple else key) in (item, *getters)]:
+            del known[key]
+        if failure := evaluator.answer(Action.REACH, item, style, patience):
+            return cast(Failure, failure)
+        if evaluator.values.is_as_listed(item):
+            return None
+        return failures.fail(Member.labelled(getters[0].member_name), Refusal(Reason.NOT_IN_A_COPY))
 
     def _sample(self, node: Node, style: Style, patience: Patience) -> Any:
         answer, watch = self._evaluator.answer, self._watch

@@ -2,8 +2,9 @@
 
 The getter runs again when an item is opened, and by then it may give other items. So each gets a fingerprint, by which
 it is looked for. One that is not found has to come from somewhere else. In snapshot mode that is the copy which listed
-it (see `origins`). The guard has no copy. It holds on to the items instead. But if more than the clock could make
-new items come differently it keeps the getter's writes, which leaves the program as a stock debugger would.
+it (see `origins`). The guard has no copy. It holds on to the program's own items instead, and if more than the
+clock could make new items come differently it keeps the getter's writes, which leaves the program as a stock debugger
+would.
 """
 
 from __future__ import annotations
@@ -53,9 +54,11 @@ class ListedItems:
             return take(is_held=is_held, is_stored=not self._is_throwaway)
         # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
         all_last = is_held or not (self._is_throwaway or self._is_programs_own)
-        held = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in others.stored)}
-        kept.items.update(((self._node, address), item) for address, item in held.items())
-        taken, timed = take(is_held=is_held, is_stored=True), self._timed_items & held.keys()
+        lasting = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in others.stored)}
+        # A new item is true only together with its call's writes, so it cannot be held.
+        timed = self._timed_items & lasting.keys()
+        kept.items.update(((self._node, address), lasting[address]) for address in lasting.keys() - timed)
+        taken = take(is_held=is_held, is_stored=True)
         return {address: each._replace(is_timed=address in timed) for address, each in taken.items()}
 
     @property
@@ -100,4 +103,5 @@ class ListedItems:
             self._timed_items = new
             if may_change or is_keyed_by_chance:
                 overlay.keep()
-        return found._replace(old=set(map(id, items))) if (may_change or is_timed) and overlay.journals else None
+        old = set(map(id, items)) - self._timed_items
+        return found._replace(old=old) if (may_change or is_timed) and overlay.journals else None

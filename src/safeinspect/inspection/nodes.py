@@ -93,7 +93,7 @@ class Fingerprint(NamedTuple):
     key: int | None  # the hash of its key in a mapping, if that is a number or a text
     names: frozenset[int]  # the marks that tell it from some other item, and that a new call should give again
     own_marks: frozenset[int]  # those that no other item has, stamps included
-    numbers: frozenset[tuple[int, int]]  # those that stand for a whole number, each with it
+    numbers: frozenset[tuple[int, float]]  # those that stand for a number, each with it
     old_marks: frozenset[int]  # those that stand for the program's own objects
     address: int | None  # if it seems to be the program's own, although the collector cannot tell
     is_surely_older: bool  # a container of the program's had that address before the call
@@ -102,11 +102,16 @@ class Fingerprint(NamedTuple):
     doubt: Doubt
     would_last: bool  # it can be opened, and the debugger by itself would then have this very object
     wants_origin: bool  # it would last, or it might: the getter may have put it into a collection of the program's
-    is_timed: bool = False  # the guard holds it, although it is new, since the getter has read the clock
+    is_timed: bool = False  # it is new, from a call that has read the clock and that the guard has undone
 
     @property
     def is_programs_own(self) -> bool:
         return self.marks == self.old_marks
+
+    @property
+    def anchors(self) -> frozenset[int]:
+        """For an item that goes by its index, the marks of the program's objects that tell it from the others."""
+        return frozenset() if self.would_last or self.key is not None else self.own_marks & self.old_marks
 
     @property
     def needs_sample(self) -> bool:

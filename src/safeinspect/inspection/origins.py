@@ -157,14 +157,13 @@ class Origins:
         return iter([lines])
 
     def _run_or_fall_back(self, jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
-        """A job whose item is missing is run again: in the origin that was in reserve, or else without its origin."""
+        """A job may be run again: in the origin that was in reserve, or without the origin that has failed it."""
         origins = self._on_the_way(jobs[0].node)
         if self._of_clicks or self._of_items:
             jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
         with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
             for index, result in enumerate(results):
-                is_missing = type(result) is Failure and result.reason is Reason.ITEM_MISSING
-                if is_missing and (self._take_from_reserve(jobs[index].node) or self._give_up_listing(jobs[index])):
+                if type(result) is Failure and self._fall_back(jobs[index], result):
                     break
                 yield result
             else:
@@ -172,21 +171,22 @@ class Origins:
         if not index:
             yield from self._run_or_fall_back(jobs, pace, new_courier)
 
-    def _take_from_reserve(self, node: Node) -> bool:
-        if item := _first_served(node, self._in_reserve):
+    def _fall_back(self, job: Job, failure: Failure) -> bool:
+        """True if the job is now to be answered elsewhere."""
+        is_missing = failure.reason is Reason.ITEM_MISSING
+        if is_missing and (item := _first_served(job.node, self._in_reserve)):
             self._of_items[item] = self._in_reserve.pop(item)
-        return item is not None
-
-    def _give_up_listing(self, job: Job) -> bool:
-        """The getter's second call has given other items, so it does not cache them, and they go by position."""
+            return True
+        # The rest is for the outcome of `Courier._call_again`.
         item = None if job.evaluator.formatter.holds_values else _first_served(job.node, self._of_items)
-        if item is None:
+        if item is None or not (is_missing or failure.member.name in (each.member_name for each in item.way_up())):
             return False
         origin = self._of_items[item]
         for table in (self._of_items, self._in_reserve):
             for each in [each for each in table if table[each] is origin]:
                 del table[each]
-                each.amend_fingerprint(would_last=False)
+                if is_missing:  # The getter does not cache its items after all, so they go by position.
+                    each.amend_fingerprint(would_last=False)
         return True
 
     def _run_from(

@@ -71,7 +71,7 @@ def look_alikes_on_the_way(request: Request, node: Node) -> list[tuple[Node, Row
 
 def reads_as_shown(request: Request, item: Node, shown: Row | None) -> bool:
     """For a look-alike that the program has just made."""
-    if not has_its_marks(request, item):
+    if not request.evaluator.values.is_as_listed(item):
         return True  # Its text may show the stamp that has changed.
     row = _bare_row(request, item)
     if not (shown and row and (differences := _differences(shown, row))):
@@ -83,15 +83,6 @@ def note_lost(item: Node) -> None:
     """The rows of the item's listing lead nowhere, until it is listed again."""
     for each in item.parent.children if item.parent else ():
         each.amend_fingerprint(doubt=Doubt.LOST)
-
-
-def has_its_marks(request: Request, item: Node) -> bool:
-    """Whether the item, which this request has reached, stores just what it did when it was listed."""
-    found, wanted, parent = request.reached_value(item), item.fingerprint, item.parent
-    if found is static.ABSENT or wanted is None or parent is None:
-        return False
-    items = request.evaluator.values.items(parent, request.reached_value(parent), wanted.page)
-    return items.marks_of(found) == wanted.marks
 
 
 def _bare_row(request: Request, node: Node) -> Row | None:

@@ -180,6 +180,9 @@ def children_of(request: Request, node: Node, style: Style) -> list[Child]:
     """The lines under a node, with one more for whatever has failed for the object as a whole."""
     node.bring_to_front()
     lines, offered = _ask(request, Action.LINES, node, style), [request.kept.failed_texts.get(node)]
+    if type(lines) is Failure and lines.reason is Reason.ITEM_MISSING and node.fingerprint and node.fingerprint.anchors:
+        node.amend_fingerprint(own_marks=frozenset())  # The user is about to see what has taken its index.
+        lines = _ask(request, Action.LINES, node, style)
     if isinstance(lines, Failure):
         if lines.reason is Reason.ITEM_MISSING:
             request.keep_failure_of(why := node.child(nodes.ErrorOf()), lines)

@@ -108,6 +108,20 @@ class Values:
         collection, old = self._formatter.listed_value(value), page.old_objects or frozenset()
         return self._once((node, Items, old), lambda: Items(collection, self._traits, lambda each: id(each) in old))
 
+    def is_as_listed(self, item: Node) -> bool:
+        """Whether the item has been reached, and stores just what it did when it was listed."""
+        found, wanted, parent = self.reached(item), item.fingerprint, item.parent
+        if found is static.ABSENT or type(found) is Raised or wanted is None or parent is None:
+            return False
+        return self.items(parent, self.reached(parent), wanted.page).marks_of(found) == wanted.marks
+
+    def has_a_successor(self, item: Node) -> bool:
+        """Whether the item, which has been reached, has left its index to another of the program's objects."""
+        wanted, parent = item.fingerprint, item.parent
+        if wanted is None or parent is None or not wanted.anchors or self.reached(parent) is static.ABSENT:
+            return False
+        return self.items(parent, self.reached(parent), wanted.page).is_a_successor(wanted, self.reached(item))
+
     def _once(self, key: Hashable, read: Callable[[], T]) -> T:
         if key not in self._known:
             self._answers.add(key, read(), self._answers.overlay.last)
@@ -268,7 +282,8 @@ class Values:
         item = items.find(wanted, in_its_place, held, self._answers.samples.get(parent), has_its_name=has_its_name)
         if item is static.ABSENT and not self._access.gate.is_open:
             item = held  # It is only to be looked at, since the program may have dropped it.
-        if item is static.ABSENT:
+        # A look may go by position. But nothing is done to an object that the user has not seen there.
+        if item is static.ABSENT or (self._access.gate.is_open and items.is_a_successor(wanted, item)):
             raise Blocked(failures.item_missing())
         return item
 
