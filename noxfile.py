@@ -48,7 +48,7 @@ PARTLY_TESTED = ("3.10", "3.13", "3.14")
 WHAT_DEPENDS_ON_THE_VERSION = "not test_sqlite and not test_limits"
 WHAT_DEPENDS_ON_THE_DEBUGGER = (
     "not test_allow and not test_what_counts_as_a_query and not test_libraries"
-    " and not test_computed_items and not test_moved_items"
+    " and not test_computed_items and not test_moved_items and not test_cached_items"
 )
 # A test of both modes then runs in guard mode alone. The other tests run in the default, which is the snapshot.
 ONE_MODE = "not [snapshot-"

@@ -7,19 +7,34 @@ and before the program itself runs the getter, one more look takes a sample. `di
 from __future__ import annotations
 
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from safeinspect import static
+from safeinspect.config.settings import Settings
 from safeinspect.guard import threads
 from safeinspect.guard.transaction.inputs import Input
+from safeinspect.inspection.answers import Kept
+from safeinspect.inspection.evaluator import Evaluator
 from safeinspect.inspection.nodes import Node, Sample
-from safeinspect.inspection.records import BARE, Action
+from safeinspect.inspection.origins import Origins
+from safeinspect.inspection.records import BARE, Action, Style
 from safeinspect.static import blame
 
-if TYPE_CHECKING:
-    from safeinspect.inspection.request import Request
+
+class Request(Protocol):
+    """What is needed of the request that is under way, which itself comes here when an item is missing."""
+
+    evaluator: Evaluator
+    kept: Kept
+    origins: Origins
+    settings: Settings
+
+    def ask(self, action: Action, wanted: Sequence[tuple[Node, Style]]) -> list[Any]: ...
+    def live_value(self, node: Node) -> Any: ...
+    def retire_copy(self) -> None: ...
+    def restart_clock(self) -> None: ...
 
 
 def take(request: Request, nodes: Iterable[Node]) -> bool:
