@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 
 from safeinspect import static
 from safeinspect.inspection.answers import commands_anywhere
-from safeinspect.inspection.inspector import Inspector, ItemMissing
+from safeinspect.inspection.inspector import Inspector, ItemMissing, missing
 from safeinspect.inspection.nodes import Listed, Node
 from safeinspect.inspection.reopening import settled
 from safeinspect.static import expressions
@@ -73,16 +73,31 @@ def _rows_on_the_way(
             latest = {_label_of(child): child for child in node.children if type(child.step) is Listed}
             shown += [child for child in node.children if type(child.step) is not Listed] + list(latest.values())
         among_siblings = [settled(node) for node in shown if settled(node) is not node]
-        items = [node for node in shown if _is_current_item(inspector, node) and _label_of(node) in labels]
+        named = [node for node in shown if node.fingerprint and _label_of(node) in labels]
+        items = [node for node in named if _is_current_item(inspector, node)]
+        if named and not items and _leads_nowhere(inspector, frame, links[-1]):
+            raise missing(named[-1])
         found = [(node, link) for node in among_siblings + items if (link := _link_for(inspector, frame, node, links))]
     return sorted(found, key=lambda pair: links.index(pair[1]))
 
 
 def _is_current_item(inspector: Inspector, node: Node) -> bool:
     """After a command the user may mean another item by the same index."""
-    if node.fingerprint is None:
-        return False
+    assert node.fingerprint is not None
     return node.fingerprint.page.commands == commands_anywhere() or not inspector.may_have_rows_from_before_a_command
+
+
+def _leads_nowhere(inspector: Inspector, frame: types.FrameType, link: ast.expr) -> bool:
+    """The program's own call may have made other keys than the rows show. PyCharm would not report that."""
+
+    def lacks_a_key() -> bool:
+        try:
+            eval(ast.unparse(link), expressions.namespace(frame))
+        except KeyError:
+            return True
+        return False
+
+    return inspector.perform("the expression", lacks_a_key) is True
 
 
 def _link_for(inspector: Inspector, frame: types.FrameType, node: Node, links: Sequence[ast.expr]) -> ast.expr | None:

@@ -52,14 +52,16 @@ def is_explained(mark: int, content: object, sample: Sample, known_by: KnownBy, 
     return Input.ORDER not in inputs and (Input.TOKENS in inputs or (is_number and Input.CLOCK in inputs))
 
 
-def has_kept_pace(content: object, earlier: Iterable[float], seconds: float, sample: Sample) -> bool:
+def has_kept_pace(content: object, earlier: Iterable[float], seconds: float, sample: Sample, known_by: KnownBy) -> bool:
     """Whether it is one of the earlier numbers, moved by the seconds that have passed, as a deadline or a countdown is.
 
-    So are the ids in a window of time, which is why something else has to tell the item from the others.
+    So are the ids in a window of time, which is why something else has to tell the item from the others. One that is
+    alone needs nothing else, unless its number is the very next, as that of a new minute's or day's item would be.
     """
     if (number := number_in(content)) is None or sample.inputs & ~Input.TOKENS != Input.CLOCK:
         return False
-    return any(abs(abs(number - each) - seconds) < _SLACK for each in earlier)
+    predecessor = number - 1 if type(content) is int and known_by is KnownBy.PLACE else None
+    return any(abs(abs(number - each) - seconds) < _SLACK for each in earlier if each != predecessor)
 
 
 def number_in(content: object) -> float | None:

@@ -260,7 +260,7 @@ class Evaluator:
         if type(value) is Raised:
             # Its row had a value, but what the getter reads has changed since.
             return [Line("exception", nodes.ErrorOf())]
-        if self.access.gate.is_copy and self.values.has_a_successor(node):
+        if not self.access.gate.is_open and self.values.has_a_successor(node):
             raise Blocked(failures.item_missing())  # so that the program hears of it, and asks again
         listed = ListedItems(value, node, self.formatter, self.access, self.answers)
         listing = self.values.listing(node, value, style)

@@ -91,7 +91,6 @@ def fingerprints_of(
     holders_by_mark = collections.Counter(chain.from_iterable(alike.elements()))
     # Even in a copy, the collector knows the age of neither an array nor a dictionary of numbers.
     seem_old = {each for each in page_items.keys() & others.old if made is None or not gc.is_tracked(page_items[each])}
-    sightings = frozenset(hash((address, items.marks_of(page_items[address]))) for address in seem_old)
     is_by_address = not is_set and bool(seem_old or items.old_marks - common)
     contents = _unique_contents(items, page_items) if is_by_address else {}
     positions = ((position, item) for position, item in enumerate(items.stored) if id(item) in page_items)
@@ -101,7 +100,6 @@ def fingerprints_of(
     page = Page(
         marks=frozenset(alike),
         places=places,
-        sightings=sightings,
         keys=frozenset(map(items.key_of, page_items.values())),
         old_objects=known_old,
         order=items.order,
@@ -119,7 +117,6 @@ def fingerprints_of(
         is_new_and_stored = (is_shared or is_programs_collection) and not (is_own or has_no_age)
         can_be_opened = id(type(item)) not in static.SCALARS
         would_last = can_be_opened and (all_would_last or is_new_and_stored or id(item) in others.stored)
-        wants_origin = would_last or (can_be_opened and is_programs_collection and has_no_age)
         if made is None or is_own or not would_last or (has_no_age and traits.of(item).reader):
             doubt = Doubt.NONE
         elif is_twin and _UNREAD in marks:
@@ -147,7 +144,8 @@ def fingerprints_of(
             is_twin=is_twin,
             doubt=doubt,
             would_last=would_last,
-            wants_origin=wants_origin,
+            can_be_opened=can_be_opened,
+            is_named=bool(items.names_among(own_marks)),
         )
 
     return {address: fingerprint(item) for address, item in page_items.items()}
@@ -190,8 +188,7 @@ class Items:
 
         `held` is that very item, if the guard has held it. An item that has changed in its place counts only with a
         sample. The likeliest will do after a command, which may have changed any item beyond recognition. It does too
-        where the debugger by itself would go by position. For an item that the guard has listed but not held, it will
-        do unless it is plainly another of those that were listed.
+        where the debugger by itself would go by position.
         """
         if wanted.doubt is Doubt.LOST:
             return static.ABSENT
@@ -208,11 +205,6 @@ class Items:
         must_be_sure = wanted.would_last and page.commands == commands_anywhere()
         if not must_be_sure or id(found) == wanted.address or self._is_the_same(wanted, found, sample):
             return found
-        if wanted.is_timed and sample is None:
-            return self._at_a_later_time(wanted, found)
-        if not page.is_of_a_copy and held is static.ABSENT and not wanted.is_timed:
-            is_another = wanted.names and hash((id(found), self.marks_of(found))) in page.sightings
-            return static.ABSENT if is_another else found
         if wanted.unique_contents and wanted.unique_contents <= self.contents_of(in_its_place):
             return in_its_place  # The program has replaced the record by a newer one.
         if sample is None or not wanted.needs_sample:
@@ -222,18 +214,10 @@ class Items:
         moved = [item for item in self._namesakes(wanted) if self._is_alike(wanted, item, sample)]
         return moved[0] if len(moved) == 1 else static.ABSENT
 
-    def _at_a_later_time(self, wanted: Fingerprint, likeliest: object) -> object:
-        """For a look, which takes no sample unless the likeliest has a new name, or something of another item's."""
-        same = self._holders.get(hash(wanted.marks)) or self._singled_out_by(wanted.own_marks)
-        if len(same) == 1:
-            return same[0]
-        new = self.marks_of(likeliest) - wanted.marks
-        return likeliest if all(map(new.isdisjoint, wanted.page.marks)) and not self.names_among(new) else static.ABSENT
-
     def is_a_successor(self, wanted: Fingerprint, item: object) -> bool:
         """Whether it has only the index of the item, and not the program's objects by which that was known."""
-        anchors = wanted.anchors
-        return bool(anchors) and wanted.page.commands == commands_anywhere() and not anchors <= self.marks_of(item)
+        may_be_another = id(item) != wanted.address and wanted.page.commands == commands_anywhere()
+        return may_be_another and not wanted.anchors <= self.marks_of(item)
 
     def _under_its_key(self, wanted: Fingerprint, in_its_place: object, sample: Sample | None) -> tuple[object, bool]:
         """Gives also whether the key is still there. If not, its place will do if the key there may be a new draw."""
@@ -311,8 +295,9 @@ class Items:
             return False
         # A number may only count the lines, so it does not outweigh a new name or id.
         changes = map(self._contents.get, self._changes(wanted, item, sample))
-        is_named = any(mark in self.old_marks or self._is_name(mark) for mark in kept)
-        return is_named or not any(is_word(each) or is_stamp(each) for each in changes)
+        return any(map(self._is_name_or_own_object, kept)) or not any(
+            is_word(each) or is_stamp(each) for each in changes
+        )
 
     def _has_kept_its_place(
         self, wanted: Fingerprint, in_its_place: object, has_its_name: bool, sample: Sample
@@ -344,13 +329,13 @@ class Items:
         return [
             mark
             for mark in marks - wanted.marks
-            if not has_kept_pace(self._contents[mark], lost, seconds, sample)
+            if not has_kept_pace(self._contents[mark], lost, seconds, sample, known_by)
             and not is_explained(mark, self._contents[mark], sample, known_by, is_on_every_item=mark in self._common)
         ]
 
     def _known_by(self, wanted: Fingerprint, item: object) -> KnownBy:
         kept = self._own_among(item, self.marks_of(item) & wanted.own_marks)
-        if any(mark in self.old_marks or self._is_name(mark) for mark in kept):
+        if any(map(self._is_name_or_own_object, kept)):
             return KnownBy.NAME
         return KnownBy.NUMBER if kept else KnownBy.PLACE
 
@@ -361,12 +346,15 @@ class Items:
     def _is_name(self, mark: int) -> bool:
         return is_name(self._contents.get(mark))
 
+    def _is_name_or_own_object(self, mark: int) -> bool:
+        return mark in self.old_marks or self._is_name(mark)
+
     def numbers_among(self, marks: Marks) -> frozenset[tuple[int, float]]:
         return frozenset((mark, number) for mark in marks if (number := number_in(self._contents[mark])) is not None)
 
     def names_among(self, marks: Marks) -> Marks:
         """The words, the ids and the program's objects, but not the names of classes."""
-        return frozenset(mark for mark in marks - self._class_marks if mark in self.old_marks or self._is_name(mark))
+        return frozenset(filter(self._is_name_or_own_object, marks - self._class_marks))
 
     def _namesakes(self, wanted: Fingerprint) -> list[object]:
         """The items that alone have one of its names."""

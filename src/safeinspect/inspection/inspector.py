@@ -47,7 +47,7 @@ class ItemMissing(LookupError):
     """The program's own call of a getter has not given the item that a row has shown. The text is for the user."""
 
 
-def _missing(item: Node) -> ItemMissing:
+def missing(item: Node) -> ItemMissing:
     reopening.note_lost(item)
     return ItemMissing(item_missing().placeholder.detail)
 
@@ -345,11 +345,11 @@ class Inspector:
                 for item, shown in look_alikes:
                     request.behind(gate, Action.REACH, item, style)
                     if not reopening.reads_as_shown(request, item, shown):
-                        raise _missing(item)
+                        raise missing(item)
                     self.drop_copies()
                 failure = request.behind(gate, Action.REACH, node, style)
                 if failure and failure.reason is Reason.ITEM_MISSING:
-                    raise _missing(request.evaluator.values.last_reached(node)[1][0])
+                    raise missing(request.evaluator.values.last_reached(node)[1][0])
                 return request.reached_value(node) if gate.is_click else self.hold([node])[0]
             finally:
                 note_change(may_be_a_command=False)

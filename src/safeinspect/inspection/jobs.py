@@ -142,16 +142,16 @@ class Courier:
         """None if the copy is too old for one of them."""
         described = []
         for job in jobs:
-            node, steps, samples = job.node, [], job.evaluator.answers.samples
+            node, steps, answers = job.node, [], job.evaluator.answers
             while (address := self._address_of(node, job.evaluator.values.reached(node))) is None:
                 if node.parent is None:
                     return None
-                steps.append((node.step, node.is_extended, samples.get(node.parent)))
+                is_on_call = node.parent in answers.with_origins_on_call
+                steps.append((node.step, node.is_extended, answers.samples.get(node.parent), is_on_call))
                 node = node.parent
             patience = Patience.EXTENDED if job.node.is_extended and not steps else job.patience
             question = job.action, address, steps, job.style, patience
-            request = job.evaluator.answers.number
-            described.append((*question, job.is_computed, job.only_reads, job.defers_text, request))
+            described.append((*question, job.is_computed, job.only_reads, job.defers_text, answers.number))
         return described
 
     def _address_of(self, node: Node, value: object) -> int | None:
@@ -185,8 +185,11 @@ class Courier:
             node = roots[address] = Node()
             self._kept.held[node] = self._inherited[address]
         node.is_extended = False
-        for step, is_extended, sample in reversed(steps):
+        answers.with_origins_on_call.clear()
+        for step, is_extended, sample, is_on_call in reversed(steps):
             answers.samples[node] = sample
+            if is_on_call:
+                answers.with_origins_on_call.add(node)
             node = node.child(step)
             node.is_extended = is_extended
         if is_later and not evaluator.formatter.holds_values and (failure := self._call_again(node, style, patience)):

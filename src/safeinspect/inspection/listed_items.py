@@ -2,9 +2,8 @@
 
 The getter runs again when an item is opened, and by then it may give other items. So each gets a fingerprint, by which
 it is looked for. One that is not found has to come from somewhere else. In snapshot mode that is the copy which listed
-it (see `origins`). The guard has no copy. It holds on to the program's own items instead, and if more than the
-clock could make new items come differently it keeps the getter's writes, which leaves the program as a stock debugger
-would.
+it (see `origins`). The guard has no copy. It holds on to the items instead. Where that would not do for new ones, it
+keeps the getter's writes, which leaves the program as a stock debugger would.
 """
 
 from __future__ import annotations
@@ -21,6 +20,7 @@ from safeinspect.inspection.fingerprints import fingerprints_of
 from safeinspect.inspection.formatter import Formatter, Found
 from safeinspect.inspection.holders import MOST_COUNTED, Holders, holders_of
 from safeinspect.inspection.nodes import Fingerprint, Node
+from safeinspect.inspection.stores import within_reach_of
 from safeinspect.static import blame, layouts
 
 
@@ -33,6 +33,7 @@ class ListedItems:
         self._is_programs_own = False  # Under the guard, whether the collection is older than the call, and unchanged.
         self._has_filled_a_blank = False  # The getters may then have cached their choice of items.
         self._timed_items: set[int] = set()  # Under the guard, the new ones that only time could change.
+        self._may_read_writes = False  # Then those are true only together with their call, and so cannot be held.
         # There are none if no item can move before it is opened.
         self._holders = self._holders_in_copy() if access.gate.is_copy else self._holders_under_guard()
         if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
@@ -55,11 +56,18 @@ class ListedItems:
         # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
         all_last = is_held or not (self._is_throwaway or self._is_programs_own)
         lasting = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in others.stored)}
-        # A new item is true only together with its call's writes, so it cannot be held.
-        timed = self._timed_items & lasting.keys()
-        kept.items.update(((self._node, address), lasting[address]) for address in lasting.keys() - timed)
-        taken = take(is_held=is_held, is_stored=True)
-        return {address: each._replace(is_timed=address in timed) for address, each in taken.items()}
+        taken, timed = take(is_held=is_held, is_stored=True), self._timed_items & lasting.keys()
+        held = lasting.keys() - timed if self._may_read_writes else lasting.keys()
+        if not all(taken[address].is_named for address in timed - held if address in taken):
+            self._answers.overlay.keep()
+            return take(is_held=False, is_stored=False)
+        kept.items.update(((self._node, address), lasting[address]) for address in held)
+        return {
+            address: each._replace(
+                would_last=address in lasting, held_at=address if address in held else None, is_timed=address in timed
+            )
+            for address, each in taken.items()
+        }
 
     @property
     def _is_throwaway(self) -> bool:
@@ -95,7 +103,7 @@ class ListedItems:
             return None
         made, self._has_filled_a_blank = overlay.new_addresses(), overlay.has_filled_a_blank()
         self._is_programs_own = gc.is_tracked(collection) and id(collection) not in made
-        self._is_programs_own &= not overlay.has_written_to(collection)
+        self._is_programs_own &= id(collection) not in overlay.written_addresses()
         found = holders_of(collection, partial(overlay.objects_at, made), overlay.added())
         items = layouts.stored_objects(collection, MOST_COUNTED)
         new = {id(item) for item in items if (id(item) in made if gc.is_tracked(item) else id(item) not in found.old)}
@@ -103,5 +111,8 @@ class ListedItems:
             self._timed_items = new
             if may_change or is_keyed_by_chance:
                 overlay.keep()
+            else:
+                reach = within_reach_of((item for item in items if id(item) in new), made)
+                self._may_read_writes = not reach.isdisjoint(overlay.written_addresses())
         old = set(map(id, items)) - self._timed_items
         return found._replace(old=old) if (may_change or is_timed) and overlay.journals else None

@@ -65,7 +65,6 @@ class Page(NamedTuple):
 
     marks: frozenset[frozenset[int]]  # of each of them
     places: frozenset[int]  # a hash of each one's position and marks
-    sightings: frozenset[int]  # a hash of the address and marks of each that seems to be the program's own
     keys: frozenset[int | None]  # each one's `Fingerprint.key`
     old_objects: frozenset[int] | None  # the addresses of the program's own that the marks name; None if unknown
     order: int  # stands for the addresses of all the items
@@ -101,7 +100,9 @@ class Fingerprint(NamedTuple):
     is_twin: bool  # another item has just the same marks
     doubt: Doubt
     would_last: bool  # it can be opened, and the debugger by itself would then have this very object
-    wants_origin: bool  # it would last, or it might: the getter may have put it into a collection of the program's
+    can_be_opened: bool  # as against a number or a text in a set
+    is_named: bool  # it alone has some word or id
+    held_at: int | None = None  # its address, if the guard is holding it
     is_timed: bool = False  # it is new, from a call that has read the clock and that the guard has undone
 
     @property
@@ -110,8 +111,13 @@ class Fingerprint(NamedTuple):
 
     @property
     def anchors(self) -> frozenset[int]:
-        """For an item that goes by its index, the marks of the program's objects that tell it from the others."""
-        return frozenset() if self.would_last or self.key is not None else self.own_marks & self.old_marks
+        """For an item that goes by its index, the marks of the program's objects that tell it from the others.
+
+        The guard has no marks for those, so all that tells one of them from the others stands in.
+        """
+        if self.would_last or self.key is not None:
+            return frozenset()
+        return self.own_marks if self.address and not self.page.is_of_a_copy else self.own_marks & self.old_marks
 
     @property
     def needs_sample(self) -> bool:

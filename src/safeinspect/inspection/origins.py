@@ -8,6 +8,10 @@ had that way, so their copy is set aside as an origin. What is under them is the
   open as its neighbour. Their origin is the copy that listed them. It differs from the program only by that one call,
   so it serves for as long as nothing in the program has run. After that it is kept in reserve: `fingerprints` looks for
   each item in a new call, and the origin serves only those that are missing there.
+
+PyCharm calls a getter again whenever an item is opened, so there an item lasts only if the getter caches something.
+Where no cache has been seen, the origin is merely on call. The items come from a new call until one of them differs.
+A second call in the origin, just as the debugger's would be, then shows whether there was a cache after all.
 """
 
 from __future__ import annotations
@@ -29,6 +33,7 @@ from safeinspect.snapshot import Copies, OriginLost
 from safeinspect.static import blame
 from safeinspect.timing import Pace
 
+_NOT_ASKED = object()
 _MOST_LISTINGS = 16  # Each holds a process.
 _MOST_IN_RESERVE = 4  # Each also holds the old contents of whatever memory the program's threads have written since.
 
@@ -37,6 +42,7 @@ class _Origin:
     def __init__(self, copies: Copies | None = None, clicked: Node | None = None) -> None:
         self.copies = copies
         self.clicked = clicked  # the value to compute, whenever there are no copies that have it
+        self.is_on_call = False
 
     @property
     def serving(self) -> Copies | None:
@@ -56,11 +62,12 @@ class Origins:
         self._of_clicks: dict[Node, _Origin] = {}
         self._of_items: dict[Node, _Origin] = {}
         self._in_reserve: dict[Node, _Origin] = {}  # those of the other items
+        self._on_call: dict[Node, _Origin] = {}  # by item; it stays here while it serves in `_of_items` too
         self._of_collections: dict[Node, _Origin] = {}  # until the rest of the listing's rows have been made
         self._of_pages: dict[Node, _Origin] = {}  # by collection, for the next page of its items
-        self._listings: list[Copies] = []  # the oldest first
+        self._listings: list[_Origin] = []  # in the order in which they are given up
         self._activity: object = None  # of the program's threads, when it was last asked for
-        self._first_activity: list[object] = []  # empty until then
+        self._first_activity: object = _NOT_ASKED
 
     def add_click(self, node: Node) -> None:
         self._of_clicks.setdefault(node, _Origin(clicked=node))
@@ -71,8 +78,8 @@ class Origins:
     def retire(self) -> None:
         """Later jobs get a fresh copy or branch."""
         self._of_collections.clear()
-        clicks = (origin.copies for origin in self._of_clicks.values() if origin.copies)
-        for copies in (self.of_program, *clicks, *self._listings):
+        kept = (origin.copies for origin in (*self._of_clicks.values(), *self._listings) if origin.copies)
+        for copies in (self.of_program, *kept):
             copies.retire()
 
     def stop(self) -> None:
@@ -110,18 +117,20 @@ class Origins:
     def have_threads_rested(self) -> bool:
         """Whether none of the program's other threads has run since a computed value was first listed."""
         activity = self.of_program.activity()
-        return activity is not None and [activity] == self._first_activity
+        return activity is not None and activity == self._first_activity
 
     def _note_activity(self) -> None:
         earlier, self._activity = self._activity, self.of_program.activity()
-        self._first_activity = self._first_activity or [self._activity]
+        if self._first_activity is _NOT_ASKED:
+            self._first_activity = self._activity
         if self._activity is None or self._activity != earlier:
             self._note_outdated()
 
     def _note_outdated(self) -> None:
         self._put_in_reserve(list(self._of_items), unless=Doubt.LOOK_ALIKE)
         self._of_pages.clear()
-        self._keep_last_listings(_MOST_IN_RESERVE)
+        self._on_call.clear()
+        self._keep_last_listings(min(_MOST_IN_RESERVE, sum(not each.is_on_call for each in self._listings)))
 
     def _put_in_reserve(self, items: list[Node], unless: Doubt) -> None:
         """Not with this much doubt: a new call is then likelier to give another item than the origin a stale one."""
@@ -158,7 +167,10 @@ class Origins:
 
     def _run_or_fall_back(self, jobs: Sequence[Job], pace: Pace, new_courier: Callable[[], Courier]) -> Iterator[Any]:
         """A job may be run again: in the origin that was in reserve, or without the origin that has failed it."""
-        origins = self._on_the_way(jobs[0].node)
+        origins, began = self._on_the_way(jobs[0].node), monotonic()
+        items = (each for job in jobs for each in job.node.way_up()) if self._on_call else ()
+        on_call = {each.parent for each in items if each in self._on_call and self._on_call[each].serving}
+        jobs[0].evaluator.answers.with_origins_on_call = on_call
         if self._of_clicks or self._of_items:
             jobs = list(takewhile(lambda each: self._on_the_way(each.node) == origins, jobs))
         with contextlib.closing(self._run_from(origins, jobs, pace, new_courier)) as results:
@@ -169,7 +181,12 @@ class Origins:
             else:
                 return
         if not index:
-            yield from self._run_or_fall_back(jobs, pace, new_courier)
+            yield from self._run_or_fall_back(jobs, self._excused(pace, began), new_courier)
+
+    def _excused(self, pace: Pace, began: float) -> Pace:
+        """The time since then has gone into finding the right copy, and is not the request's."""
+        self.of_program.tally.seconds_starting += (seconds := monotonic() - began)
+        return pace._replace(deadline=pace.deadline + seconds)
 
     def _fall_back(self, job: Job, failure: Failure) -> bool:
         """True if the job is now to be answered elsewhere."""
@@ -177,12 +194,15 @@ class Origins:
         if is_missing and (item := _first_served(job.node, self._in_reserve)):
             self._of_items[item] = self._in_reserve.pop(item)
             return True
+        if is_missing and (item := _first_served(job.node, self._on_call)) and item not in self._of_items:
+            self._of_items.update(pair for pair in self._on_call.items() if pair[1] is self._on_call[item])
+            return True
         # The rest is for the outcome of `Courier._call_again`.
         item = None if job.evaluator.formatter.holds_values else _first_served(job.node, self._of_items)
         if item is None or not (is_missing or failure.member.name in (each.member_name for each in item.way_up())):
             return False
         origin = self._of_items[item]
-        for table in (self._of_items, self._in_reserve):
+        for table in (self._of_items, self._in_reserve, self._on_call):
             for each in [each for each in table if table[each] is origin]:
                 del table[each]
                 if is_missing:  # The getter does not cache its items after all, so they go by position.
@@ -201,8 +221,7 @@ class Origins:
                     if failure := self._compute(origin, reach, origins[index + 1 :], pace, new_courier):
                         yield failure
                         return
-                    self.of_program.tally.seconds_starting += (seconds := monotonic() - began)
-                    pace = pace._replace(deadline=pace.deadline + seconds)
+                    pace = self._excused(pace, began)
                 if copies := origin.serving:
                     try:
                         yield from copies.run(jobs, pace, new_courier)
@@ -227,14 +246,22 @@ class Origins:
     def _keep_listing(self, job: Job, lines: list[Line]) -> None:
         collection, steps = job.node, [line.step for line in lines if type(line.step) is Listed]
         items = self._own_nodes(collection, steps, job.evaluator.kept)
-        wanted = [step.fingerprint for step in steps if step.fingerprint and step.fingerprint.wants_origin]
-        copies = self.copies_for(collection).set_aside(self._activity) if wanted else None
+        listed = [step.fingerprint for step in steps if step.fingerprint and step.fingerprint.can_be_opened]
+        wanted = [each for each in listed if each.would_last]
+        # An origin cannot tell a cache from what a thread or a handler has changed since.
+        is_useful = wanted or (listed and self._activity is not None and not blame.signal_handlers())
+        copies = self.copies_for(collection).set_aside(self._activity) if is_useful else None
         if copies is None:
             return
-        self._listings.append(copies)
-        origin = self._of_collections[collection] = self._of_pages[collection] = _Origin(copies)
-        self._of_items.update(dict.fromkeys(items, origin))
+        origin = self._of_collections[collection] = _Origin(copies)
+        origin.is_on_call = not wanted
+        self._listings = sorted([*self._listings, origin], key=lambda each: not each.is_on_call)
         self._make_room()
+        if origin.is_on_call:
+            self._on_call.update((item, origin) for item in items if item.fingerprint)
+            return
+        self._of_pages[collection] = origin
+        self._of_items.update(dict.fromkeys(items, origin))
         if self._activity is None:
             self._note_outdated()
         elif blame.signal_handlers():  # Nothing tells whether one has run, but few do during a pause.
@@ -246,7 +273,7 @@ class Origins:
 
     def _own_nodes(self, collection: Node, steps: list[Listed], kept: Kept) -> list[Node]:
         """An earlier listing may still be open, as in a hover, so it keeps its nodes. But clicks and failures last."""
-        tables, lines = (self._of_items, self._in_reserve), set(steps)
+        tables, lines = (self._of_items, self._in_reserve, self._on_call), set(steps)
         earlier = {item for item in collection.children if item.step in lines and any(item in each for each in tables)}
         for node in (*self._of_clicks, *kept.nodes_with_outcomes()) if earlier else ():
             for item in earlier.intersection(node.way_up()):
@@ -259,7 +286,7 @@ class Origins:
 
     def _make_room(self) -> None:
         self._keep_last_listings(_MOST_LISTINGS)
-        while sum(copies.megabytes for copies in self._listings[:-1]) > settings.current().memory_mb:
+        while sum(each.copies.megabytes for each in self._listings[:-1] if each.copies) > settings.current().memory_mb:
             self._keep_last_listings(len(self._listings) - 1)
 
 

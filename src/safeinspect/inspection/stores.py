@@ -7,27 +7,29 @@ the functions that it names, are read before the call and again after it. That r
 What it caches need not be the items. It may keep only their ids, and give the same items at the next call by way of
 those. So it also counts whether any place that was blank has been filled.
 
+The guard knows what a call has written, and asks here only whether the new items' own code could read that.
+
 Only addresses are kept, since a reference would keep alive whatever the getter drops.
 """
 
 from __future__ import annotations
 
-import functools
 import gc
 import types
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from safeinspect import static
+from safeinspect.guard.transaction.memos import MEMOISED
 from safeinspect.static import layouts
 
 _MOST_REACHED, _MOST_ROUNDS = 200, 6
 _MOST_ITEMS, _ITEMS_FOLLOWED = 500, 4  # of one container
 _HOOKS = ("__get__", "__getattr__", "__wrapped__")
-_WRAPPERS = static.ids_of(property, classmethod, staticmethod, types.MethodType, types.CellType)
-_WRAPPERS |= static.ids_of(type(functools.cache(len)))
+_WRAPPERS = static.ids_of(property, classmethod, staticmethod, types.MethodType, types.CellType, MEMOISED)
+_RUN_FOR_A_ROW = ("__repr__", "__str__", "__len__", "__dir__", "__getattr__", "__getattribute__")
 
 
 class Writes(NamedTuple):
@@ -36,15 +38,15 @@ class Writes(NamedTuple):
 
 
 class Stores:
-    """Those within reach of one member of one object, as they are now."""
+    """Those within reach of some members of one object, as they are now."""
 
-    def __init__(self, owner: object, member: str) -> None:
-        self._owner, self._member = owner, member
+    def __init__(self, owner: object, *members: str) -> None:
+        self._owner, self._members = owner, members
         self.contents: dict[int, list[int]] = {}  # by container
         self.namespaces: set[int] = set()  # Reading an object's `__dict__` may make it, so these seem to be new.
         self._fullness = Counter[int]()  # by address; it grows when a blank place there is filled
-        self._names: dict[object, None] = dict.fromkeys((member, *_HOOKS))
-        reached = [owner, static.instance_dict(owner)] if static.instance_dict(owner) else [owner]
+        self._names: dict[object, None] = dict.fromkeys((*members, *_HOOKS))
+        reached = [owner, own] if (own := static.instance_dict(owner)) else [owner]
         tried: dict[int, int | None] = dict.fromkeys(map(id, reached))  # how many of the names, by address
         for _ in range(_MOST_ROUNDS):  # A function that is reached brings new names to look for in the earlier objects.
             for value in reached:
@@ -53,10 +55,11 @@ class Stores:
                     if id(part) not in tried and len(reached) < _MOST_REACHED:
                         tried[id(part)] = None
                         reached.append(part)
+        self.addresses = tried.keys() | self.namespaces
 
     def writes(self) -> Writes:
         """What has happened to them since."""
-        now = Stores(self._owner, self._member)
+        now = Stores(self._owner, *self._members)
         changed = (address for address, items in self.contents.items() if now.contents.get(address, items) != items)
         added = {address: Counter(now.contents[address]) - Counter(self.contents[address]) for address in changed}
         return Writes(added, any(now._fullness.get(address, old) > old for address, old in self._fullness.items()))
@@ -79,6 +82,7 @@ class Stores:
         if type(value) is types.FunctionType:
             names = list(_names_in(value.__code__))
             self._names.update(dict.fromkeys(names))
+            self.namespaces.add(id(value.__globals__))
             return chain(_values_under(value.__globals__, names), value.__closure__ or (), value.__defaults__ or ())
         if id(type(value)) in _WRAPPERS:
             return gc.get_referents(value)
@@ -104,6 +108,26 @@ class Stores:
             self.namespaces.add(id(namespace))
         has_slots = static.find_in_class(cls, "__slots__")[0] is not None and static.is_all_python(cls)
         return chain(under_keys, _values_under(namespace, names), gc.get_referents(value) if has_slots else ())
+
+
+def within_reach_of(items: Iterable[object], new_addresses: Set[int]) -> set[int]:
+    """The addresses that the getters and texts of these items can reach, and those of the new objects in them."""
+    reached, unreached = list(items), set(new_addresses)
+    for value in reached:
+        parts = {id(each): each for each in gc.get_referents(value) if id(each) in unreached}
+        unreached.difference_update(parts)
+        reached += parts.values()
+    examples = {id(type(each)): each for each in reached}.values()
+    stores = (Stores(each, *names) for each in examples if (names := list(_members_with_code(type(each)))))
+    return {address for each in stores for address in each.addresses}
+
+
+def _members_with_code(cls: type) -> Iterator[str]:
+    for base in filter(static.is_on_heap, static.mro_of(cls)):
+        for name, member in list(static.namespace_of(base).items()):
+            is_getter = static.find_in_class(type(member), "__get__")[0] is not None and not static.is_dunder(name)
+            if name in _RUN_FOR_A_ROW or (is_getter and id(type(member)) not in static.INERT_DESCRIPTORS):
+                yield name
 
 
 def _names_in(code: types.CodeType) -> Iterator[object]:

@@ -278,12 +278,17 @@ class Values:
             return lines[0].value
         items, in_its_place = self.items(parent, owner, wanted.page), lines[0].value if lines else static.ABSENT
         has_its_name = bool(lines) and lines[0].name == step.name
-        held = self._kept.items.get((parent, wanted.address), static.ABSENT)
+        held = self._kept.items.get((parent, wanted.held_at), static.ABSENT)
         item = items.find(wanted, in_its_place, held, self._answers.samples.get(parent), has_its_name=has_its_name)
-        if item is static.ABSENT and not self._access.gate.is_open:
-            item = held  # It is only to be looked at, since the program may have dropped it.
+        gate, differs = self._access.gate, item is static.ABSENT or items.marks_of(item) != wanted.marks
+        # It is only to be looked at, since the program may have dropped it. A timed one has never been the program's.
+        shows_held = differs and is_made_again if wanted.is_timed else item is static.ABSENT
+        if shows_held and held is not static.ABSENT and not gate.is_open:
+            return held
+        if item is static.ABSENT or (differs and gate.is_copy and parent in self._answers.with_origins_on_call):
+            raise Blocked(failures.item_missing())
         # A look may go by position. But nothing is done to an object that the user has not seen there.
-        if item is static.ABSENT or (self._access.gate.is_open and items.is_a_successor(wanted, item)):
+        if gate.is_open and items.is_a_successor(wanted, item):
             raise Blocked(failures.item_missing())
         return item
 

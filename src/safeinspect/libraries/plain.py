@@ -25,7 +25,8 @@ ALL_CLASSES = (
 # What the text of a torch model is made from. See `static.models`.
 LAYERS_PACKAGE, LAYER = "torch.nn.modules.", "torch.nn.modules.module:Module"
 CHILD_LAYERS = "_modules"
-LAYER_REGISTRIES = ("_parameters", "_buffers", CHILD_LAYERS)  # where a layer's `__getattr__` looks
+OWN_PARAMETERS = "_parameters"
+LAYER_REGISTRIES = (OWN_PARAMETERS, "_buffers", CHILD_LAYERS)  # where a layer's `__getattr__` looks
 LAYER_SETTINGS_METHOD = "extra_repr"
 LAYER_TEXT_METHODS = ("_get_name", LAYER_SETTINGS_METHOD)
 # Any other name in the settings method has to be a stored setting. Of a bias, the text only says whether there is one.
@@ -36,5 +37,5 @@ DTYPE_MODULE, DTYPE_NAMES = (
     frozenset({"next", "parameters", "is_floating_point", "dtype"}),
 )
 LAYER_WALKS = ("parameters", "named_parameters", "_named_members", "named_modules")
-PARAMETER, OWN_PARAMETERS = "torch.nn.parameter:Parameter", "_parameters"
+PARAMETER = "torch.nn.parameter:Parameter"
 COUNT_FUNCTION_MODES = "torch._C:_len_torch_function_stack"  # Each of those hears of any question to a tensor.

@@ -42,7 +42,7 @@ SCALARS = ids_of(type(None), bool, int, float, str, bytes)
 CONTAINERS = ids_of(list, tuple, set, frozenset, dict)
 ROUTINES = ids_of(types.FunctionType, types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 # Descriptors that give a stored value or a bound method, and do nothing else.
-_INERT_DESCRIPTORS = ids_of(
+INERT_DESCRIPTORS = ids_of(
     types.FunctionType,
     types.MethodDescriptorType,
     types.WrapperDescriptorType,
@@ -251,7 +251,7 @@ def _bind(attribute: Any, name: str, instance: object, cls: type) -> Any:
         inert = type(attribute.__func__) is types.FunctionType
     elif kind is property:
         inert = instance is None
-    elif id(kind) in _INERT_DESCRIPTORS:
+    elif id(kind) in INERT_DESCRIPTORS:
         inert = True
     else:
         return attribute if find_in_class(kind, "__get__")[0] is None else NEEDS_CODE

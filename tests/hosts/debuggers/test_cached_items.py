@@ -214,6 +214,7 @@ CHOSEN = """
 import functools, pathlib, types
 
 read = lambda: pathlib.Path({source!r}).read_text().split()
+start = lambda: "abcxyz".index(read()[0]) + 2
 remembered, new = functools.lru_cache(read), lambda name: types.SimpleNamespace(name=name, mark=0)
 
 class Shelf:
@@ -223,7 +224,7 @@ class Shelf:
         return self.names
 
 class Plan:
-    key, names, log = 7, (), []
+    key, names, log, none, zero, minus = 7, (), [], None, 0, -1
     cached = functools.cached_property(lambda self: read())
 
 def stop_with(plan):
@@ -232,12 +233,18 @@ def stop_with(plan):
 for number, source in enumerate({cases}):
     OWN = {{name: new(name) for name in "abcxyz"}}
     CACHES, SHELVES = [[] for _ in range(10)], [Shelf() for _ in range(10)]
+    RANKED, FAR = [None, None, *OWN.values()], types.SimpleNamespace(shelf=Shelf())
+    for _ in range(20):
+        FAR = types.SimpleNamespace(next=FAR)
     Plan.items = property(eval("lambda self: " + source))
     remembered.cache_clear()
     pathlib.Path({source!r}).write_text("a b c")
     stop_with(Plan())
     print(f"marked {{number}} {{[name for name in OWN if OWN[name].mark]}} end", flush=True)
 """
+
+
+HIDDEN = "globals()['SHELVES'.lower().upper()][7]"
 
 
 def second_items_once_changed(debug, source, cases):
@@ -261,6 +268,12 @@ def test_an_item_opens_as_its_row_when_the_getter_has_cached_only_its_choice(deb
         "[OWN[name] for name in remembered()]",
         "[OWN[name] for name in SHELVES[self.key].load()]",
         "[OWN[name] for name in self.cached if pathlib.Path('/').exists()]",
+        "(self.none or setattr(self, 'none', start())) and () or RANKED[self.none :][:3]",
+        "(self.zero or setattr(self, 'zero', start())) and () or RANKED[self.zero :][:3]",
+        "(self.minus > 0 or setattr(self, 'minus', start())) and () or RANKED[self.minus :][:3]",
+        f"[OWN[name] for name in {HIDDEN}.load()]",
+        f"[new(name) for name in {HIDDEN}.load()]",
+        f"[OWN[name] for name in FAR{'.next' * 20}.shelf.load()]",
     ]
     for number, (client, rows) in enumerate(second_items_once_changed(debug, tmp_path / "names", cases)):
         assert rows["name"].text == "b", cases[number]
@@ -271,15 +284,22 @@ def test_an_item_opens_as_its_row_when_the_getter_has_cached_only_its_choice(deb
 
 
 @pytest.mark.debuggers("pycharm")
-def test_no_other_object_is_set_when_a_getters_cache_cannot_be_seen(debug, generous_limits, tmp_path):
-    cases = ["[OWN[name] for name in globals()['SHELVES'.lower().upper()][7].load()]"]
+def test_no_other_object_is_set_when_a_getters_cache_cannot_be_seen(debug, mode, generous_limits, tmp_path):
+    # The guard takes the second for a count that has started.
+    cases = [
+        f"[OWN[name] for name in {HIDDEN}.load()]",
+        "(self.zero or setattr(self, 'zero', start() - 1)) and () or RANKED[self.zero + 1 :][:3]",
+    ]
     client = debug(CHOSEN.format(source=str(source := tmp_path / "names"), cases=cases))
-    mark = client.children(items_of(client)[1])["mark"]
-    source.write_text("x y z")
-    with pytest.raises(Refused):
-        client.set_variable(mark, "1")
-    assert client.finish() == 0
-    assert "marked 0 [] end" in client.stdout
+    for number in range(len(cases)):
+        if number:
+            client.wait_for_stop()
+        mark = client.children(items_of(client)[1])["mark"]
+        source.write_text("x y z")
+        with pytest.raises(Refused):
+            client.set_variable(mark, "1")
+        client.resume()
+        client.wait_for_output(rf"marked {number} \[\] end")
 
 
 @pytest.mark.debuggers("pycharm")
@@ -340,11 +360,42 @@ def test_an_item_that_has_the_time_agrees_with_what_its_getter_has_written(debug
 
         plan = Plan()
         pass  # BREAK
-        print("rooms", plan.rooms)
+        print("rooms", len(plan.rooms))
     """)
     assert client.children(client.children(client.expand("plan")["items"])["1"])["room"].text.endswith("101")
     assert client.finish() == 0
-    assert "rooms {}" in client.stdout
+    assert f"rooms {3 if mode == 'guard' else 0}" in client.stdout  # The guard has to keep that call.
+
+
+@pytest.mark.parametrize(
+    "item",
+    ["Reading(number, time.time_ns())", "Reading(0, [Slot(self, f'slot {number}', time.time_ns())])"],
+)
+def test_a_call_is_still_undone_if_its_timed_items_can_be_held_or_found(debug, mode, generous_limits, item):
+    client = debug(f"""
+        import dataclasses, functools, time
+
+        @dataclasses.dataclass
+        class Reading:
+            number: int
+            at: object
+            double = property(lambda self: 2 * self.number)
+
+        class Slot:
+            def __init__(self, plan, name, at): self._plan, self._name, self._at = plan, name, at
+            def __repr__(self): return f"{{self._name}} of {{len(self._plan.items)}}"
+
+        class Plan:
+            items = functools.cached_property(lambda self: [{item} for number in range(3)])
+
+        plan = Plan()
+        pass  # BREAK
+        print("stored", vars(plan))
+    """)
+    row = client.children(client.expand("plan")["items"])["1"]
+    assert client.children(row)["at"].text.split(": ")[-1] in row.text
+    assert client.finish() == 0
+    assert "stored {}" in client.stdout
 
 
 @pytest.mark.debuggers("pycharm")
@@ -517,6 +568,7 @@ def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(de
         "[time.strftime('%H:%M:%S', time.gmtime(second() + each)) for each in range(3)]",
         "[(line, started + (second() - started + line) * 1800) for line in range(3)]",
         "[started + (second() - started) * 1800]",
+        "[second() - started]",
     )
     client = debug(STEADY.format(cases=[(each, False) for each in ids]))
     for number, case in enumerate(ids):
@@ -526,13 +578,28 @@ def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(de
         shown = re.search(r"id=(.*), mark", item.text)[1]
         time.sleep(1 - time.time() % 1)
         rows = client.children(item)
-        # The guard has only the new call, and so can follow an item only while it is still there.
-        if mode == "snapshot" or case in ids[2:4]:
-            assert shown.strip("'") in rows["id"].text, case
+        assert shown.strip("'") in rows["id"].text, case
         with contextlib.suppress(Refused):
             client.set_variable(rows["mark"], "1")
         client.resume()
         assert client.wait_for_output(rf"marks {number} \[.*?\] \[(.*)\] end")[1] in ("", shown), case
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_first_set"),
+    [("[time.time_ns() + each for each in range(3)]", True), ("[f'{second()}-{n}' for n in 'abc']", False)],
+)
+def test_no_value_is_lost_under_a_key_that_the_clock_has_made(debug, mode, generous_limits, keys, is_first_set):
+    client = debug(STEADY.format(cases=[(keys, True)]))
+    first, second = (client.children(item)["mark"] for item in items_of(client)[:2])
+    time.sleep(1 - time.time() % 1)
+    with contextlib.nullcontext() if is_first_set else pytest.raises(Refused):
+        client.set_variable(first, "1")
+    with pytest.raises(Refused):
+        client.set_variable(second, "1")
+    client.set_variable(client.children(items_of(client)[2])["mark"], "1")
+    client.resume()
+    assert client.wait_for_output(r"marks 0 (\[.*?\])")[1] == str([int(is_first_set), 0, 1])
 
 
 def test_an_item_that_was_chosen_by_chance_does_not_give_way_to_another_draw(debug, mode, generous_limits):

@@ -17,7 +17,7 @@ import sys
 import types
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat, starmap
 from operator import is_
 from typing import Any
 
@@ -110,8 +110,8 @@ class Mapping(_Container):
         return bool(added) or any(replaced) or self._differs_from_saved()
 
     def has_filled_a_blank(self) -> bool:
-        were_blank = (dict.get(self._container, key) for key, old in self._replaced.items() if layouts.is_blank(old))
-        return not all(map(layouts.is_blank, (*were_blank, *self.added()[1::2])))
+        writes = ((old, dict.get(self._container, key)) for key, old in self._replaced.items())
+        return any(starmap(layouts.fills_a_blank, chain(writes, zip(repeat(ABSENT), self.added()[1::2]))))
 
     def _differs_from_saved(self) -> bool:
         parts = () if self._saved is None else (dict.keys, dict.values)

@@ -96,8 +96,8 @@ class Overlay:
     def objects_at(self, new_addresses: set[int]) -> list[object]:
         return self._solitude.objects_at(new_addresses) if self._solitude else []
 
-    def has_written_to(self, owner: object) -> bool:
-        return any(key[1] == id(owner) for journal in self.journals for key in journal.places)
+    def written_addresses(self) -> set[int]:
+        return {cast(int, key[1]) for journal in self.journals for key in journal.places}
 
     def has_filled_a_blank(self) -> bool:
         return any(place.has_filled_a_blank() for journal in self.journals for place in journal.places.values())

@@ -22,7 +22,7 @@ from safeinspect.cpython import objects
 from safeinspect.cpython.objects import NativeCall
 from safeinspect.guard.transaction import InDoubt
 from safeinspect.static import ABSENT
-from safeinspect.static.layouts import is_blank
+from safeinspect.static.layouts import fills_a_blank
 
 _SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("traceback", "context", "cause", "suppress_context")]
 _DEEPEST = 3
@@ -65,7 +65,7 @@ class Reference(Place):
         return self._read() is not self.before
 
     def has_filled_a_blank(self) -> bool:
-        return is_blank(self.before) and not is_blank(self._read())
+        return fills_a_blank(self.before, self._read())
 
     def way_back(self) -> list[NativeCall]:
         if not self.has_changed():
