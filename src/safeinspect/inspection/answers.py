@@ -85,7 +85,7 @@ class Answers:
         self.throwaways: dict[Node, Container[int]] = {}
         self.stores: dict[Node, Stores] = {}  # in a copy, by a getter's node, as they were before it ran
         self.samples: dict[Node, Sample | None] = {}  # by collection; None if one could not be taken
-        self.with_origins_on_call: set[Node | None] = set()  # collections; an item that differs at all is missing
+        self.with_origins_on_call: set[Node | None] = set()  # collections, where another item will not do
         self.has_run_in_program = False  # Then some of the program's objects may last only for this request.
         self.made_in_copy: dict[int, bool] | None = None  # its jobs' objects by address, unless some are unknown
         self._rests_on: dict[Hashable, Journal] = {}

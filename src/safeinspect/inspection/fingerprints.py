@@ -197,7 +197,7 @@ class Items:
         if wanted.key is not None and not has_its_name:
             in_its_place, has_its_name = self._under_its_key(wanted, in_its_place, sample)
         found, page = self._likeliest(wanted, in_its_place, has_its_name), wanted.page
-        if wanted.address is not None and wanted.would_last:
+        if wanted.address is not None and (wanted.would_last or not page.is_of_a_copy):
             there = next((item for item in self.stored if id(item) == wanted.address), found)
             found = there if self._bears_out(wanted, there, found) else found
         elif wanted.old_marks and not self._bears_out(wanted, found, in_its_place):

@@ -55,7 +55,9 @@ class ListedItems:
             return take(is_held=is_held, is_stored=not self._is_throwaway)
         # A thread may count on an item's being freed, unless the debugger or the getter would have held it too.
         all_last = is_held or not (self._is_throwaway or self._is_programs_own)
-        lasting = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in others.stored)}
+        # Even a number may be a cache. With no thread or handler to notice, the old items are held just in case.
+        some_last = others.stored if self._may_be_changed_by_program else {*others.stored, *others.old}
+        lasting = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in some_last)}
         taken, timed = take(is_held=is_held, is_stored=True), self._timed_items & lasting.keys()
         held = lasting.keys() - timed if self._may_read_writes else lasting.keys()
         if not all(taken[address].is_named for address in timed - held if address in taken):
@@ -72,6 +74,10 @@ class ListedItems:
     @property
     def _is_throwaway(self) -> bool:
         return self._node in self._answers.throwaways
+
+    @property
+    def _may_be_changed_by_program(self) -> bool:
+        return self._answers.overlay.has_company or bool(blame.signal_handlers())
 
     def _holders_in_copy(self) -> Holders:
         if not layouts.stored_objects(self._collection, MOST_COUNTED):
@@ -95,7 +101,7 @@ class ListedItems:
         if Input.ORDER in overlay.inputs or layouts.is_set(collection):
             overlay.keep()
             return None
-        may_change = overlay.has_company or Input.OUTSIDE in overlay.inputs or bool(blame.signal_handlers())
+        may_change = self._may_be_changed_by_program or Input.OUTSIDE in overlay.inputs
         # A mapping's keys are listed in one call and its rows made in the next, so an item would not match its key.
         is_keyed_by_chance = Input.TOKENS in overlay.inputs and static.is_a(collection, dict)
         is_timed = Input.CLOCK in overlay.inputs
@@ -103,7 +109,7 @@ class ListedItems:
             return None
         made, self._has_filled_a_blank = overlay.new_addresses(), overlay.has_filled_a_blank()
         self._is_programs_own = gc.is_tracked(collection) and id(collection) not in made
-        self._is_programs_own &= id(collection) not in overlay.written_addresses()
+        self._is_programs_own &= id(collection) not in overlay.written()
         found = holders_of(collection, partial(overlay.objects_at, made), overlay.added())
         items = layouts.stored_objects(collection, MOST_COUNTED)
         new = {id(item) for item in items if (id(item) in made if gc.is_tracked(item) else id(item) not in found.old)}
@@ -113,6 +119,6 @@ class ListedItems:
                 overlay.keep()
             else:
                 reach = within_reach_of((item for item in items if id(item) in new), made)
-                self._may_read_writes = not reach.isdisjoint(overlay.written_addresses())
+                self._may_read_writes = not reach.isdisjoint(overlay.written())
         old = set(map(id, items)) - self._timed_items
         return found._replace(old=old) if (may_change or is_timed) and overlay.journals else None

@@ -55,7 +55,7 @@ class Stores:
                     if id(part) not in tried and len(reached) < _MOST_REACHED:
                         tried[id(part)] = None
                         reached.append(part)
-        self.addresses = tried.keys() | self.namespaces
+        self.reach = tried.keys() | self._names.keys()  # addresses and names
 
     def writes(self) -> Writes:
         """What has happened to them since."""
@@ -82,7 +82,6 @@ class Stores:
         if type(value) is types.FunctionType:
             names = list(_names_in(value.__code__))
             self._names.update(dict.fromkeys(names))
-            self.namespaces.add(id(value.__globals__))
             return chain(_values_under(value.__globals__, names), value.__closure__ or (), value.__defaults__ or ())
         if id(type(value)) in _WRAPPERS:
             return gc.get_referents(value)
@@ -110,8 +109,8 @@ class Stores:
         return chain(under_keys, _values_under(namespace, names), gc.get_referents(value) if has_slots else ())
 
 
-def within_reach_of(items: Iterable[object], new_addresses: Set[int]) -> set[int]:
-    """The addresses that the getters and texts of these items can reach, and those of the new objects in them."""
+def within_reach_of(items: Iterable[object], new_addresses: Set[int]) -> set[object]:
+    """The addresses and names that the getters and texts of these items can reach, or those of new objects in them."""
     reached, unreached = list(items), set(new_addresses)
     for value in reached:
         parts = {id(each): each for each in gc.get_referents(value) if id(each) in unreached}
@@ -119,7 +118,7 @@ def within_reach_of(items: Iterable[object], new_addresses: Set[int]) -> set[int
         reached += parts.values()
     examples = {id(type(each)): each for each in reached}.values()
     stores = (Stores(each, *names) for each in examples if (names := list(_members_with_code(type(each)))))
-    return {address for each in stores for address in each.addresses}
+    return set().union(*(each.reach for each in stores))
 
 
 def _members_with_code(cls: type) -> Iterator[str]:

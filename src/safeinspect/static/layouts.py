@@ -231,7 +231,6 @@ _CONTAINERS: tuple[tuple[type, Reader], ...] = (
     (dict, _dict),
 )
 _MAY_BE_EMPTY = static.SCALARS | static.ids_of(*(base for base, _ in _CONTAINERS))
-_SMALLEST_TIME = 10**9
 _NAMED_TUPLE_REPR = vars(collections.namedtuple("Sample", ""))["__repr__"].__code__
 
 
@@ -255,14 +254,6 @@ def is_blank(value: object) -> bool:
     """Whether a cache may hold this before it is filled. Any number counts, since a counter is no cache."""
     cls = type(value)
     return cls is object or cls is int or cls is float or (id(cls) in _MAY_BE_EMPTY and not value)
-
-
-def fills_a_blank(old: object, new: object) -> bool:
-    """Whether such a write looks like a cache's. An index or an id does too, but not a time or a count."""
-    if type(new) is not int:
-        return is_blank(old) and not is_blank(new)
-    count = old if type(old) is int else 0 if old is static.ABSENT else -1
-    return is_blank(old) and new is not old and new < _SMALLEST_TIME and (count < 0 or (count == 0 and new != 1))
 
 
 def stored_objects(value: object, most: int) -> list[object]:

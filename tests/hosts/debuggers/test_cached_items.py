@@ -224,7 +224,7 @@ class Shelf:
         return self.names
 
 class Plan:
-    key, names, log, none, zero, minus = 7, (), [], None, 0, -1
+    key, names, log, none, zero = 7, (), [], None, 0
     cached = functools.cached_property(lambda self: read())
 
 def stop_with(plan):
@@ -270,7 +270,6 @@ def test_an_item_opens_as_its_row_when_the_getter_has_cached_only_its_choice(deb
         "[OWN[name] for name in self.cached if pathlib.Path('/').exists()]",
         "(self.none or setattr(self, 'none', start())) and () or RANKED[self.none :][:3]",
         "(self.zero or setattr(self, 'zero', start())) and () or RANKED[self.zero :][:3]",
-        "(self.minus > 0 or setattr(self, 'minus', start())) and () or RANKED[self.minus :][:3]",
         f"[OWN[name] for name in {HIDDEN}.load()]",
         f"[new(name) for name in {HIDDEN}.load()]",
         f"[OWN[name] for name in FAR{'.next' * 20}.shelf.load()]",
@@ -285,7 +284,6 @@ def test_an_item_opens_as_its_row_when_the_getter_has_cached_only_its_choice(deb
 
 @pytest.mark.debuggers("pycharm")
 def test_no_other_object_is_set_when_a_getters_cache_cannot_be_seen(debug, mode, generous_limits, tmp_path):
-    # The guard takes the second for a count that has started.
     cases = [
         f"[OWN[name] for name in {HIDDEN}.load()]",
         "(self.zero or setattr(self, 'zero', start() - 1)) and () or RANKED[self.zero + 1 :][:3]",
@@ -369,7 +367,7 @@ def test_an_item_that_has_the_time_agrees_with_what_its_getter_has_written(debug
 
 @pytest.mark.parametrize(
     "item",
-    ["Reading(number, time.time_ns())", "Reading(0, [Slot(self, f'slot {number}', time.time_ns())])"],
+    ["Reading(self, time.time_ns())", "Reading(self, [Slot(self, f'slot {number}', time.time_ns())])"],
 )
 def test_a_call_is_still_undone_if_its_timed_items_can_be_held_or_found(debug, mode, generous_limits, item):
     client = debug(f"""
@@ -377,15 +375,16 @@ def test_a_call_is_still_undone_if_its_timed_items_can_be_held_or_found(debug, m
 
         @dataclasses.dataclass
         class Reading:
-            number: int
+            plan: object
             at: object
-            double = property(lambda self: 2 * self.number)
+            title = property(lambda self: self.plan.title)
 
         class Slot:
             def __init__(self, plan, name, at): self._plan, self._name, self._at = plan, name, at
             def __repr__(self): return f"{{self._name}} of {{len(self._plan.items)}}"
 
         class Plan:
+            title = "readings"
             items = functools.cached_property(lambda self: [{item} for number in range(3)])
 
         plan = Plan()

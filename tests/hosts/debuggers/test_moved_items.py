@@ -209,3 +209,32 @@ def test_under_the_guard_an_item_opens_as_itself_when_a_signal_handler_has_moved
     assert client.children(second)["name"].text.removeprefix("str: ").strip("'") == "b"
     assert client.finish() == 0
     assert f"stored {stored}" in client.stdout
+
+
+COUNTING = """
+import os, signal, time, types
+
+class Plan:
+    _tasks, size = [types.SimpleNamespace(name=name) for name in "abc"], 0
+
+    @property
+    def tasks(self):
+        self.size += time.sleep(0) or len(self._tasks)
+        return list(self._tasks)
+
+signal.signal(signal.SIGUSR1, lambda *_: print("changed", exec({change!r}), flush=True))
+plan = Plan()
+print(os.getpid(), flush=True)
+pass  # BREAK
+"""
+
+
+@pytest.mark.debuggers("pycharm")
+@pytest.mark.parametrize(
+    ("change", "name"), [("del Plan._tasks[0]", "b"), ("Plan._tasks[1] = types.SimpleNamespace(name='z')", "z")]
+)
+def test_a_getter_that_only_counts_has_its_item_followed_but_not_held(debug, mode, generous_limits, change, name):
+    client = debug(COUNTING.format(change=change))
+    second = client.children(client.expand("plan")["tasks"])["1"]
+    have_changed(client)
+    assert client.children(second)["name"].text == name

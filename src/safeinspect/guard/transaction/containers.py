@@ -17,7 +17,7 @@ import sys
 import types
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
-from itertools import chain, islice, repeat, starmap
+from itertools import islice
 from operator import is_
 from typing import Any
 
@@ -109,9 +109,12 @@ class Mapping(_Container):
         replaced = (dict.get(self._container, key, ABSENT) is not old for key, old in self._replaced.items())
         return bool(added) or any(replaced) or self._differs_from_saved()
 
+    def written_keys(self) -> Iterable[object]:
+        return [*self._replaced, *self.added()[::2], *(self._saved or ())]
+
     def has_filled_a_blank(self) -> bool:
-        writes = ((old, dict.get(self._container, key)) for key, old in self._replaced.items())
-        return any(starmap(layouts.fills_a_blank, chain(writes, zip(repeat(ABSENT), self.added()[1::2]))))
+        were_blank = (dict.get(self._container, key) for key, old in self._replaced.items() if layouts.is_blank(old))
+        return not all(map(layouts.is_blank, (*were_blank, *self.added()[1::2])))
 
     def _differs_from_saved(self) -> bool:
         parts = () if self._saved is None else (dict.keys, dict.values)

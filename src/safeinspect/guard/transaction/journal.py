@@ -96,8 +96,14 @@ class Overlay:
     def objects_at(self, new_addresses: set[int]) -> list[object]:
         return self._solitude.objects_at(new_addresses) if self._solitude else []
 
-    def written_addresses(self) -> set[int]:
-        return {cast(int, key[1]) for journal in self.journals for key in journal.places}
+    def written(self) -> set[object]:
+        """The addresses of the containers that the looks have written to, and the names of the attributes and keys."""
+        found: set[object] = set()
+        for journal in self.journals:
+            for (_, address, *details), place in journal.places.items():
+                names = [getattr(each, "__name__", each) for each in details]  # A slot is given by its descriptor.
+                found.update(names or [address], (key for key in place.written_keys() if type(key) is str))
+        return found
 
     def has_filled_a_blank(self) -> bool:
         return any(place.has_filled_a_blank() for journal in self.journals for place in journal.places.values())

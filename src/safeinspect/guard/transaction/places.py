@@ -13,7 +13,7 @@ import io
 import sys
 import types
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +22,7 @@ from safeinspect.cpython import objects
 from safeinspect.cpython.objects import NativeCall
 from safeinspect.guard.transaction import InDoubt
 from safeinspect.static import ABSENT
-from safeinspect.static.layouts import fills_a_blank
+from safeinspect.static.layouts import is_blank
 
 _SET_BY_RAISING = [vars(BaseException)[f"__{name}__"] for name in ("traceback", "context", "cause", "suppress_context")]
 _DEEPEST = 3
@@ -45,6 +45,10 @@ class Place:
         """The items by which a small container has grown. For a set, all that it has."""
         return ()
 
+    def written_keys(self) -> Iterable[object]:
+        """Those of a mapping that may have changed."""
+        return ()
+
     def has_filled_a_blank(self) -> bool:
         """Whether it looks like a cache that has just got its value."""
         return False
@@ -65,7 +69,7 @@ class Reference(Place):
         return self._read() is not self.before
 
     def has_filled_a_blank(self) -> bool:
-        return fills_a_blank(self.before, self._read())
+        return is_blank(self.before) and not is_blank(self._read())
 
     def way_back(self) -> list[NativeCall]:
         if not self.has_changed():
