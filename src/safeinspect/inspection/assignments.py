@@ -17,7 +17,7 @@ from collections.abc import Iterator, Sequence
 from safeinspect import static
 from safeinspect.inspection.answers import commands_anywhere
 from safeinspect.inspection.inspector import Inspector, ItemMissing, missing
-from safeinspect.inspection.nodes import Listed, Node
+from safeinspect.inspection.nodes import Fingerprint, Listed, Node
 from safeinspect.inspection.reopening import settled
 from safeinspect.static import expressions
 
@@ -74,17 +74,16 @@ def _rows_on_the_way(
             shown += [child for child in node.children if type(child.step) is not Listed] + list(latest.values())
         among_siblings = [settled(node) for node in shown if settled(node) is not node]
         named = [node for node in shown if node.fingerprint and _label_of(node) in labels]
-        items = [node for node in named if _is_current_item(inspector, node)]
+        items = [node for node in named if node.fingerprint and _is_current(inspector, node.fingerprint)]
         if named and not items and _leads_nowhere(inspector, frame, links[-1]):
             raise missing(named[-1])
         found = [(node, link) for node in among_siblings + items if (link := _link_for(inspector, frame, node, links))]
     return sorted(found, key=lambda pair: links.index(pair[1]))
 
 
-def _is_current_item(inspector: Inspector, node: Node) -> bool:
+def _is_current(inspector: Inspector, item: Fingerprint) -> bool:
     """After a command the user may mean another item by the same index."""
-    assert node.fingerprint is not None
-    return node.fingerprint.page.commands == commands_anywhere() or not inspector.may_have_rows_from_before_a_command
+    return item.page.commands == commands_anywhere() or not inspector.may_have_rows_from_before_a_command
 
 
 def _leads_nowhere(inspector: Inspector, frame: types.FrameType, link: ast.expr) -> bool:

@@ -110,6 +110,11 @@ class Fingerprint(NamedTuple):
         return self.marks == self.old_marks
 
     @property
+    def telling_marks(self) -> frozenset[int]:
+        """Those that a later call has to give again. Its stamps may change if it has a name."""
+        return self.names if self.is_named else self.marks
+
+    @property
     def anchors(self) -> frozenset[int]:
         """For an item that goes by its index, the marks of the program's objects that tell it from the others.
 

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 
 from safeinspect import static
 from safeinspect.guard.transaction.memos import MEMOISED
-from safeinspect.static import layouts
+from safeinspect.static import expressions, layouts
 
 _MOST_REACHED, _MOST_ROUNDS = 200, 6
 _MOST_ITEMS, _ITEMS_FOLLOWED = 500, 4  # of one container
@@ -131,12 +131,9 @@ def _members_with_code(cls: type) -> Iterator[str]:
 
 def _names_in(code: types.CodeType) -> Iterator[object]:
     """A text or a number may be a name too, as for `getattr` or as a key."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if type(constant) is types.CodeType:
-            yield from _names_in(constant)
-        elif type(constant) is str or type(constant) is int:
-            yield constant
+    for each in expressions.with_inner_code(code):
+        yield from each.co_names
+        yield from (constant for constant in each.co_consts if type(constant) is str or type(constant) is int)
 
 
 def _values_under(namespace: object, names: list[object]) -> Iterable[object]:

@@ -280,15 +280,14 @@ class Values:
         has_its_name = bool(lines) and lines[0].name == step.name
         held = self._kept.items.get((parent, wanted.held_at), static.ABSENT)
         item = items.find(wanted, in_its_place, held, self._answers.samples.get(parent), has_its_name=has_its_name)
-        gate, marks = self._access.gate, frozenset() if item is static.ABSENT else items.marks_of(item)
-        # It is only to be looked at, since the program may have dropped it. A timed one has never been the program's.
-        shows_held = marks != wanted.marks and is_made_again if wanted.is_timed else item is static.ABSENT
-        if shows_held and held is not static.ABSENT and not gate.is_open:
-            return held
-        may_ask_origin = gate.is_copy and parent in self._answers.with_origins_on_call
-        if item is static.ABSENT or (
-            may_ask_origin and not (wanted.names if wanted.is_named else wanted.marks) <= marks
-        ):
+        gate, marks = self._access.gate, None if item is static.ABSENT else items.marks_of(item)
+        # A held item is only to be looked at. The program may have dropped it, and has never had a timed one.
+        if held is not static.ABSENT and not gate.is_open:
+            has_moved_on = wanted.is_timed and is_made_again and marks != wanted.marks
+            if has_moved_on or (marks is None and not wanted.is_timed):
+                return held
+        is_for_origin = gate.is_copy and parent in self._answers.with_origins_on_call
+        if marks is None or (is_for_origin and not wanted.telling_marks <= marks):
             raise Blocked(failures.item_missing())
         # A look may go by position. But nothing is done to an object that the user has not seen there.
         if gate.is_open and items.is_a_successor(wanted, item):

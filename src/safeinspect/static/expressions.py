@@ -54,6 +54,14 @@ def names_read_by(source: str) -> set[str]:
     return {part.id for part in _parts_of(source) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load)}
 
 
+def with_inner_code(code: types.CodeType) -> list[types.CodeType]:
+    """The code, and that of the functions and comprehensions in it."""
+    found = [code]
+    for each in found:
+        found += (constant for constant in each.co_consts if type(constant) is types.CodeType)
+    return found
+
+
 def links_of_target(assignment: str) -> list[ast.expr]:
     """For `a.b[0] = 1`, they are `a`, `a.b` and `a.b[0]`."""
     links = [part.targets[0] for part in _parts_of(assignment) if isinstance(part, ast.Assign)][:1]

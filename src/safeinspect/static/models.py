@@ -15,6 +15,7 @@ from typing import Any
 
 from safeinspect import static
 from safeinspect.libraries import plain
+from safeinspect.static.expressions import with_inner_code
 from safeinspect.static.operations import is_small
 
 _MOST_LAYERS = 3000  # in all the texts of one request
@@ -112,8 +113,7 @@ def _is_walked_by_torch(layer: object) -> bool:
 
 
 def _names_in(code: types.CodeType) -> set[str]:
-    inner = (each for each in code.co_consts if type(each) is types.CodeType)
-    return set(code.co_names).union(*map(_names_in, inner))
+    return {name for each in with_inner_code(code) for name in each.co_names}
 
 
 def _module_of(method: object) -> str:
