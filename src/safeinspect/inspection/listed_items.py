@@ -33,7 +33,7 @@ class ListedItems:
         self._is_programs_own = False  # Under the guard, whether the collection is older than the call, and unchanged.
         self._has_filled_a_blank = False  # The getters may then have cached their choice of items.
         self._timed_items: set[int] = set()  # Under the guard, the new ones that only time could change.
-        self._may_read_writes = False  # Then those are true only together with their call, and so cannot be held.
+        self._reach_of_their_code: set[object] = set()
         # There are none if no item can move before it is opened.
         self._holders = self._holders_in_copy() if access.gate.is_copy else self._holders_under_guard()
         if answers.made_in_copy is not None and layouts.stored_items(self._collection, 0):
@@ -59,14 +59,19 @@ class ListedItems:
         some_last = others.stored if self._may_be_changed_by_program else {*others.stored, *others.old}
         lasting = {id(item): item for item in items if formatter.has_pane and (all_last or id(item) in some_last)}
         taken, timed = take(is_held=is_held, is_stored=True), self._timed_items & lasting.keys()
-        held = lasting.keys() - timed if self._may_read_writes else lasting.keys()
+        reach, overlay = self._reach_of_their_code, self._answers.overlay
+        # An item that reads its call's writes is true only together with them, and so cannot be held.
+        held = lasting.keys() - timed if reach and not reach.isdisjoint(overlay.written()) else lasting.keys()
         if not all(taken[address].is_named for address in timed - held if address in taken):
-            self._answers.overlay.keep()
+            overlay.keep()
             return take(is_held=False, is_stored=False)
         kept.items.update(((self._node, address), lasting[address]) for address in held)
         return {
             address: each._replace(
-                would_last=address in lasting, held_at=address if address in held else None, is_timed=address in timed
+                would_last=address in lasting,
+                held_at=address if address in held else None,
+                has_code=bool(reach),
+                is_timed=address in timed,
             )
             for address, each in taken.items()
         }
@@ -118,7 +123,6 @@ class ListedItems:
             if may_change or is_keyed_by_chance:
                 overlay.keep()
             else:
-                reach = within_reach_of((item for item in items if id(item) in new), made)
-                self._may_read_writes = not reach.isdisjoint(overlay.written())
+                self._reach_of_their_code = within_reach_of((item for item in items if id(item) in new), made)
         old = set(map(id, items)) - self._timed_items
         return found._replace(old=old) if (may_change or is_timed) and overlay.journals else None

@@ -103,6 +103,7 @@ class Fingerprint(NamedTuple):
     can_be_opened: bool  # as against a number or a text in a set
     is_named: bool  # it alone has some word or id
     held_at: int | None = None  # its address, if the guard is holding it
+    has_code: bool = False  # it is timed, and some of its listing's items have a getter or a text in Python
     is_timed: bool = False  # it is new, from a call that has read the clock and that the guard has undone
 
     @property

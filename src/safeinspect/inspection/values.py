@@ -281,11 +281,8 @@ class Values:
         held = self._kept.items.get((parent, wanted.held_at), static.ABSENT)
         item = items.find(wanted, in_its_place, held, self._answers.samples.get(parent), has_its_name=has_its_name)
         gate, marks = self._access.gate, None if item is static.ABSENT else items.marks_of(item)
-        # A held item is only to be looked at. The program may have dropped it, and has never had a timed one.
-        if held is not static.ABSENT and not gate.is_open:
-            has_moved_on = wanted.is_timed and is_made_again and marks != wanted.marks
-            if has_moved_on or (marks is None and not wanted.is_timed):
-                return held
+        if held is not static.ABSENT and not gate.is_open and self._shows_held(wanted, marks, parent):
+            return held
         is_for_origin = gate.is_copy and parent in self._answers.with_origins_on_call
         if marks is None or (is_for_origin and not wanted.telling_marks <= marks):
             raise Blocked(failures.item_missing())
@@ -293,6 +290,16 @@ class Values:
         if gate.is_open and items.is_a_successor(wanted, item):
             raise Blocked(failures.item_missing())
         return item
+
+    def _shows_held(self, wanted: nodes.Fingerprint, found: frozenset[int] | None, collection: Node) -> bool:
+        """`found` has the marks of what the new call offers instead. A held item is only to be looked at."""
+        if not wanted.is_timed:
+            return found is None  # The program has dropped it.
+        if not self._answers.overlay.journals:
+            return False  # The program has made its own by now, and has never had this one.
+        if wanted.has_code:  # It may look for itself in the new call's cache, so it is the last resort.
+            return found is None and collection in self._answers.samples
+        return found != wanted.marks
 
     def _item(self, owner: object, step: nodes.Item, parent: object) -> Any:
         return _stored_items(owner, step.position + 1)[step.position]

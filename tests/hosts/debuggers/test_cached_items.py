@@ -391,10 +391,45 @@ def test_a_call_is_still_undone_if_its_timed_items_can_be_held_or_found(debug, m
         pass  # BREAK
         print("stored", vars(plan))
     """)
-    row = client.children(client.expand("plan")["items"])["1"]
-    assert client.children(row)["at"].text.split(": ")[-1] in row.text
+    assert "readings" in client.expand("plan", "items", "1")["title"].text
     assert client.finish() == 0
     assert "stored {}" in client.stdout
+
+
+@pytest.mark.parametrize("name", ["letter", "None"])
+def test_a_timed_item_finds_itself_in_its_owners_cache(debug, mode, generous_limits, name):
+    client = debug(f"""
+        import functools, time, weakref
+
+        class Job:
+            def __init__(self, name, plan): self.name, self.at, self._plan = name, time.time_ns(), weakref.ref(plan)
+            rank = property(lambda self: self._plan().rank_of(self))
+
+        class Plan:
+            items = functools.cached_property(lambda self: [Job({name}, self) for letter in "abc"])
+            def rank_of(self, job): return self.items.index(job)
+
+        plan = Plan()
+        pass  # BREAK
+    """)
+    assert client.expand("plan", "items", "1")["rank"].text.split()[-1] == "1"
+
+
+def test_a_timed_item_with_a_text_of_its_own_does_not_give_way_to_its_successor(debug, mode, generous_limits):
+    client = debug("""
+        import dataclasses, functools, time
+
+        Slot = dataclasses.make_dataclass("Slot", ["start"])
+
+        class Plan:
+            items = functools.cached_property(lambda self: [Slot(int(time.time()) % 999 * 10 + n) for n in range(3)])
+
+        plan = Plan()
+        pass  # BREAK
+    """)
+    row = client.expand("plan", "items")["1"]
+    time.sleep(1 - time.time() % 1)
+    assert f"start={client.children(row)['start'].text.split()[-1]})" in row.text
 
 
 @pytest.mark.debuggers("pycharm")
@@ -517,7 +552,7 @@ def stop_with(plan):
     pass  # BREAK
 
 for number, (ids, is_mapping) in enumerate({cases}):
-    make_ids = eval("lambda: " + ids)
+    make_ids, stopped = eval("lambda: " + ids), second()
     stop_with(plan := Plan())
     items = plan.items.values() if is_mapping else plan.items
     marks, marked = [item.mark for item in items], [item.id for item in items if item.mark]
@@ -567,7 +602,7 @@ def test_an_item_that_the_clock_has_chosen_does_not_give_way_to_its_successor(de
         "[time.strftime('%H:%M:%S', time.gmtime(second() + each)) for each in range(3)]",
         "[(line, started + (second() - started + line) * 1800) for line in range(3)]",
         "[started + (second() - started) * 1800]",
-        "[second() - started]",
+        "[min(second() - stopped, 1)]",
     )
     client = debug(STEADY.format(cases=[(each, False) for each in ids]))
     for number, case in enumerate(ids):
