@@ -87,7 +87,7 @@ def _is_current(inspector: Inspector, item: Fingerprint) -> bool:
 
 
 def _leads_nowhere(inspector: Inspector, frame: types.FrameType, link: ast.expr) -> bool:
-    """The program's own call may have made other keys than the rows show. PyCharm would not report that."""
+    """The program's own call may have made other keys than the rows show. Not every host reports that."""
 
     def lacks_a_key() -> bool:
         try:

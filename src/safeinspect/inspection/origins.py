@@ -9,7 +9,7 @@ had that way, so their copy is set aside as an origin. What is under them is the
   so it serves for as long as nothing in the program has run. After that it is kept in reserve: `fingerprints` looks for
   each item in a new call, and the origin serves only those that are missing there.
 
-PyCharm calls a getter again whenever an item is opened, so there an item lasts only if the getter caches something.
+Some hosts call a getter again whenever an item is opened, so there an item lasts only if the getter caches something.
 Where no cache has been seen, the origin is merely on call. The items come from a new call until one of them differs.
 A second call in the origin, just as the debugger's would be, then shows whether there was a cache after all.
 """
